@@ -1,0 +1,1 @@
+"""Records, keys and files: from input splits, through the shuffle, to output."""

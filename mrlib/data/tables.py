@@ -1,0 +1,168 @@
+"""The csv input format: a dict per row, named by each file's own header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain, islice
+from typing import IO, NamedTuple
+
+from mrlib.data import text
+from mrlib.data.formats import Lines, Record, Reject, split_chunk
+from mrlib.data.text import Piece
+from mrlib.errors import MapReduceError, brief, plural
+
+_SEPARATORS = {";": ";", "\t": "tab", "|": "|", ",": ","}
+
+
+class Header(NamedTuple):
+    names: list[str]
+    width: int  # counting the unnamed columns that spreadsheets leave at the right
+    line: int  # where it ends
+    spaced: bool  # it was typed as "a, b", so the spaces after delimiters are not data
+
+
+class Csv(Lines):
+    """A record is a row.  Whatever could be read in two ways is refused."""
+
+    _header = Header([], 0, 0, False)
+    _in_quotes = False
+
+    @cached_property
+    def _delimiter(self) -> str:
+        is_tsv = re.search(r"\.tsv(\.(gz|bz2|xz))?$", self.document.name.lower())
+        return self.options.delimiter or ("\t" if is_tsv else ",")
+
+    def _raw_lines(self, file: IO[bytes], piece: Piece) -> Iterator[str]:
+        csv.field_size_limit(text.LINE_LIMIT)
+        blocks = text.read_text(file, piece, self.options.encoding)
+        return chain.from_iterable(split_chunk(block) for _, block in blocks)
+
+    # The master's half.
+
+    def preface(self, file: IO[bytes]) -> Header:
+        """Read the header, and refuse one that is not what it seems."""
+        lines = self._raw_lines(file, Piece(self.document, 0, self.document.size))
+        reader = csv.reader(lines, delimiter=self._delimiter)
+        rows = islice(reader, self.options.skip_rows, None)
+        filled = ((row, reader.line_num) for row in rows if not _is_blank(row))
+        try:
+            cells, line = next(filled, ([], 0))
+            first_row, _ = next(filled, ([], 0))
+        except csv.Error as error:
+            raise self._refuse(reader.line_num, f"{error}.") from None
+        if not cells:
+            if self.options.skip_rows and reader.line_num:
+                raise self._refuse(reader.line_num, "no header is left below skip_rows.")
+            return Header([], 0, reader.line_num, False)
+
+        spaced = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
+        if spaced:
+            cells = [cell.strip().strip('"') for cell in cells]
+        names = [cell.strip() for cell in cells]
+        while not names[-1]:
+            names.pop()
+        self._check_header(names, first_row, line)
+        self._header = Header(names, len(cells), line, spaced)
+        return self._header
+
+    def _check_header(self, names: list[str], first_row: list[str], line: int) -> None:
+        title = f"If that is a title above the header, set skip_rows={line} or more."
+        if hint := re.fullmatch("sep=(.?)", names[0]):
+            delimiter = _SEPARATORS.get(hint[1] or self._delimiter, hint[1])
+            cure = f"Set skip_rows={line} and delimiter={delimiter}"
+            raise self._refuse(line, f"this names the separator and is not the header. {cure}")
+        if not self.options.delimiter:
+            for separator, name in _SEPARATORS.items():
+                columns = "".join(names).count(separator) + 1
+                if columns > len(names) and separator != self._delimiter:
+                    raise self._refuse(
+                        line,
+                        f"the header seems to be separated by {separator!r}. Set delimiter={name} "
+                        f"if so, and delimiter={_SEPARATORS[self._delimiter]} if not. {title}",
+                    )
+        # A short title has fewer cells than the header below it, or is padded with empty ones.
+        filled = len(first_row) - next(
+            (index for index, cell in enumerate(reversed(first_row)) if cell.strip()), 0
+        )
+        if filled > len(names) and (len(names) == 1 or not self.options.skip_bad_records):
+            raise self._refuse(
+                line,
+                f"the header {brief(names)} names {plural(len(names), 'column')}, but the row "
+                f"below it, at line {line + 1} or later, has {filled} fields. {title} If that "
+                "row is wrong, correct it or set skip_bad_records.",
+            )
+        name, times = Counter(names).most_common(1)[0]
+        if times > 1:
+            problem = f"the column name {name!r} is repeated" if name else "columns have no name"
+            raise self._refuse(line, f"{problem}. Give each column its own name. {title}")
+
+    def _refuse(self, line: int, problem: str) -> MapReduceError:
+        return MapReduceError(f"{self.document.name}, line {line}: {problem}")
+
+    def ends_record(self, lines: bytes, line: int) -> bool:
+        if b'"' in lines:
+            # Like csv.reader: a quote is special only at the start of a field.
+            characters = lines.decode(self.options.encoding, "replace").removeprefix("\ufeff")
+            closers = self._quoted_field.findall('"' * self._in_quotes + characters)
+            self._in_quotes = bool(closers) and not closers[-1]
+        return not self._in_quotes
+
+    @cached_property
+    def _quoted_field(self) -> re.Pattern[str]:
+        other = f"[^{re.escape(self._delimiter)}\r\n]"
+        opening = f'(?<!{other}) *"' if self._header.spaced else f'"(?<!{other}")'
+        # After a closing quote, anything but a delimiter makes the reader drop the line.
+        return re.compile(f'{opening}[^"]*(?:""[^"]*)*("?)(?:{other}[^\r\n]*)?')
+
+    # The mapper's half.
+
+    def read(self, file: IO[bytes], piece: Piece, reject: Reject) -> Iterator[Record]:
+        header: Header = piece.preface
+        above = max(header.line, piece.start_line)
+        reader = csv.reader(
+            islice(self._raw_lines(file, piece), above - piece.start_line, None),
+            delimiter=self._delimiter,
+            skipinitialspace=header.spaced,
+            strict=True,
+        )
+        name, names, columns = self.document.name, header.names, len(header.names)
+        line = above + 1  # where the next row starts
+        while True:
+            try:
+                for row in reader:
+                    usual = len(row) == columns and row[0].strip() and row != names
+                    if usual or not (problem := _problem(row, header)):
+                        if usual or not _is_blank(row):
+                            yield line, name, dict(zip(names, row))  # noqa: B905 (it is slower)
+                    else:
+                        reject(line, above + reader.line_num, self._delimiter.join(row), problem)
+                    line = above + reader.line_num + 1
+                return
+            except csv.Error as error:
+                problem = (
+                    f"Its quotes are malformed ({error}). A quoted field ends with a quote and "
+                    "doubles those inside it. Is delimiter right?"
+                )
+                reject(line, above + reader.line_num, "", problem)
+                line = above + reader.line_num + 1
+
+
+def _is_blank(row: list[str]) -> bool:
+    return not "".join(row).strip()
+
+
+def _problem(row: list[str], header: Header) -> str:
+    """Say what is wrong with an unusual row, if anything."""
+    columns = len(header.names)
+    if _is_blank(row):
+        return ""
+    if row[:columns] == header.names and columns > 1:
+        return "It repeats the header."
+    if columns <= len(row) <= header.width and _is_blank(row[columns:]):
+        return ""
+    return (
+        f"It has {plural(len(row), 'field')}, but the header on line {header.line} names "
+        f"{columns}. If that is not the header, set skip_rows or delimiter."
+    )
