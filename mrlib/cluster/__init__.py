@@ -1,0 +1,1 @@
+"""Processes: scheduling attempts, running them elsewhere and surviving their faults."""
