@@ -1,0 +1,77 @@
+"""--new NAME: an application to start from."""
+
+import keyword
+import os
+import sys
+from pathlib import Path
+
+from mrlib import ROOT
+from mrlib.cluster.shipping import is_users
+from mrlib.errors import ConfigError
+
+_SOURCE = '''\
+"""Count words.  Change map and reduce to make this job your own."""
+
+import sys
+{find_toolkit}
+from mapreduce import Mapper, MapReduce, Reducer
+
+
+class {name}(Mapper, Reducer):
+    def map(self, key, value):
+        """key is the document's name, and value is one line."""
+        for word in value.split():
+            yield word, 1
+
+    def reduce(self, key, values):
+        """values holds everything that map yielded with this key."""
+        yield key, sum(values)
+
+
+if __name__ == "__main__":
+    MapReduce.main(["{name}/config.properties", *sys.argv[1:]])
+'''
+
+_FIND_TOOLKIT = """
+sys.path.append({root!r})  # not needed once the toolkit is installed
+"""
+
+_CONFIG = """\
+# Paths start at this folder.  For the other options: python {name}.py --help
+application={name}
+input=input.txt
+output=Output
+N=2
+"""
+
+_INPUT = """\
+the map sends each word on its way
+the shuffle brings like words together
+the reduce adds them up
+and that is the whole trick
+"""
+
+_TAKEN = {"mapreduce", "mapper", "reducer", "mrlib", "mapper_server", "reducer_server"}
+
+
+def write_application(name: str) -> None:
+    """Write NAME.py, NAME/config.properties and NAME/input.txt in the working directory."""
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise ConfigError(f"--new takes a class name, such as WordCount, not {name!r}.")
+    if name in sys.stdlib_module_names or name.lower() in _TAKEN:
+        raise ConfigError(f"Python or the toolkit already uses the name {name}. Choose another.")
+    script, folder = Path(f"{name}.py"), Path(name)
+    for path in script, folder:
+        if os.path.lexists(path):
+            raise ConfigError(f"{path} already exists, and --new overwrites nothing.")
+
+    in_a_clone = is_users(os.path.join(ROOT, "README.md")) and not os.path.samefile(ROOT, ".")
+    find_toolkit = _FIND_TOOLKIT.format(root=ROOT) if in_a_clone else ""
+    try:
+        folder.mkdir()
+        (folder / "config.properties").write_text(_CONFIG.format(name=name), encoding="utf-8")
+        (folder / "input.txt").write_text(_INPUT, encoding="utf-8")
+        script.write_text(_SOURCE.format(name=name, find_toolkit=find_toolkit), encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    print(f"Wrote {script} and {folder}/. Run it with: python {script}", file=sys.stderr)
