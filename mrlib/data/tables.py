@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import IO, NamedTuple
 
 from mrlib.data import text
@@ -43,29 +43,31 @@ class Csv(Lines):
 
     def preface(self, file: IO[bytes]) -> Header:
         """Read the header, and refuse one that is not what it seems."""
-        lines = self._raw_lines(file, Piece(self.document, 0, self.document.size))
-        reader = csv.reader(lines, delimiter=self._delimiter)
-        rows = islice(reader, self.options.skip_rows, None)
-        filled = ((row, reader.line_num) for row in rows if not _is_blank(row))
-        try:
-            cells, line = next(filled, ([], 0))
-            first_row, _ = next(filled, ([], 0))
-        except csv.Error as error:
-            raise self._refuse(reader.line_num, f"{error}.") from None
+        cells, line, first_row = self._top(file, spaced=False)
         if not cells:
-            if self.options.skip_rows and reader.line_num:
-                raise self._refuse(reader.line_num, "no header is left below skip_rows.")
-            return Header([], 0, reader.line_num, False)
+            if self.options.skip_rows and line:
+                raise self._refuse(line, "no header is left below skip_rows.")
+            return Header([], 0, line, False)
 
-        spaced = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
-        if spaced:
-            cells = [cell.strip().strip('"') for cell in cells]
+        if spaced := len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:]):
+            cells, line, first_row = self._top(file, spaced)
         names = [cell.strip() for cell in cells]
         while not names[-1]:
             names.pop()
         self._check_header(names, first_row, line)
         self._header = Header(names, len(cells), line, spaced)
         return self._header
+
+    def _top(self, file: IO[bytes], spaced: bool) -> tuple[list[str], int, list[str]]:
+        """Return the header's cells, the line where it ends, and the row below it."""
+        file.seek(0)
+        lines = self._raw_lines(file, Piece(self.document, 0, self.document.size))
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=spaced)
+        rows = filterfalse(_is_blank, islice(reader, self.options.skip_rows, None))
+        try:
+            return next(rows, []), reader.line_num, next(rows, [])
+        except csv.Error as error:
+            raise self._refuse(reader.line_num, f"{error}.") from None
 
     def _check_header(self, names: list[str], first_row: list[str], line: int) -> None:
         title = f"If that is a title above the header, set skip_rows={line} or more."
