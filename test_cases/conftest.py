@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def tidy_folder(tmp_path, monkeypatch):
+    """Run each test in a folder of its own, and hold it to the promise that nothing is left."""
+    folder, temporary = tmp_path / "here", tmp_path / "temporary"
+    folder.mkdir()
+    temporary.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    yield
+    assert not list(folder.rglob(".*.work-*"))
+    assert not list(temporary.iterdir())
+
+
+@pytest.fixture(params=["files", "store"])
+def storage(request):
+    return request.param
+
+
+@pytest.fixture
+def reference_data():
+    if not os.environ.get("MAPREDUCE_REFERENCE_DATA"):
+        pytest.skip("MAPREDUCE_REFERENCE_DATA does not name a folder with books/ and expected/")
+    return Path(os.environ["MAPREDUCE_REFERENCE_DATA"])

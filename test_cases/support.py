@@ -1,0 +1,124 @@
+"""What the tests share: writing inputs, running jobs and looking at what they leave."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from mapreduce import MapReduce
+
+ROOT = Path(__file__).resolve().parent.parent
+APPLICATIONS = ROOT / "applications"
+MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
+
+
+def write(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def write_source(path, source):
+    return write(path, textwrap.dedent(source).lstrip("\n"))
+
+
+def write_job(methods, text="a a\n", config=""):
+    """Write App.py, whose class has these methods, and App/ with a config and an input."""
+    body = textwrap.indent(textwrap.dedent(methods).strip("\n"), "    ")
+    if "def reduce" not in body:
+        body += "\n\n    def reduce(self, key, values):\n        yield key, sum(values)"
+    imports = "import os, random, re, signal, sys, time\nfrom mapreduce import Mapper, Reducer"
+    write("App.py", f"{imports}\nclass App(Mapper, Reducer):\n{body}\n")
+    write("App/input.txt", text)
+    settings = f"application=App\ninput=input.txt\noutput=../Output\nN=2\n{config}"
+    return str(write("App/config.properties", settings))
+
+
+def run(application, text=None, *, reducer=None, **options):
+    """Run a job from this process, by default over `text` saved as input.txt."""
+    if text is not None:
+        write(options.setdefault("input", "input.txt"), text)
+    return MapReduce.run(application, reducer, **{"output": "Output", "N": 2, **options})
+
+
+def command(*arguments, status=0, **how):
+    """Run a program to its end, and check its exit status."""
+    done = subprocess.run(
+        list(map(str, arguments)), capture_output=True, encoding="utf-8", timeout=110, **how
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def cli(*arguments, **how):
+    done = command(*MASTER, *arguments, **how)
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def python(*arguments, **how):
+    """Run a user's program, as if the toolkit were installed."""
+    return command(sys.executable, *arguments, env={**os.environ, "PYTHONPATH": str(ROOT)}, **how)
+
+
+@contextmanager
+def started(*arguments, **how):
+    """Run a program in the background, with its standard error as a pipe."""
+    how = {"stderr": subprocess.PIPE, "encoding": "utf-8", **how}
+    with subprocess.Popen(list(map(str, arguments)), **how) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def read_until(process, pattern, times=1):
+    """Return a background program's standard error, up to a line that matches."""
+    text = ""
+    while len(re.findall(pattern, text)) < times:
+        line = process.stderr.readline()
+        assert line, f"It ended without saying {pattern!r}:\n{text}"
+        text += line
+    return text
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Still not true after {seconds} s"
+        time.sleep(0.01)
+    return value
+
+
+def parts(folder="Output"):
+    return {path.name: path.read_bytes() for path in sorted(Path(folder).glob("part-*"))}
+
+
+def lines(folder="Output"):
+    return b"".join(parts(folder).values()).decode().split("\n")[:-1]
+
+
+def events(folder="Output", kind=None):
+    log = map(json.loads, Path(folder, "_job", "events.jsonl").read_bytes().splitlines())
+    return [event for event in log if kind in (None, event["event"])]
+
+
+def outcomes(result, phase, task=None):
+    return [a.outcome for a in result.attempts if a.phase == phase and task in (None, a.task)]
+
+
+def pids_in(narration):
+    return set(map(int, re.findall(r"pid (\d+)", narration)))
+
+
+def alive(pids):
+    """Return those of the processes that still run.  An orphan may wait a while to be reaped."""
+    asked = ["ps", "-o", "pid=,stat=", "-p", ",".join(map(str, pids))]
+    rows = subprocess.run(asked, capture_output=True, text=True).stdout.splitlines()
+    return [int(pid) for pid, state in map(str.split, rows) if not state.startswith("Z")]

@@ -1,0 +1,124 @@
+"""engine=dask, on a real scheduler and two workers that listen on loopback."""
+
+import os
+import re
+import socket
+import sys
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from support import (
+    MASTER,
+    ROOT,
+    alive,
+    cli,
+    events,
+    lines,
+    parts,
+    pids_in,
+    python,
+    read_until,
+    started,
+    wait_until,
+    write,
+    write_job,
+)
+
+needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="the dask extra is missing")
+
+COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
+TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Yield the scheduler's address, and the workers by theirs.  None can import the application."""
+
+    def dask(folder, *arguments):
+        (tmp_path / folder).mkdir()
+        environment = {**os.environ, "PYTHONPATH": str(ROOT), "TMPDIR": str(tmp_path / folder)}
+        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        program = sys.executable, "-m", "dask", *arguments, *local
+        process = stack.enter_context(started(*program, cwd=tmp_path / folder, env=environment))
+        return process
+
+    with ExitStack() as stack:
+        scheduler = dask("scheduler", "scheduler", "--port", "0")
+        address = re.search(r"Scheduler at: +(\S+)", read_until(scheduler, "Scheduler at"))[1]
+        processes = [
+            dask(name, "worker", address, "--no-nanny", "--nthreads", "2") for name in "ab"
+        ]
+        logs = [read_until(process, "Registered to") for process in processes]
+        names = [re.search(r"Start worker at: +(\S+)", log)[1] for log in logs]
+        yield address, dict(zip(names, processes, strict=True))
+
+
+@needs_dask
+def test_a_cluster_that_loses_a_worker_gives_the_same_answer(cluster, storage):
+    address, workers = cluster
+    write("helper.py", "from deeper import split")
+    write("deeper.py", "split = str.split")
+    methods = """
+        def map(self, key, value):
+            import helper
+            while not os.path.exists(self.params["go"]):
+                time.sleep(0.01)
+            return [(word, 1) for word in helper.split(value)]
+    """
+    config = write_job(methods, TEXT, f"N=3\nstorage={storage}\nparam.go={Path('go').resolve()}")
+    dask = "--engine", "dask", "--scheduler", address
+    with started(*MASTER, config, *dask, "--faults", "tear:reduce:0,kill:reduce:1") as master:
+        narration = read_until(master, r"mapper \d \(pid", times=3)
+        workers[re.search(r"on (tcp://[\d.:]+)", narration)[1]].kill()
+        Path("go").touch()
+        narration += master.stderr.read()
+        assert master.wait() == 0, narration
+    assert len(re.findall(r"mapper \d \(pid", narration)) > 3
+    assert not alive(pids_in(narration))
+
+    cli(config, "--output", "local")
+    assert parts() == parts("local")
+    assert events()[-1]["counters"] == events("local")[-1]["counters"]
+
+
+@needs_dask
+def test_an_abandoned_attempt_is_ended(cluster):
+    config = write_job("def map(self, key, value): time.sleep(600)")
+    with started(*MASTER, config, "--engine", "dask", "--scheduler", cluster[0], "-N1") as master:
+        narration = read_until(master, r"mapper 0 \(pid")
+        master.kill()
+        wait_until(lambda: not alive(pids_in(narration)))
+    cli(write_job(COUNT))
+
+
+@needs_dask
+def test_a_local_cluster_from_a_script_with_no_guard():
+    write("in.txt", "a a b\n")
+    script = (
+        "from mapreduce import mapreduce\n"
+        "print('once')\n"
+        "master = mapreduce(2, 2, engine='dask', kill_random=True)\n"
+        "master.run('in.txt', lambda text, _: [(word, 1) for word in text.split()], sum)\n"
+    )
+    done = python(write("script.py", script))
+    assert (done.stdout, done.stderr) == ("once\n", "")
+    assert lines() == ["a\t2", "b\t1"]
+    assert [end["outcome"] for end in events(kind="attempt_ended")].count("died") == 2
+
+
+@needs_dask
+def test_an_unreachable_scheduler():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # and never listens
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        done = cli(write_job(COUNT), "--engine", "dask", "--scheduler", address, status=1)
+    assert f"Cannot reach the Dask scheduler at {address}" in done.stderr
+
+
+def test_a_missing_extra():
+    hide = "import sys, mapreduce; sys.modules['distributed'] = None; mapreduce.MapReduce.main()"
+    done = python("-c", hide, write_job(COUNT), "--engine", "dask", status=2)
+    assert 'pip install ".[dask]"' in done.stderr

@@ -1,0 +1,174 @@
+"""Python values stay Python values, with both storages."""
+
+import datetime as dt
+import json
+import random
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import jobs
+import pytest
+
+from mapreduce import MapReduceError
+from mrlib.data import keys
+from support import events, lines, parts, run, write
+
+
+def run_pairs(pairs, reducer=jobs.Collect, **options):
+    text = "".join(f"{number}\n" for number in range(len(pairs)))
+    return run(jobs.Given, text, reducer=reducer, params={"pairs": pairs}, **options)
+
+
+def random_key(dice, depth=0):
+    small = dice.randint(-3, 12)
+    zone = dt.timezone(dt.timedelta(hours=dice.randint(-1, 1)))
+    choices = [
+        *(None, small, float(small), small / 4, small > 4, Fraction(small, 2), Decimal(small)),
+        *(2**70 + small, float("inf"), complex(small, small % 2)),
+        *(dice.choice("aAé\ud800\0") * (small % 3), bytes([small % 3]) * (small % 2)),
+        *(dt.date(2020, 1, small + 4), dt.timedelta(small), dt.time(small + 5, tzinfo=zone)),
+        *(dt.datetime(2020, 1, 1, small + 3), dt.datetime(2020, 1, 1, small + 3, tzinfo=zone)),
+    ]
+    if depth < 2 and dice.random() < 0.3:
+        members = [random_key(dice, depth + 1) for _ in range(dice.randint(0, 2))]
+        return dice.choice([tuple, frozenset])(members)
+    return dice.choice(choices)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_keys_sort_and_hash_alike_exactly_when_they_are_equal(seed):
+    dice = random.Random(seed)
+    some = [random_key(dice) for _ in range(200)]
+    ranked = sorted(some, key=keys.sort_key)  # which no two types may make fail
+    for index, first in enumerate(ranked):
+        for second in ranked[index:]:
+            assert (keys.sort_key(first) == keys.sort_key(second)) == (first == second)
+            if first == second:
+                assert keys.stable_hash(first) == keys.stable_hash(second)
+            elif keys.shape(first) == keys.shape(second) != keys.MIXED:
+                assert first < second
+
+
+@pytest.mark.parametrize("step", [1, 2, 4, 10])
+def test_small_integers_spread(step):
+    assert {keys.default_partition(step * number, 2) for number in range(100)} == {0, 1}
+    assert [keys.default_partition(number, 2) for number in range(4)].count(0) == 2
+
+
+@pytest.mark.parametrize(("seed", "memory_mb"), [(0, 256), (1, 0.002)])
+def test_mixed_keys_group_as_a_dict_groups_them(seed, memory_mb, storage):
+    dice = random.Random(seed)
+    pairs = [(random_key(dice), number) for number in range(1500)]
+    expected = {}
+    for key, value in pairs:
+        expected.setdefault(key, []).append(value)
+    got = list(run_pairs(pairs, N=3, storage=storage, memory_mb=memory_mb).pairs())
+    assert len(got) == len(expected)
+    assert dict(got) == expected
+    # Of keys that are equal, the first in the input stands for them all.
+    first = {key: key for key in expected}
+    assert all(type(key) is type(first[key]) for key, _ in got)
+
+
+def test_numbers_sort_as_numbers(storage):
+    run_pairs([(10, None), (9, None), (100, None), (-1, None)], None, reducers=1, storage=storage)
+    assert lines() == ["-1", "9", "10", "100"]
+
+
+def test_both_storages_give_the_same_bytes():
+    dice = random.Random(7)
+    pairs = [(random_key(dice), {dice.choice("abc"), "d"}) for _ in range(300)]
+    run_pairs(pairs, N=3, reducers=1, output="files")
+    run_pairs(pairs, N=2, reducers=3, output="store", storage="store")
+    assert parts("files") == parts("store")
+
+
+def test_types_survive(storage):
+    pairs = [(("a", 1), {1: (2, 3)}), (b"\0", 2**80), ("\r\x1b\ud800", [None, 1.5])]
+    result = run_pairs(pairs, storage=storage)
+    assert dict(result.pairs()) == {key: [value] for key, value in pairs}
+
+
+def test_a_value_may_be_of_the_users_class(storage):
+    result = run(jobs.Points, "1 2\n3 4\n", storage=storage)
+    assert list(result.pairs()) == [("points", [jobs.Point(1, 2), jobs.Point(3, 4)])]
+
+
+def test_a_value_is_taken_as_it_is_when_it_is_yielded():
+    assert dict(run(jobs.ReusedList, "a\nb\n", N=1).pairs()) == {
+        "seen": [["a"], ["a", "b"]],
+        "nested": [(["a"],), (["a", "b"],)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("pair", "words"),
+    [
+        (([1], 1), "Use a tuple"),
+        ((float("nan"), 1), "NaN"),
+        (((1, float("nan")), 1), "NaN"),
+        ((jobs.Point, 1), "A key cannot be or hold a type"),
+    ],
+)
+def test_a_key_of_another_kind_is_refused(pair, words):
+    with pytest.raises(MapReduceError, match=f"(?s)line 1 of input.txt.*{words}"):
+        run_pairs([pair], N=1)
+
+
+@pytest.mark.parametrize(
+    ("count", "memory_mb", "kind"), [(3, 256, "list"), (60_000, 0.05, "DiskValues")]
+)
+def test_values_is_a_sequence_in_input_order(count, memory_mb, kind, storage):
+    text = "".join(f"{number}\n" for number in range(1, count + 1))
+    result = run(jobs.Sequences, text, N=3, reducers=1, memory_mb=memory_mb, storage=storage)
+    assert dict(result.pairs()) == {
+        "sum, len": (count * (count + 1) // 2, count),
+        "ends": (1, count, [2, 3]),
+        "in order": True,
+        "type": kind,
+    }
+
+
+@pytest.mark.parametrize("application", [jobs.Count, jobs.CombinedCount])
+def test_spills_change_nothing(application, storage):
+    dice = random.Random(3)
+    text = "".join(f"w{int(dice.paretovariate(0.4))} x\n" for _ in range(8000))
+    roomy = run(application, text, output="roomy", storage=storage)
+    tight = run(application, text, storage=storage, memory_mb=0.01, keep_intermediate=True)
+    assert parts() == parts("roomy")
+    assert tight.counters == roomy.counters
+    assert dict(tight.pairs())["x"] == 8000
+    if storage == "files":
+        assert len(list(Path("Output/_job/intermediate").iterdir())) == 2 * 2
+    if application is jobs.CombinedCount:  # it combined each spill, and there were many
+        ends = events(kind="attempt_ended")
+        heaviest = [count for end in ends for count, _ in end["notes"].get("heaviest", ())]
+        assert 20 < max(heaviest) < 1000
+
+
+def test_text_output_keeps_a_pair_on_one_line():
+    run_pairs([("a\tb\nc", "d\te\r\nf"), ("g", None), ("h", {"z", "y", "x"})], None, reducers=1)
+    assert lines() == ["a\\tb\\nc\td\te\\r\\nf", "g", "h\t{'x', 'y', 'z'}"]
+
+
+def test_jsonl_output(storage):
+    pairs = [(("é", 1), {"a": [1.5, None]}), (2, "x\ny")]
+    run_pairs(pairs, None, reducers=1, output_format="jsonl", storage=storage)
+    assert list(map(json.loads, lines())) == [
+        {"key": 2, "value": "x\ny"},
+        {"key": ["é", 1], "value": {"a": [1.5, None]}},
+    ]
+
+
+@pytest.mark.parametrize("value", [{1, 2}, float("nan"), b"x"])
+def test_what_json_cannot_hold_is_an_error_that_names_its_key(value):
+    with pytest.raises(MapReduceError, match="the key 'fig' cannot be written as JSON"):
+        run_pairs([("fig", value)], None, N=1, output_format="jsonl")
+
+
+def test_one_key_from_six_files_makes_one_line(storage):
+    for number in range(6):
+        write(f"in/{number}.txt", "fig")
+    run(jobs.Count, input="in", N=3, storage=storage)
+    assert lines() == ["fig\t6"]
