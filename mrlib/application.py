@@ -119,11 +119,12 @@ class Classes:
             if owner := self._owner(step):
                 if owner not in instances:
                     # In two steps, so that __init__ can use self.params and self.count.
-                    instance = instances[owner] = object.__new__(owner)
+                    instance: Any = object.__new__(owner)
                     vars(instance).update(
                         params=dict(self.params), _mapreduce_counters=context.counters
                     )
                     instance.__init__()
+                    instances[owner] = instance
                 method = getattr(instances[owner], step)
                 gives_pairs = step != "partition" and not step.startswith("before")
                 steps[step] = _giving_pairs(method) if gives_pairs else method

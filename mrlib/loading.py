@@ -77,8 +77,8 @@ def find_application(name: str, config_folder: str, params: Mapping[str, Any]) -
         mapper = mappers[0]
     if mapper is None:
         raise ApplicationError(
-            f"{getattr(module, '__file__', name)} has no class {class_name}, nor exactly one Mapper "
-            f"and one Reducer.{suggest(class_name, [item.__name__ for item in mappers])}"
+            f"{getattr(module, '__file__', name)} has no class {class_name}, nor exactly one "
+            f"Mapper and one Reducer.{suggest(class_name, [item.__name__ for item in mappers])}"
         )
     if hasattr(mapper, "reduce") or not reducers or len(mappers) > 1:
         return Classes.of(mapper, None, params)

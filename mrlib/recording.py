@@ -35,7 +35,7 @@ class Recording(Events):
     def publish(self) -> JobResult:
         """Finish job.staged and make it the output."""
         job = self._job
-        counters: dict[str, float] = Counter(dict.fromkeys(BUILT_IN_COUNTERS, 0))
+        counters = Counter(dict.fromkeys(BUILT_IN_COUNTERS, 0))
         for phase in PHASES:
             for win in wins_in(self.log, phase):
                 counters.update(win["counters"])

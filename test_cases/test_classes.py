@@ -4,10 +4,11 @@ import re
 import sys
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import JobResult, MapReduceError
+
+import jobs
 from support import (
     MASTER,
     cli,

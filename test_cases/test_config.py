@@ -4,12 +4,13 @@ import json
 import random
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError
 from mrlib import properties
 from mrlib.config import Settings
+
+import jobs
 from support import cli, lines, run, write, write_job
 
 CLEAN = "application=App\ninput=input.txt\noutput=Output\nN=3\n"

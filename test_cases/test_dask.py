@@ -35,7 +35,7 @@ TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 
 @pytest.fixture
 def cluster(tmp_path):
-    """Yield the scheduler's address, and the workers by theirs.  None can import the application."""
+    """Yield the scheduler's address, and the workers by theirs.  None has the application."""
 
     def dask(folder, *arguments):
         (tmp_path / folder).mkdir()

@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError
+
+import jobs
 from support import (
     MASTER,
     alive,

@@ -4,10 +4,11 @@ import os
 import socket
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError, mapreduce
+
+import jobs
 from support import APPLICATIONS, ROOT, lines, outcomes, parts, python, run, write, write_source
 
 
@@ -68,9 +69,12 @@ def test_a_script_with_no_guard_runs_once():
             return lambda values: factor * sum(values)
 
         master = mapreduce(2, 2)
-        keep = lambda text, _: [(xml.sax.saxutils.escape(w), depth(w)) for w in text.split() if w not in stop]
+        keep = lambda text, _: [
+            (xml.sax.saxutils.escape(w), depth(w)) for w in text.split() if w not in stop
+        ]
         first = dict(master.run("in.txt", keep, scaled(10)).pairs())
-        second = master.run("in.txt", lambda text, _: [(w, first.get(w, 0)) for w in text.split()], max)
+        look_up = lambda text, _: [(w, first.get(w, 0)) for w in text.split()]
+        second = master.run("in.txt", look_up, max)
         third = master.run(second, lambda value, key: [(value, key)], sorted)
         print(first, list(third.pairs()))
     """

@@ -8,7 +8,6 @@ import random
 import re
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError
@@ -16,6 +15,8 @@ from mrlib.data import text as reading
 from mrlib.data.documents import find_documents
 from mrlib.data.splits import plan_splits
 from mrlib.options import Options
+
+import jobs
 from support import lines, run, write
 
 

@@ -4,11 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import JobResult, MapReduceError
 from mrlib.data import workspace
+
+import jobs
 from support import MASTER, cli, events, lines, parts, run, started, write, write_job
 
 COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"

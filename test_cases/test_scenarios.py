@@ -2,9 +2,9 @@
 
 import sys
 
-import oracle
 import pytest
 
+import oracle
 from support import APPLICATIONS, alive, cli, command, events, lines, parts, pids_in
 
 each_application = pytest.mark.parametrize("name", oracle.KEYS)

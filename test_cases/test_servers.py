@@ -5,7 +5,6 @@ import os
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError
@@ -13,6 +12,8 @@ from mrlib.cluster import rpc
 from mrlib.cluster.children import Child
 from mrlib.data import batches, keys
 from mrlib.storage.store import Row, Written
+
+import jobs
 from support import ROOT, run
 
 SERVERS = [

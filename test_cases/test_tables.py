@@ -5,11 +5,12 @@ import gzip
 import io
 import random
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError
 from mrlib.data import text as reading
+
+import jobs
 from support import events, run, write
 
 CLEAN = [{"id": "1", "note": "a, b"}, {"id": "2", "note": ""}]

@@ -7,11 +7,12 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
-import jobs
 import pytest
 
 from mapreduce import MapReduceError
 from mrlib.data import keys
+
+import jobs
 from support import events, lines, parts, run, write
 
 

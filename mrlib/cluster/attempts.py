@@ -74,11 +74,10 @@ def diagnose(error: BaseException, context: Context) -> Failure:
         return Failure("error", f"{name}: {error}")
     if isinstance(error, ContractError):
         # The bad pair has left the user's generator, which is paused at the yield.
-        paused = getattr(context.pairs, "gi_frame", None)
-        code = paused and paused.f_code
-        source = format_frames(
-            [(code.co_filename, paused.f_lineno, code.co_name)] if paused else []
-        )
+        source = ""
+        if paused := getattr(context.pairs, "gi_frame", None):
+            code = paused.f_code
+            source = format_frames([(code.co_filename, paused.f_lineno, code.co_name)])
         return Failure("error", f"{place}\n{source}{error}", signature)
     if isinstance(error, MapReduceError):
         return Failure("fatal", str(error))

@@ -59,12 +59,14 @@ def open_dask(job: Job) -> Iterator[Engine]:
 
 @contextmanager
 def _local_cluster(job: Job) -> Iterator[Any]:
+    import dask
     import distributed
 
     # Threads will do, since each only waits for a subprocess.  Dask's own
     # processes would import the user's script again.
     with (
         tempfile.TemporaryDirectory(dir=job.folder) as folder,
+        dask.config.set(temporary_directory=folder),
         distributed.LocalCluster(
             n_workers=1,
             threads_per_worker=2 * max(job.options.N, job.options.regions),
@@ -75,7 +77,6 @@ def _local_cluster(job: Job) -> Iterator[Any]:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
             worker_dashboard_address=None,
-            local_directory=folder,
             memory_limit=None,
         ) as cluster,
     ):

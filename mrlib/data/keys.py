@@ -67,9 +67,10 @@ def _rare_sort_key(key: Any) -> tuple[Any, ...]:
     import numbers
 
     if not isinstance(key, numbers.Number | dt.date | dt.time | dt.timedelta):
-        instead = {list: " Use a tuple.", set: " Use a frozenset."}.get(type(key), "")
+        kind = type(key).__name__
+        instead = {"list": " Use a tuple.", "set": " Use a frozenset."}.get(kind, "")
         raise ContractError(
-            f"A key cannot be or hold a {type(key).__name__}: {brief(key)}.{instead} Keys may be "
+            f"A key cannot be or hold a {kind}: {brief(key)}.{instead} Keys may be "
             "None, numbers, str, bytes, dates and times, and tuples or frozensets of these."
         )
     if key != key:

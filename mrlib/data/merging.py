@@ -63,7 +63,7 @@ class Merge:
             for _, piece in pieces:
                 values += piece
                 if self._read > limit:
-                    rest = map(_values, pieces)
+                    rest = map(_values, pieces)  # noqa: B031 (those that the loop has not taken)
                     yield key, DiskValues(chain([values], rest), self._scratch(), self._advance)
                     break
             else:

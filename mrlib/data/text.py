@@ -60,7 +60,8 @@ def whole_lines(
     size = 0
     for block in blocks:
         if end := last_end(block):
-            lines = block[:0].join([*unfinished, block[:end]])
+            unfinished.append(block[:end])
+            lines = block[:0].join(unfinished)
             unfinished, size = [], 0
             yield lines
         if end < len(block):
@@ -87,6 +88,9 @@ def read_text(file: IO[bytes], piece: Piece, encoding: str) -> Iterator[tuple[in
     """Yield (the first line's number, text) for blocks of lines, each ended by "\\n"."""
     name, line = piece.document.name, piece.start_line + 1
 
+    def place() -> str:
+        return f"Line {line} of {name}"
+
     def decompressed(module: str) -> Iterator[bytes]:
         try:
             with importlib.import_module(module).open(file) as stream:
@@ -112,9 +116,7 @@ def read_text(file: IO[bytes], piece: Piece, encoding: str) -> Iterator[tuple[in
 
     module = compression(piece.document)
     blocks = decoded(decompressed(module) if module else read_bytes(file, piece))
-    for text in whole_lines(
-        blocks, lambda text: text.rfind("\n") + 1, lambda: f"Line {line} of {name}"
-    ):
+    for text in whole_lines(blocks, lambda text: text.rfind("\n") + 1, place):
         if line == 1:
             text = text.removeprefix("\ufeff")
             if "\0\0\0" in (text[0:6:2], text[1:6:2]):  # UTF-16 with no mark is valid UTF-8

@@ -76,7 +76,7 @@ class DataService:
             file.write(data)
 
     def aggregate(self, writers: list[int]) -> None:
-        """Join the winners' uploads.  Their key ranges follow each other, so the whole is sorted."""
+        """Join the winners' uploads.  Their key ranges are in order, so the whole is sorted."""
         for form in FORMS:
             with open(self._folder / f"output.{form}", "wb") as output:
                 for writer in writers:

@@ -30,6 +30,9 @@ class Location(NamedTuple):
     def size(self) -> int:
         return sum(run.end - run.start for run in self.runs)
 
+    def open(self) -> IO[bytes]:
+        return open(self.path, "rb")
+
     def is_whole(self) -> bool:
         return self.path.is_file() and self.path.stat().st_size == self.size
 
@@ -112,7 +115,7 @@ class TaskFiles:
         if lost:
             raise LostOutput(lost, "it is missing or has the wrong size")
         return [
-            Source(mapper, partial(open, location.path, "rb"), run)
+            Source(mapper, location.open, run)
             for mapper, location in enumerate(self.locations)
             for run in location.runs
         ]

@@ -60,7 +60,7 @@ class KeyValueStore:
             self._db.executemany(insert, [(writer, *row) for row in rows])
 
     def seal(self, winners: list[Written], memory: int) -> int:
-        """Make these attempts' batches the store's whole contents, and return its number of keys."""
+        """Make these attempts' batches the store's whole contents, and count its keys."""
         with self._lock, self._db, tempfile.TemporaryFile(dir=self._folder) as scratch:
             self._db.execute("DELETE FROM sealed")
             sources = [

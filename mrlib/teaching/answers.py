@@ -91,6 +91,6 @@ def read_answer(path: str | os.PathLike[str], output_format: str) -> list[Pair]:
                 pairs += [(key, Cell(value)) for key, _, value in cells]
         except (ValueError, KeyError, TypeError) as error:
             raise ConfigError(
-                f"{document.path} is not output in UTF-8 with output_format={output_format}: {error}"
+                f"{document.path} is not UTF-8 output with output_format={output_format}: {error}"
             ) from None
     return pairs

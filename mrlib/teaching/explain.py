@@ -2,11 +2,11 @@
 
 import ast
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 from mrlib.api import Pair
@@ -152,8 +152,7 @@ def _traced(wanted: Any, steps: Steps, context: Context) -> Steps:
     notes = context.notes
     notes["emitted"] = [0]
 
-    def watch(pairs: Iterable[Pair], origins: Callable[[], Iterator[str]]) -> Iterator[Pair]:
-        places = origins()
+    def watch(pairs: Iterable[Pair], places: Iterator[str]) -> Iterator[Pair]:
         for key, value in map(as_pair, pairs):
             if key == wanted:
                 notes["emitted"][0] += 1
@@ -161,7 +160,7 @@ def _traced(wanted: Any, steps: Steps, context: Context) -> Steps:
                     notes["records"].append(f"{next(places)}  ->  {brief(value, 60)}")
             yield key, value
 
-    def record_origins() -> Iterator[str]:
+    def origins() -> Iterator[str]:
         """Yield where each of the wanted key's pairs comes from, in the present record."""
         first, key, value = context.record
         name = context.format.document.name
@@ -170,12 +169,8 @@ def _traced(wanted: Any, steps: Steps, context: Context) -> Steps:
                 for other, _ in _pairs_or_none(steps, key, text):
                     if other == wanted:
                         yield f"{name}:{line}: {brief(text.rstrip(), 100)}"
-        while True:
-            yield f"{name}:{first}: {brief((key, value) if context.format.document.is_typed else value, 100)}"
-
-    def hook_origins() -> Iterator[str]:
-        while True:
-            yield "after_map()"
+        record = (key, value) if context.format.document.is_typed else value
+        yield from repeat(f"{name}:{first}: {brief(record, 100)}")
 
     def combine(key: Any, values: Sequence[Any]) -> Iterable[Pair]:
         assert steps.combine
@@ -204,8 +199,8 @@ def _traced(wanted: Any, steps: Steps, context: Context) -> Steps:
 
     return replace(
         steps,
-        map=lambda key, value: watch(steps.map(key, value), record_origins),
-        after_map=lambda: watch(steps.after_map(), hook_origins),
+        map=lambda key, value: watch(steps.map(key, value), origins()),
+        after_map=lambda: watch(steps.after_map(), repeat("after_map()")),
         combine=steps.combine and combine,
         reduce=reduce,
     )

@@ -164,7 +164,7 @@ def _load(reduced: list[Event]) -> str:
         busiest = reduced[loads.index(most)]
         count, key = busiest["notes"]["heaviest"][0]
         cure = (
-            "One key always goes to one reducer, so a combiner would help and more reducers would not."
+            "A key goes to one reducer, so a combiner would help and more reducers would not."
             if 2 * count >= most
             else "No one key explains it, so look at how the keys are partitioned."
         )
