@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Run the tests. Arguments go to pytest: bash test.sh -k kill_switch
+# PYTHON names the interpreter. If it lacks pytest, that is installed in .venv-test.
+set -euo pipefail
+if [[ -d ${MAPREDUCE_REFERENCE_DATA:-} ]]; then
+    MAPREDUCE_REFERENCE_DATA=$(cd "$MAPREDUCE_REFERENCE_DATA" && pwd)
+fi
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+python=${PYTHON:-python3}
+has_pytest() { "$1" -c 'import pytest, pytest_timeout' 2>/dev/null; }
+
+if ! has_pytest "$python"; then
+    venv=.venv-test/$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
+    [[ $OSTYPE == msys* ]] && bin=Scripts || bin=bin
+    if ! has_pytest "$venv/$bin/python"; then
+        echo "Installing pytest and pytest-timeout in $venv" >&2
+        "$python" -m venv --clear "$venv"
+        "$venv/$bin/python" -m pip install --quiet --disable-pip-version-check pytest pytest-timeout
+    fi
+    python=$PWD/$venv/$bin/python
+fi
+exec "$python" -m pytest "$@"

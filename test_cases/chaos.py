@@ -1,0 +1,98 @@
+"""Seeded jobs under random faults, each compared with the sequential answer."""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import oracle
+
+ROOT = Path(__file__).resolve().parent.parent
+AT_ONCE = 4  # a job under chaos spends most of its time waiting for stragglers and hangs
+SYLLABLES = ["ma", "p", "re", "du", "ce", "É", "ßi", "жу", "o"]
+
+
+def draw(seed):
+    """Return a job's application, its input's lines and its flags."""
+    dice = random.Random(seed)
+    text = [
+        " ".join("".join(dice.choices(SYLLABLES, k=dice.randint(1, 4))) for _ in range(8)) + "\n"
+        for _ in range(dice.choice([0, 2, 40, 400, 2000]))
+    ]
+    flags = {
+        "N": dice.randint(1, 5),
+        "reducers": dice.randint(1, 4),
+        "storage": dice.choice(["files", "store"]),
+        "memory-mb": dice.choice([0.05, 256]),
+        "chaos": dice.choice([0.2, 0.3, 0.5]),
+        "task-timeout": 2,
+        "seed": seed,
+    }
+    switches = [switch for switch in ("--backups", "--kill-random") if dice.random() < 0.5]
+    words = [f"--{name}={value}" for name, value in flags.items()]
+    return dice.choice(list(oracle.KEYS)), text, words + switches
+
+
+def try_seed(seed):
+    """Return the run's problems, and the faults that it suffered."""
+    application, text, flags = draw(seed)
+    with tempfile.TemporaryDirectory(prefix="chaos-") as name:
+        folder = Path(name)
+        (folder / "input.txt").write_text("".join(text), encoding="utf-8")
+        config = ROOT / "applications" / application / "config.properties"
+        paths = "--input=input.txt", "--output=Output"
+        done = subprocess.run(
+            [sys.executable, ROOT / "mapreduce.py", config, *paths, *flags],
+            cwd=folder,
+            env={**os.environ, "TMPDIR": name},  # which also marks the job's processes
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        if done.returncode or "Traceback" in done.stderr:
+            return [f"exit status {done.returncode}:\n{done.stderr}"], []
+
+        parts = sorted((folder / "Output").glob("part-*"))
+        lines = [line for part in parts for line in part.read_text("utf-8").splitlines()]
+        log = list(map(json.loads, (folder / "Output/_job/events.jsonl").read_bytes().splitlines()))
+        counters = log[-1]["counters"]
+        counted = [counters[f"map_{side}_records"] for side in ("input", "output")]
+        expected = oracle.answer(application, folder / "input.txt")
+        processes = subprocess.run(["ps", "axeww"], capture_output=True, check=True).stdout
+        checks = {
+            "the answer is wrong": sorted(lines) == sorted(expected),
+            "the counters are wrong": counted == [len(text), 8 * len(text)],
+            "files are left": sorted(os.listdir(folder)) == ["Output", "input.txt"],
+            "processes are left": f"TMPDIR={name}".encode() not in processes,
+        }
+    faults = [event["fault"] for event in log if event.get("fault")]
+    return [problem for problem, passed in checks.items() if not passed], faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="?", type=int, default=10)
+    parser.add_argument("first_seed", nargs="?", type=int, default=0)
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
+
+    suffered, failed = Counter(), []
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for seed, (problems, faults) in zip(seeds, pool.map(try_seed, seeds), strict=True):
+            application, _, flags = draw(seed)
+            print(application, *flags, "FAILED:" if problems else "ok", *problems, flush=True)
+            suffered.update(faults)
+            failed += [seed] if problems else []
+    print(f"{len(seeds) - len(failed)} of {len(seeds)} runs passed. Faults: {dict(suffered)}")
+    if failed:
+        sys.exit(f"Seeds that failed: {failed}. To repeat one: chaos.sh 1 {failed[0]}")
+
+
+if __name__ == "__main__":
+    main()
