@@ -7,6 +7,9 @@ if [[ -d ${MAPREDUCE_REFERENCE_DATA:-} ]]; then
 fi
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
+# The tests launch thousands of workers, which would each compile the toolkit again.
+unset PYTHONDONTWRITEBYTECODE
+
 python=${PYTHON:-python3}
 has_pytest() { "$1" -c 'import pytest, pytest_timeout' 2>/dev/null; }
 

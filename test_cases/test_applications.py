@@ -33,7 +33,7 @@ def read(pattern):
 
 def rows(pattern):
     (text,) = read(pattern).values()
-    return list(csv.DictReader(text.splitlines()))
+    return list(csv.DictReader(text.splitlines(keepends=True)))
 
 
 def index(words_by_document):
