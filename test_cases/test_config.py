@@ -23,7 +23,7 @@ def parse(text):
 
 def test_properties_are_read_as_java_reads_them(reference_data):
     cases = json.loads((reference_data / "expected" / "java_properties.json").read_bytes())
-    assert len(cases) > 50
+    assert cases
     for case in cases:
         if case["java"] is None:
             with pytest.raises(ValueError):

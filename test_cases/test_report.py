@@ -42,9 +42,9 @@ def browse(tmp_path):
 
     def look_at(folder):
         viewer = write("viewer.html", VIEWER % f"{folder}/_job/report.html")
-        flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom
-            --disable-background-networking --disable-component-update --allow-file-access-from-files
-        """.split()
+        flags = ["--headless", "--dump-dom", "--allow-file-access-from-files", "--no-first-run"]
+        unwanted = "gpu", "quic", "sync", "background-networking", "component-update"
+        flags += [f"--disable-{feature}" for feature in unwanted]
         flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         profile = f"--user-data-dir={tmp_path / 'profile'}"
         environment = {name: value for name, value in os.environ.items() if name != "TMPDIR"}

@@ -1,0 +1,1 @@
+"""The toolkit beside its peers.  docs/performance.md has the method and the figures."""

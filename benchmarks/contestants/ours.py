@@ -1,0 +1,117 @@
+"""This toolkit.  The arguments are options, as NAME=VALUE."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mapreduce import Mapper, MapReduce, Reducer, mapreduce
+
+WORD = re.compile(r"[^\W\d_]+")
+
+
+class Uncombined(Mapper, Reducer):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, int]]:
+        for word in WORD.findall(value):
+            yield word, 1
+
+    def reduce(self, key: str, values: Sequence[int]) -> Iterator[tuple[str, int]]:
+        yield key, sum(values)
+
+
+class Count(Uncombined):
+    combine = Uncombined.reduce
+
+
+class Index(Mapper, Reducer):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, str]]:
+        for word in WORD.findall(value):
+            yield word, key
+
+    def combine(self, key: str, values: Sequence[str]) -> list[tuple[str, str]]:
+        return [(key, document) for document in set(values)]
+
+    def reduce(self, key: str, values: Sequence[str]) -> Iterator[tuple[str, str]]:
+        yield key, ",".join(sorted(set(values)))
+
+
+class Distinct(Mapper):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, str]]:
+        yield value[:10], value[11:]
+
+
+class Sort(Distinct):
+    def partition(self, key: str, regions: int) -> int:
+        return int(key[0], 16) * regions // 16
+
+
+class OneKey(Mapper, Reducer):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, str]]:
+        yield "all", value
+
+    def reduce(self, key: str, values: Sequence[str]) -> Iterator[tuple[str, Any]]:
+        yield key, (len(values), min(values), max(values), values[len(values) // 2])
+
+
+class Sales(Count):
+    def map(self, key: str, value: Any) -> Iterator[tuple[str, int]]:
+        yield value["shop"], int(value["cents"])
+
+
+class Again(Count):
+    def map(self, key: str, value: Any) -> Iterator[tuple[str, int]]:
+        yield key, value
+
+
+class Steady(Count):
+    def before_map(self) -> None:
+        time.sleep(0.3)
+
+
+class Straggler(Steady):
+    def before_map(self) -> None:
+        with suppress(FileExistsError):
+            Path("stalled").touch(exist_ok=False)  # only one attempt in the job gets past this
+            time.sleep(25)
+        super().before_map()
+
+
+def count_words(text: str, doc_id: str) -> list[tuple[str, int]]:
+    return [(word, 1) for word in WORD.findall(text)]
+
+
+APPLICATIONS: dict[str, type[Mapper]] = {
+    "count": Count,
+    "count_uncombined": Uncombined,
+    "index": Index,
+    "sort": Sort,
+    "distinct": Distinct,
+    "one_key": OneKey,
+    "sales": Sales,
+    "steady": Steady,
+    "straggler": Straggler,
+}
+
+if __name__ == "__main__":
+    workload, source, output, *settings = sys.argv[1:]
+    options: dict[str, Any] = {"input": source, "output": output, "N": 2}
+    options.update(setting.partition("=")[::2] for setting in settings)
+    if workload == "count_functions":
+        mapreduce(2, 2).run(source, count_words, sum, output)
+    elif workload == "count_without_report":  # which no option offers
+        stub = sys.modules["mrlib.teaching.report"] = ModuleType("report")
+        vars(stub)["render"] = lambda log: ""
+        MapReduce.run(Count, **options)
+    elif workload == "ten_alone":
+        for _ in range(10):
+            MapReduce.run(Count, **options)
+    elif workload == "ten_chained":
+        result = MapReduce.run(Count, **options)
+        for _ in range(9):
+            result = MapReduce.run(Again, **{**options, "input": result})
+    else:
+        MapReduce.run(APPLICATIONS[workload], **options)

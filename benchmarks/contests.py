@@ -1,0 +1,126 @@
+"""What is measured: each contest is one input, and programs that must agree on the answer."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.inputs import Inputs
+
+
+class Contest(NamedTuple):
+    name: str
+    source: Callable[[Inputs], Path]
+    commands: dict[str, str]  # by label.  Ratios are to the first.
+    ordered: bool = False  # the order of the lines is part of the answer
+    watch_memory: bool = False
+    repeats: float = 1  # times the usual number of runs
+
+
+LIMIT = "map alone"  # which has no answer to compare
+PEERS = {"dask.bag": "dask", "PySpark": "pyspark", "madoop": "madoop", "mrjob": "mrjob"}
+
+
+def peers(workload: str, *labels: str) -> dict[str, str]:
+    return {label: f"with_{PEERS[label]} {workload}" for label in labels}
+
+
+def storages(workload: str) -> dict[str, str]:
+    return {storage: f"ours {workload} storage={storage}" for storage in ("files", "store")}
+
+
+COUNT = {"Pool": "by_hand count", LIMIT: "by_hand map_alone", "ours": "ours count"}
+
+SPEED = [
+    Contest("count-20-lines", lambda inputs: inputs.head(20), COUNT, repeats=5),
+    Contest("count-3MB", lambda inputs: inputs.text(1), COUNT | peers("count", *PEERS)),
+    Contest(
+        "count-33MB",
+        lambda inputs: inputs.text(10),
+        COUNT
+        | {
+            "ours, no combiner": "ours count_uncombined",
+            "ours, store": "ours count storage=store",
+            "ours, store, no combiner": "ours count_uncombined storage=store",
+            "ours, plain functions": "ours count_functions",
+        }
+        | peers("count", *PEERS),
+    ),
+    Contest(
+        "count-330MB",
+        lambda inputs: inputs.text(100),
+        COUNT | peers("count", "dask.bag", "PySpark"),
+    ),
+    Contest(
+        "index-33MB",
+        lambda inputs: inputs.library(10),
+        {"Pool": "by_hand index", "ours": "ours index"}
+        | peers("index", "dask.bag", "PySpark", "mrjob"),
+    ),
+    Contest(
+        "sort-100MB",
+        lambda inputs: inputs.records(10**6),
+        {"ours": "ours sort", "sorted(), in memory": "by_hand sort"} | peers("sort", "PySpark"),
+        ordered=True,
+    ),
+    Contest(
+        "csv-group-by",
+        lambda inputs: inputs.sales(10**6),
+        {"DictReader loop": "by_hand sales", "ours": "ours sales input_format=csv"},
+    ),
+    Contest(
+        "ten-small-jobs",
+        lambda inputs: inputs.head(20),
+        {"each alone": "ours ten_alone", "chained": "ours ten_chained"},
+    ),
+    Contest(
+        "report",
+        lambda inputs: inputs.head(20),
+        {"without": "ours count_without_report", "with": "ours count"},
+        repeats=10,
+    ),
+]
+
+FAULTS = [
+    Contest(
+        "one-kill",
+        lambda inputs: inputs.text(10),
+        {
+            "no fault": "ours count",
+            "a mapper killed": "ours count faults=kill:map:0",
+            "a mapper killed while writing": "ours count faults=tear:map:0",
+            "a reducer killed": "ours count faults=kill:reduce:0",
+        },
+    ),
+    Contest(
+        "straggler",
+        lambda inputs: inputs.head(20),
+        {
+            "no straggler": "ours steady N=4",
+            "backups": "ours straggler N=4 backups=true",
+            "no backups": "ours straggler N=4",
+        },
+    ),
+]
+
+
+def frugal(name: str, source: Callable[[Inputs], Path], workload: str) -> Contest:
+    commands = {label: f"{command} memory_mb=32" for label, command in storages(workload).items()}
+    return Contest(name, source, commands, watch_memory=True, repeats=0)
+
+
+MEMORY = [
+    frugal("distinct-100MB", lambda inputs: inputs.records(10**6), "distinct"),
+    frugal("distinct-1GB", lambda inputs: inputs.records(10**7), "distinct"),
+    frugal("one-key-100MB", lambda inputs: inputs.records(10**6), "one_key"),
+    frugal("one-key-1GB", lambda inputs: inputs.records(10**7), "one_key"),
+]
+
+LARGE = [
+    Contest(name, source, {"Pool": "by_hand count"} | storages("count"), False, True, repeats=0)
+    for name, source in {
+        "count-2.3GB": lambda inputs: inputs.text(700),
+        "count-20000-files": lambda inputs: inputs.scraps(20_000),
+    }.items()
+]
+
+SUITES = {"speed": SPEED, "faults": FAULTS, "memory": MEMORY, "large": LARGE}
