@@ -1,0 +1,99 @@
+"""The manual is true: its commands run as shown, its links lead somewhere, and it omits nothing."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, command, lines, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def clone():
+    """Make the working directory the top of a clone."""
+    for name in "mapreduce.py", "mapper_server.py", "reducer_server.py":
+        shutil.copy(ROOT / name, name)
+    for name in "mrlib", "applications/Input":
+        shutil.copytree(ROOT / name, name)
+
+
+def shell(line):
+    line = line.replace("python3", shlex.quote(sys.executable))
+    done = subprocess.run(
+        ["bash", "-c", line], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+    )
+    return done.stdout
+
+
+def steady(text):
+    """Blank out what differs from run to run."""
+    return re.sub(r"(pid |port |intermediate_file|Done in )[\d.]+", r"\1_", text)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the tutorial shows POSIX's output")
+def test_the_tutorial_prints_what_it_shows(clone):
+    page = read("docs/tutorial.md")
+    commands = 0
+    for block in FENCE.finditer(page):
+        language, text = block.groups()
+        if language == "python":
+            write(re.findall(r"Save\s+this\s+as\s+`(.+?)`", page[: block.start()])[-1], text)
+            continue
+        for session in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+            line, *shown = session.splitlines()
+            printed = steady(shell(line)).splitlines()
+            shown = list(map(steady, shown))
+            if "..." not in shown:
+                assert sorted(printed) == sorted(shown), line
+            for expected in shown:
+                start = expected.removesuffix("...")
+                assert any(got.startswith(start) for got in printed), (line, expected, printed)
+            commands += 1
+    assert commands == page.count("\n$ ")
+
+
+def test_the_readmes_programs_run(clone):
+    blocks = FENCE.findall(read("README.md"))
+    classes, functions = (text for language, text in blocks if language == "python")
+    [config] = (text for language, text in blocks if language == "properties")
+    write("Words/config.properties", config)
+    write("Words/input.txt", "to be or not to be\n")
+    command(sys.executable, write("Words.py", classes))
+    assert sorted(lines("Words/Output")) == ["be\t2", "not\t1", "or\t1", "to\t2"]
+
+    command(sys.executable, write("count.py", functions))
+    words = " ".join(path.read_text("utf-8") for path in Path("applications/Input").iterdir())
+    assert f"the\t{words.split().count('the')}" in lines("Counts")
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", FENCE.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\((.+?)\)", FENCE.sub("", read(page))):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), (page, link)
+            assert not anchor or anchor in anchors(target), (page, link)
+
+
+def test_every_flag_and_page_is_listed():
+    usage = command(sys.executable, ROOT / "mapreduce.py", "--help").stdout
+    manual = read("docs/options.md").replace("_", "-")
+    for flag in re.findall(r"(?<!\S)--(?!no-)([\w-]+)", usage):
+        assert re.search(rf"`(--)?{flag}\b", manual), flag
+    for page in PAGES[1:]:
+        assert f"(docs/{page.name})" in read("README.md")
