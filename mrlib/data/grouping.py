@@ -6,6 +6,7 @@ not measured: the same input then spills at the same places in every attempt.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from mrlib.api import Pair
@@ -14,7 +15,7 @@ from mrlib.data.values import as_pair, capture
 from mrlib.errors import ContractError, brief
 
 # Beyond the objects themselves: a list's slot, and a key's dict entry, list and sorting.
-VALUE_OVERHEAD = 9
+SLOT_SIZE = 9
 KEY_OVERHEAD = 200
 
 
@@ -36,30 +37,35 @@ def group(pairs: Iterator[Pair], memory: int) -> Iterator[Spill]:
         spill.groups.clear()
 
 
-def _fill(pairs: Iterator[Pair], room: int) -> Spill:
-    # This loop runs once per pair: everything rare is behind a test or an exception.
+def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
+    # A quarter of the memory is for the lists' slots, one per pair.  The rest is for objects.
+    slots, room = memory // 4 // SLOT_SIZE + 1, memory * 3 // 4
     groups: dict[Any, list[Any]] = {}
     shapes = set()
     kept = None
-    for pair in pairs:
-        if type(pair) is not tuple:
-            pair = as_pair(pair)
+    for pair in islice(pairs, slots):
         try:
             key, value = pair
-        except ValueError:
+            # The quick way: a known key, and the same value as before, like the 1 of a count.
+            # What capture() returned cannot change, so it needs no second copy.
+            if value is kept:
+                groups[key].append(kept)
+                continue
+            values = groups.get(key)
+        except (KeyError, TypeError, ValueError):
+            values = None
+
+        if type(pair) is not tuple or len(pair) != 2:
             key, value = as_pair(pair)
-        # What capture() returned cannot change, so meeting it again (the 1 of a count) is free.
         if value is not kept:
             kept, size = capture(value)
             room -= size
-        try:
-            groups[key].append(kept)
-        except (KeyError, TypeError):
+        if values is None:
             shapes.add(keys.shape(key))  # which refuses a key that cannot be hashed
             key, size = capture(key)
-            groups[key] = [kept]
+            values = groups[key] = []
             room -= size + KEY_OVERHEAD
-        room -= VALUE_OVERHEAD
+        values.append(kept)
         if room < 0:
             break
     return Spill(groups, keys.common_shape(shapes))
