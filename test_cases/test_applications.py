@@ -156,6 +156,7 @@ def test_example(job):
     assert got == sorted(expected.items())
 
 
+@pytest.mark.slow
 def test_every_application_passes_the_check():
     configs = sorted(APPLICATIONS.glob("*/config.properties"))
     with ThreadPoolExecutor(3) as pool:

@@ -44,6 +44,7 @@ def test_a_worker_imports_nothing_optional():
 
 @pytest.mark.skipif(not find_spec("build"), reason="the dev extra is missing")
 @pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_path):
     source, venv = tmp_path / "source", tmp_path / "venv"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
