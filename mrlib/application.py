@@ -22,6 +22,13 @@ _METHODS = {
     "reduce": ("reduce", "before_reduce", "after_reduce"),
 }
 
+_ARGUMENTS = {
+    "map": ("key", "value"),
+    "combine": ("key", "values"),
+    "partition": ("key", "regions"),
+    "reduce": ("key", "values"),
+}
+
 # What other toolkits call our methods.
 _MISNOMERS = {
     "mapper": "map",
@@ -93,6 +100,14 @@ class Classes:
             for hook in "before_map", "before_reduce":
                 if inspect.isgeneratorfunction(getattr(owner, hook, None)):
                     raise ApplicationError(f"{hook} cannot yield. Only the after_ hooks can.")
+        for step in _METHODS["map"] + _METHODS["reduce"]:
+            method = inspect.getattr_static(self._owner(step), step, None)
+            arguments = "self", *_ARGUMENTS.get(step, ())
+            if inspect.isfunction(method) and not _accepts(method, arguments):
+                raise ApplicationError(
+                    f"{method.__qualname__}{inspect.signature(method)} is called as "
+                    f"{step}({', '.join(arguments)}). Give it those arguments."
+                )
         if not self.defines("map"):
             raise ApplicationError(f"{mapper.__name__} needs a method map(self, key, value).")
         if issubclass(self.reducer, Reducer) and not self.defines("reduce"):
@@ -121,7 +136,7 @@ class Classes:
                     # In two steps, so that __init__ can use self.params and self.count.
                     instance: Any = object.__new__(owner)
                     vars(instance).update(
-                        params=dict(self.params), _mapreduce_counters=context.counters
+                        params=_Params(self.params), _mapreduce_counters=context.counters
                     )
                     instance.__init__()
                     instances[owner] = instance
@@ -145,15 +160,11 @@ class Functions:
             function = getattr(self, role)
             if function is None and role != "mapper":
                 continue
-            try:
-                inspect.signature(function).bind(*arguments)
-            except ValueError:
-                pass  # some builtins have no signature
-            except TypeError:
+            if not _accepts(function, arguments):
                 raise ApplicationError(
                     f"The {role} is called as {role}({', '.join(arguments)}), "
                     f"which {brief(function)} does not accept."
-                ) from None
+                )
             if role != "mapper" and inspect.isgeneratorfunction(function):
                 raise ApplicationError(f"The {role} must return one value, not yield.")
 
@@ -182,6 +193,21 @@ class Wrapped:
 
     def start(self, context: "Context") -> Steps:
         return self.wrapper(self.application.start(context), context)
+
+
+class _Params(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise KeyError(f"There is no parameter {name}. Set param.{name} in the config, or --param.")
+
+
+def _accepts(function: Any, arguments: Sequence[str]) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*arguments)
+    except ValueError:
+        pass  # some builtins have no signature
+    except TypeError:
+        return False
+    return True
 
 
 def _giving_pairs(function: Callable[..., Any]) -> Callable[..., Iterable[Pair]]:

@@ -18,6 +18,8 @@ from mrlib.tracebacks import format_error
 # The running script's name in a worker, where its `__main__` guard must not pass.
 SCRIPT = "__mapreduce_main__"
 
+TOOLKIT = {"mapreduce", "mapper_server", "reducer_server", "mrlib"}
+
 _importing = ContextVar("importing", default=False)
 
 
@@ -58,13 +60,15 @@ def import_file(name: str, path: str) -> ModuleType:
 
 def find_application(name: str, config_folder: str, params: Mapping[str, Any]) -> Classes:
     """Return the classes for `application=NAME` or `application=module:Class`."""
+    name = name.removesuffix(".py")
     module_name, _, class_name = name.rpartition(":")
-    class_name = class_name.removesuffix(".py")
+    if not class_name.isidentifier():  # a path, whose colon may be a drive's
+        module_name, class_name = "", os.path.basename(name)
     script = sys.modules["__main__"]
     if not module_name and _is_subclass(getattr(script, class_name, None), Mapper):
         module = script
     else:
-        module = _import(module_name or class_name, config_folder, anywhere=bool(module_name))
+        module = _import(module_name or name, config_folder, anywhere=bool(module_name))
 
     classes = [item for item in vars(module).values() if _is_subclass(item, Mapper | Reducer)]
     own = list(dict.fromkeys(item for item in classes if item.__module__ == module.__name__))
@@ -105,13 +109,17 @@ def _import(name: str, config_folder: str, anywhere: bool) -> ModuleType:
         )
     if path and os.path.realpath(path) == os.path.realpath(getattr(script, "__file__", "") or ""):
         return script
-    if path and name in sys.stdlib_module_names:
-        raise ApplicationError(f"{path} has the name of one of Python's own modules. Rename it.")
+    stem = os.path.basename(name).replace(".", "_")  # a dot would name a package
+    if path and (stem in sys.stdlib_module_names or stem in TOOLKIT):
+        raise ApplicationError(
+            f"{path} has the name of one of Python's own modules, or the toolkit's. Rename it."
+        )
     try:
         with redirect_stdout(sys.stderr):  # as in a worker: stdout is for answers
             if path:
-                sys.path.insert(0, os.path.dirname(path))
-                return import_file(os.path.basename(name), path)
+                # Python's modules stay first, or a string.py beside the file would break them.
+                sys.path[:0] = [*filter(is_standard, sys.path), os.path.dirname(path)]
+                return import_file(stem, path)
             sys.path += [folder for folder in (*folders, os.getcwd()) if folder not in sys.path]
             with importing():
                 return import_module(name)
@@ -120,6 +128,16 @@ def _import(name: str, config_folder: str, anywhere: bool) -> ModuleType:
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, MapReduceError) else format_error(error)
         raise ApplicationError(f"Cannot import {path or name}:\n{cause}") from None
+
+
+def is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+def is_standard(path: str) -> bool:
+    """Tell whether a file or a folder is part of Python's own library."""
+    library = os.path.dirname(os.__file__)
+    return (path + os.sep).startswith(library + os.sep) and not is_installed(path)
 
 
 def unguarded(what: str) -> str:

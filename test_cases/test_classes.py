@@ -119,6 +119,7 @@ MISTAKES = {
     COUNT + "def reduce(self, key, values): yield 1 / 0": "reduce failed on the key 'a'",
     COUNT + "def reduce(self, key, values): return sum(values)": "It returned 2 where",
     COUNT + "def before_map(self): self.params['k']": "before_map failed in mapper",
+    "def map(self, key, value): yield self.params['k'], 1": "no parameter k. Set param.k",
 }
 
 
@@ -135,6 +136,8 @@ def test_a_mistake_is_shown_for_what_it_is(methods, words):
         ("def mapper(self, key, value): yield 1, 1", "Name it map."),
         (COUNT + "def reducer(self, key, values): yield 1, 1", "Name it reduce."),
         (COUNT + "def combiner(self, key, values): yield 1, 1", "Name it combine."),
+        ("def map(k, v): yield 1, 1", "App.map(k, v) is called as map(self, key, value)."),
+        (COUNT + "def reduce(self, values): yield 1, 1", "called as reduce(self, key, values)."),
         ("import no_such_module", "No module named 'no_such_module'"),
         ("def map(:", "SyntaxError"),
     ],
@@ -142,6 +145,23 @@ def test_a_mistake_is_shown_for_what_it_is(methods, words):
 def test_a_wrong_application_is_refused_before_launch(methods, words):
     done = cli(write_job(methods), status=2)
     assert words in done.stderr and "pid" not in done.stderr
+
+
+@pytest.mark.parametrize("name", ["ann.lee.py", "Ann Lee-hw1.v2.py", "10:30.py"])
+def test_any_file_name_beside_files_named_like_pythons_modules(name):
+    config = write_job(COUNT)
+    write(f"handed/{name}", "import statistics, string\n" + Path("App.py").read_text())
+    for neighbour in "string", "statistics", "email", "math":
+        write(f"handed/{neighbour}.py", "raise SystemExit('not the standard module')")
+    cli(config, "--application", f"handed/{name}")
+    assert lines() == ["a\t2"]
+
+
+@pytest.mark.parametrize("name", ["random.py", "mapreduce.py"])
+def test_a_file_that_would_hide_a_module_is_refused(name):
+    config = write_job(COUNT)
+    path = write(f"handed/{name}", Path("App.py").read_text())
+    assert "Rename it." in cli(config, "--application", path, status=2).stderr
 
 
 def test_an_unknown_application():

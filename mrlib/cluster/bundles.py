@@ -10,8 +10,7 @@ from pathlib import Path
 
 from mrlib import ROOT
 from mrlib.cluster.shipping import Shipment, is_users
-
-_TOOLKIT = {"mapreduce", "mapper_server", "reducer_server", "mrlib"}
+from mrlib.loading import TOOLKIT
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Bundle:
 
         def add_module(module: str) -> None:
             top = module.partition(".")[0]
-            if top in _TOOLKIT or top in sys.stdlib_module_names:
+            if top in TOOLKIT or top in sys.stdlib_module_names:
                 return
             for folder in folders:
                 # A package goes whole, which takes care of its relative imports.

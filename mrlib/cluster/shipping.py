@@ -259,9 +259,7 @@ def _pack(application: Application, base: Any) -> tuple[bytes, _Packer]:
 
 def is_users(file: str) -> bool:
     """Tell a user's own file from the toolkit's, Python's and those of installed packages."""
-    installed = {"site-packages", "dist-packages"} & set(file.split(os.sep))
-    standard = file.startswith(os.path.join(os.path.dirname(dis.__file__), ""))
-    return not (installed or standard or is_ours(file))
+    return not (loading.is_installed(file) or loading.is_standard(file) or is_ours(file))
 
 
 def _file_of(module: str) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from mrlib import ROOT
 from mrlib.cluster.shipping import is_users
 from mrlib.errors import ConfigError
+from mrlib.loading import TOOLKIT
 
 _SOURCE = '''\
 """Count words.  Change map and reduce to make this job your own."""
@@ -51,7 +52,7 @@ the reduce adds them up
 and that is the whole trick
 """
 
-_TAKEN = {"mapreduce", "mapper", "reducer", "mrlib", "mapper_server", "reducer_server"}
+_TAKEN = {*TOOLKIT, "mapper", "reducer"}
 
 
 def write_application(name: str) -> None:
