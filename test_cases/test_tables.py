@@ -95,12 +95,19 @@ def test_a_long_field_and_a_stray_quote():
         ("id,note\n1,a\n2\n", "line 3 of table.csv.*1 field.*skip_bad_records"),
         ("id,note\n1,a\n2,b,c\n", "line 3 of table.csv.*3 fields.*skip_bad_records"),
         ("id,note\n1,a\nid,note\n", "line 3 of table.csv.*repeats the header"),
-        ('id,note\n1,a\n2,"b\n3,c\n', "lines 3-4 of table.csv.*quotes are malformed"),
+        ('id,note\n1,a\n2,"b"c\n', "line 3 of table.csv.*quotes are malformed"),
     ],
 )
 def test_what_is_ambiguous_is_never_misread(text, words):
     with pytest.raises(MapReduceError, match="(?s)" + words):
         rows(text)
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+@pytest.mark.parametrize("rest", ["3,c\n4,d\n", '3,c\n4,"d"\n5,e\n'])
+def test_an_unclosed_quote_never_takes_good_rows_with_it(allowed, rest):
+    with pytest.raises(MapReduceError, match="table.csv, line 3: cannot tell where this row ends"):
+        rows('id,note\n1,a\n2,"b\n' + rest, skip_bad_records=allowed)
 
 
 def test_a_malformed_row_is_a_bad_record(capsys):

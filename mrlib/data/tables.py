@@ -147,8 +147,12 @@ class Csv(Lines):
                     f"Its quotes are malformed ({error}). A quoted field ends with a quote and "
                     "doubles those inside it. Is delimiter right?"
                 )
-                reject(line, above + reader.line_num, "", problem)
-                line = above + reader.line_num + 1
+                if above + reader.line_num > line:  # skipping could lose the good rows below
+                    raise self._refuse(
+                        line, f"cannot tell where this row ends. {problem}"
+                    ) from None
+                reject(line, line, "", problem)
+                line += 1
 
 
 def _is_blank(row: list[str]) -> bool:
