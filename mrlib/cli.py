@@ -131,7 +131,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     flags, unknown = parser.parse_known_args(arguments)
     if unknown:
         known = ["--" + name.replace("_", "-") for name in vars(flags)]
-        parser.error(f"unexpected {unknown[0]}.{suggest(unknown[0].partition('=')[0], known)}")
+        hint = suggest(unknown[0].partition("=")[0], known)
+        if flags.input and os.path.exists(unknown[0]):
+            hint = " Put commas between inputs, and quotes around a glob."
+        parser.error(f"unexpected {unknown[0]}.{hint}")
     if not arguments:
         parser.error("give a config, or start an application with --new NAME. See --help.")
     return flags

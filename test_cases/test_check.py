@@ -83,6 +83,11 @@ def test_plain_functions_against_a_wrong_model_answer():
     assert (failure.expected, failure.got) == ("'3'", "'2'")
 
 
+def test_a_missing_model_answer_is_not_the_submissions_fault():
+    done = cli(write_job(MEAN, NUMBERS), "--expect", "model", "--json", status=2)
+    assert (done.stdout, done.stderr) == ("", "The model answer model does not exist.\n")
+
+
 def test_a_job_that_fails_gets_a_verdict():
     found = MapReduce.check(jobs.Total, input=write("in.txt", "oops\n"), N=2)
     assert found.failures[0].cause == "error"

@@ -5,6 +5,7 @@ import re
 import socket
 import sys
 from contextlib import ExitStack
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,12 +35,18 @@ TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def without_toolkit():
+    return None
+
+
+@pytest.fixture
+def cluster(tmp_path, without_toolkit):
     """Yield the scheduler's address, and the workers by theirs.  None has the application."""
 
     def dask(folder, *arguments):
         (tmp_path / folder).mkdir()
-        environment = {**os.environ, "PYTHONPATH": str(ROOT), "TMPDIR": str(tmp_path / folder)}
+        toolkit = "" if arguments[0] == without_toolkit else str(ROOT)
+        environment = {**os.environ, "PYTHONPATH": toolkit, "TMPDIR": str(tmp_path / folder)}
         local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
         program = sys.executable, "-m", "dask", *arguments, *local
         process = stack.enter_context(started(*program, cwd=tmp_path / folder, env=environment))
@@ -107,6 +114,14 @@ def test_a_local_cluster_from_a_script_with_no_guard():
     assert (done.stdout, done.stderr) == ("once\n", "")
     assert lines() == ["a\t2", "b\t1"]
     assert [end["outcome"] for end in events(kind="attempt_ended")].count("died") == 2
+
+
+@needs_dask
+@pytest.mark.skipif(any(distributions(name="mapreduce-xmlrpc")), reason="the toolkit is installed")
+@pytest.mark.parametrize("without_toolkit", ["scheduler", "worker"])
+def test_a_cluster_without_the_toolkit(cluster, without_toolkit):
+    done = cli(write_job(COUNT), "--engine", "dask", "--scheduler", cluster[0], status=1)
+    assert f"The toolkit is not installed on the Dask {without_toolkit}" in done.stderr
 
 
 @needs_dask

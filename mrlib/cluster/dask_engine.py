@@ -103,8 +103,10 @@ class _Cluster:
             client.wait_for_workers(1, timeout=WORKERS_SECONDS)
         except TimeoutError:
             raise MapReduceError(self.no_workers()) from None
-        # A worker without the toolkit could not even unpickle a function of ours.
+        # A process without the toolkit could not even unpickle a function of ours.
         probe = "__import__('importlib.util').util.find_spec('mapper_server') is not None"
+        if not client.run_on_scheduler(eval, probe, {}):
+            raise MapReduceError("The toolkit is not installed on the Dask scheduler.")
         for address, found in client.run(eval, probe, {}).items():
             if not found:
                 raise MapReduceError(f"The toolkit is not installed on the Dask worker {address}.")

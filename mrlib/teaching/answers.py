@@ -79,6 +79,8 @@ class Cell(str):
 
 def read_answer(path: str | os.PathLike[str], output_format: str) -> list[Pair]:
     """Return the pairs of one file of output lines, or of a folder of them."""
+    if not os.path.exists(path):
+        raise ConfigError(f"The model answer {path} does not exist.")
     pairs: list[Pair] = []
     for document in find_documents([os.path.abspath(path)], output=""):
         try:
