@@ -5,7 +5,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -24,8 +23,7 @@ def clone():
     """Make the working directory the top of a clone."""
     for name in "mapreduce.py", "mapper_server.py", "reducer_server.py":
         shutil.copy(ROOT / name, name)
-    for name in "mrlib", "applications/Input":
-        shutil.copytree(ROOT / name, name)
+    shutil.copytree(ROOT / "mrlib", "mrlib")
 
 
 def shell(line):
@@ -69,12 +67,9 @@ def test_the_readmes_programs_run(clone):
     [config] = (text for language, text in blocks if language == "properties")
     write("Words/config.properties", config)
     write("Words/input.txt", "to be or not to be\n")
-    command(sys.executable, write("Words.py", classes))
-    assert sorted(lines("Words/Output")) == ["be\t2", "not\t1", "or\t1", "to\t2"]
-
+    assert "died" in command(sys.executable, write("Words.py", classes), "--kill-random").stderr
     command(sys.executable, write("count.py", functions))
-    words = " ".join(path.read_text("utf-8") for path in Path("applications/Input").iterdir())
-    assert f"the\t{words.split().count('the')}" in lines("Counts")
+    assert sorted(lines("Words/Output")) == lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
 
 
 def anchors(page):
