@@ -16,7 +16,18 @@ from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
 from mrlib.data import keys
-from mrlib.data.batches import Damaged, Group, Opener, Run, cut, decode, pack, read_run, write_run
+from mrlib.data.batches import (
+    BATCH_BYTES,
+    Damaged,
+    Group,
+    Opener,
+    Run,
+    cut,
+    decode,
+    pack,
+    read_run,
+    write_run,
+)
 from mrlib.data.values import EXPANSION
 from mrlib.errors import LostOutput
 
@@ -95,12 +106,15 @@ class Merge:
         sources, start = list(sources), 0
         while len(sources) > 2:
             sizes = [source.run.largest for source in sources]
-            if sum(sizes) <= self._merge_room:
+            excess = sum(sizes) - self._merge_room
+            if excess <= 0:
                 break
             if start + 2 > len(sources):
                 start = 0  # another pass
             stop = start + 2
             while stop < len(sources) and sum(sizes[start : stop + 1]) <= self._merge_room:
+                if sum(sizes[start:stop]) - 2 * BATCH_BYTES >= excess:
+                    break  # that frees enough, even if the merged run's batches are large
                 stop += 1
             sources[start:stop] = [self._merge_to_disk(sources[start:stop])]
             start += 1
