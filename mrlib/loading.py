@@ -118,7 +118,8 @@ def _import(name: str, config_folder: str, anywhere: bool) -> ModuleType:
         with redirect_stdout(sys.stderr):  # as in a worker: stdout is for answers
             if path:
                 # Python's modules stay first, or a string.py beside the file would break them.
-                sys.path[:0] = [*filter(is_standard, sys.path), os.path.dirname(path)]
+                standard = filter(is_standard, sys.path)
+                sys.path[:] = dict.fromkeys([*standard, os.path.dirname(path), *sys.path])
                 return import_file(stem, path)
             sys.path += [folder for folder in (*folders, os.getcwd()) if folder not in sys.path]
             with importing():

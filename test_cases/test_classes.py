@@ -164,6 +164,19 @@ def test_a_file_that_would_hide_a_module_is_refused(name):
     assert "Rename it." in cli(config, "--application", path, status=2).stderr
 
 
+def test_running_a_config_again_adds_nothing_to_the_import_path():
+    source = f"""
+        import sys
+        from mapreduce import MapReduce
+
+        for _ in range(2):
+            MapReduce.main([{write_job(COUNT)!r}])
+            print(sys.path)
+    """
+    first, second = python(write_source("twice.py", source)).stdout.splitlines()
+    assert first == second
+
+
 def test_an_unknown_application():
     done = cli(write_job(COUNT), "--application", "Ap", status=2)
     assert "There is no application Ap" in done.stderr and "App.py?" in done.stderr
