@@ -96,9 +96,8 @@ class Context(ExitStack):
         self.records += 1
         if not self.skip(first, last, record, problem):
             lines = name_lines(self.format.document.name, first, last)
-            shown = f": {brief(record)}" if record else "."
             advice = over_limit(self.options.skip_bad_records)
-            raise MapReduceError(f"Cannot read {lines}{shown}\n{problem}\n{advice}")
+            raise MapReduceError(f"Cannot read {lines}: {brief(record)}\n{problem}\n{advice}")
 
 
 def over_limit(limit: int) -> str:

@@ -115,6 +115,19 @@ def test_a_malformed_row_is_a_bad_record(capsys):
     assert "skipped line 3 of table.csv" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("block", [5, 64, reading.BLOCK])
+@pytest.mark.parametrize(
+    "bad, rest", [('2,"b"c', "\n3,d\n"), ('2,"b"c', ""), ('2,"b', "\n"), ('2,"b', "")]
+)
+def test_a_row_with_malformed_quotes_is_shown(block, bad, rest, capsys, monkeypatch):
+    monkeypatch.setattr(reading, "BLOCK", block)
+    text = "id,note\n" + "1,a\n" * 50 + bad + rest
+    with pytest.raises(MapReduceError, match=f"Cannot read line 52 of table.csv: '{bad}'"):
+        rows(text)
+    assert len(rows(text, skip_bad_records=1)) == 50 + rest.count(",")
+    assert f"skipped line 52 of table.csv: '{bad}'" in capsys.readouterr().err
+
+
 def test_json_lines(storage):
     text = '\ufeff{"a": [1, "\u2028"]}\r\n\r\n7\nnull'
     got = rows(text, input_format="jsonl", engine="xmlrpc", storage=storage)

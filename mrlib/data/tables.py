@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, filterfalse, islice
+from itertools import chain, filterfalse, islice, starmap
 from typing import IO, NamedTuple
 
 from mrlib.data import text
@@ -37,7 +37,12 @@ class Csv(Lines):
     def _raw_lines(self, file: IO[bytes], piece: Piece) -> Iterator[str]:
         csv.field_size_limit(text.LINE_LIMIT)
         blocks = text.read_text(file, piece, self.options.encoding)
-        return chain.from_iterable(split_chunk(block) for _, block in blocks)
+        return chain.from_iterable(starmap(self._split, blocks))
+
+    def _split(self, first: int, block: str) -> list[str]:
+        """Split a block into lines, and keep them: a csv.Error does not hold the line at fault."""
+        self._first, self._lines = first, split_chunk(block)
+        return self._lines
 
     # The master's half.
 
@@ -151,7 +156,7 @@ class Csv(Lines):
                     raise self._refuse(
                         line, f"cannot tell where this row ends. {problem}"
                     ) from None
-                reject(line, line, "", problem)
+                reject(line, line, self._lines[line - self._first].removesuffix("\n"), problem)
                 line += 1
 
 
