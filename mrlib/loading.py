@@ -10,6 +10,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 from typing import Any
 
+from mrlib import TOOLKIT
 from mrlib.api import Mapper, Reducer
 from mrlib.application import Classes
 from mrlib.errors import ApplicationError, MapReduceError, suggest
@@ -17,8 +18,6 @@ from mrlib.tracebacks import format_error
 
 # The running script's name in a worker, where its `__main__` guard must not pass.
 SCRIPT = "__mapreduce_main__"
-
-TOOLKIT = {"mapreduce", "mapper_server", "reducer_server", "mrlib"}
 
 _importing = ContextVar("importing", default=False)
 

@@ -5,15 +5,12 @@ import os
 import traceback
 from collections.abc import Iterable
 
-from mrlib import ROOT
+from mrlib import ROOT, TOOLKIT
 from mrlib.errors import shorten
 
 Frame = tuple[str, int | None, str]  # file, line number, function
 
-_OURS = tuple(
-    os.path.join(ROOT, name)
-    for name in ("mrlib" + os.sep, "mapreduce.py", "mapper_server.py", "reducer_server.py")
-)
+_OURS = tuple(os.path.join(ROOT, name + (os.sep if name == "mrlib" else ".py")) for name in TOOLKIT)
 
 
 def is_ours(filename: str) -> bool:

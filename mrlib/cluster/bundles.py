@@ -8,9 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mrlib import ROOT
+from mrlib import ROOT, TOOLKIT
 from mrlib.cluster.shipping import Shipment, is_users
-from mrlib.loading import TOOLKIT
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from mrlib import ROOT
+from mrlib import ROOT, TOOLKIT
 from mrlib.cluster.shipping import is_users
 from mrlib.errors import ConfigError
-from mrlib.loading import TOOLKIT
 
 _SOURCE = '''\
 """Count words.  Change map and reduce to make this job your own."""
