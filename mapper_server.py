@@ -1,101 +1,109 @@
-"""A map task, and the server that offers it.
+"""The mapper: an XML-RPC server that runs map tasks.
 
-    split --map--> pairs --group--> key: [values] --combine, partition, sort--> R runs
+Our master launches this file once for each attempt.  You can start it too, and
+call it with nothing but Python's own client:
 
-The master launches this file once for each attempt at a map task.
+    $ python mapper_server.py
+    http://127.0.0.1:40431/6f2c...
+
+    >>> mapper = xmlrpc.client.ServerProxy("http://127.0.0.1:40431/6f2c...")
+    >>> job = {"application": "WordCount.py", "folder": "work", "reducers": 2}
+    >>> mapper.map(job, [{"file": "input.txt", "first_line": 1, "last_line": 5}])
+
+A map task is a chain of generators, so a record goes all the way through before
+the next is read, and memory holds only the groups:
+
+    split --read--> records --map--> pairs --group--> key: [values]
+          --partition--> regions --sort, combine--> a sorted run in each region's file
+
+docs/protocol.md has every field of the calls.  Read on in reducer_server.py.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
 
-from mrlib.api import Pair
-from mrlib.application import Steps
-from mrlib.context import Context
-from mrlib.data.batches import Group
-from mrlib.data.grouping import Spill, checked, combined_values, group
-from mrlib.data.keys import default_partition
-from mrlib.storage import SortedRun, TaskStorage
+from mrlib.base.progress import Progress
+from mrlib.base.records import Group, Pair, Reply, Status, Struct
+from mrlib.data.grouping import group
+from mrlib.data.keys import sort_groups, stable_hash
+from mrlib.job.task import AtHand, RunningTask, check_input, open_task
+from mrlib.storage.contract import SortedRun
 
 
-def map_task(steps: Steps, storage: TaskStorage, context: Context) -> Any:
-    """Map one split, and return the locations of what it wrote."""
-    pairs = chain.from_iterable(map_records(steps, storage, context))
-    locations = storage.write_groups(sorted_runs(pairs, steps, storage.regions, context))
-    context.counters["map_input_records"] = context.records
-    return locations
+class MapperServer:
+    """Its public methods are the protocol, and their docstrings are system.methodHelp()."""
+
+    def __init__(self, at_hand: AtHand | None = None) -> None:
+        self._at_hand = at_hand  # the application itself, for engine=inline
+        self._progress = Progress()
+
+    def map(self, job: Struct, split: list[Struct]) -> Reply:
+        """map(job, split) -> {"regions": a location for each reducer, "counters": totals}
+
+        job is {"application": "WordCount.py", "folder": "work", "reducers": 2}.
+        split is a list of pieces, each {"file": "input.txt", "first_line": 1, "last_line": 5}.
+        Fault 1 means that the application raised, and Fault 2 that no retry can help.
+        """
+        check_input(split, "A split")
+        # Whatever is raised in this block reaches the caller as a Fault.
+        with open_task("map", job, self._progress, self._at_hand) as task:
+            pairs = chain.from_iterable(map_records(task, split))
+            if not task.options.regions:  # a map-only job: its pairs are the output
+                return task.finish({"regions": [], **task.write_part(pairs, "map_output_records")})
+            return task.finish({"regions": task.storage.write_regions(sorted_runs(task, pairs))})
+
+    def status(self) -> Status:
+        """status() -> {"progress": a number that grows while a task gets anywhere, "where": text}
+
+        It answers during a task.  If progress stands still, the task hangs.
+        """
+        return self._progress.status()
 
 
-def map_records(steps: Steps, storage: TaskStorage, context: Context) -> Iterator[Any]:
-    """Call `map` on each record, and yield each call's pairs."""
-    context.step = "before_map"
-    steps.before_map()
-
-    context.step = "map"
-    user_map = steps.map
-    for piece, file in storage.read_input(context):
-        for record in context.read(piece, file):
-            context.record = record  # so that an error can name it
-            context.records += 1
-            _, key, value = record
-            context.pairs = pairs = user_map(key, value)
-            yield pairs
-
-    context.step = "after_map"
-    context.pairs = steps.after_map()
-    yield context.pairs
+def map_records(task: RunningTask, split: list[Struct]) -> Iterator[Iterable[Pair]]:
+    """Call the user's `map` on each record, and yield each call's pairs."""
+    user_map, progress = task.methods.map, task.progress
+    records = task.reader.records(split, task.storage.open_pieces)
+    progress.during("before_map", task.methods.before_map)
+    for _line, key, value in progress.each("map", records, task.reader.describe):
+        yield user_map(key, value)
+    yield progress.during("after_map", task.methods.after_map)
 
 
-def sorted_runs(
-    pairs: Iterator[Pair], steps: Steps, regions: int, context: Context
-) -> Iterator[SortedRun]:
-    """Yield a run for each region, and again whenever memory has filled up."""
-    context.counters["map_output_records"] = 0
-    spilled_at = None
-    for spill in group(pairs, context.options.memory):
-        context.counters["map_output_records"] += sum(map(len, spill.groups.values()))
-        # Spilling is progress, unless one call of `map` is yielding without end.
-        progress, spilled_at = spilled_at != context.records, context.records
-        with context.aside():
-            for region, keys in enumerate(partition(spill, steps, regions, context, progress)):
-                if keys:
-                    groups = combine(spill, spill.sort(keys), steps, context, progress)
-                    yield SortedRun(region, spill.shape, groups)
+def sorted_runs(task: RunningTask, pairs: Iterator[Pair]) -> Iterator[SortedRun]:
+    """Yield a run for each region, and again whenever memory has filled up (a *spill*)."""
+    combine = task.methods.combine
+    task.counters.add("map_output_records", 0)
+    for spill in group(pairs, task.options.memory):
+        task.counters.add("map_output_records", spill.pairs)
+        with task.progress.interruption("writing"):
+            for region, groups in enumerate(partition(task, spill.groups.items())):
+                if groups:
+                    groups = sort_groups(groups, spill.plain_keys)
+                    run = combine(groups) if combine else task.progress.each("writing", groups)
+                    yield SortedRun(region, spill.plain_keys, run)
 
 
-def partition(
-    spill: Spill, steps: Steps, regions: int, context: Context, progress: bool
-) -> list[list[Any]]:
-    """Deal the distinct keys into regions."""
-    if regions == 1 and not steps.partition:
-        return [list(spill.groups)]
-    context.step, context.pairs = "partition", ()
-    region_of = checked(steps.partition) if steps.partition else default_partition
-    keys_in: list[list[Any]] = [[] for _ in range(regions)]
-    for key in spill.groups:
-        context.key = key
-        context.chores += progress
-        keys_in[region_of(key, regions)].append(key)
-    return keys_in
-
-
-def combine(
-    spill: Spill, keys: list[Any], steps: Steps, context: Context, progress: bool
-) -> Iterator[Group]:
-    """Yield each key with its values, or with what `combine` makes of them."""
-    context.step = "combine" if steps.combine else "writing"
-    for key in keys:
-        context.chores += progress
-        values = spill.groups[key]
-        if steps.combine:
-            context.key = key
-            context.pairs = steps.combine(key, values)
-            values = combined_values(key, context.pairs)
-        if values:
-            yield key, values
+def partition(task: RunningTask, groups: Iterable[Group]) -> list[list[Group]]:
+    """Deal the groups into regions.  Every mapper picks the same region for a key."""
+    count = task.storage.regions
+    regions: list[list[Group]] = [[] for _ in range(count)]
+    if task.methods.partition:
+        for region, each in task.methods.partition(groups, count):
+            regions[region].append(each)
+    elif count == 1:
+        regions[0] += groups
+    else:
+        for each in groups:
+            regions[stable_hash(each[0]) % count].append(each)
+    return regions
 
 
 if __name__ == "__main__":
-    from mrlib.cluster.serving import serve_task
+    from mrlib.cluster.server import Server  # which the master, importing this file, never needs
 
-    serve_task(map_task)
+    with Server.from_command_line() as server:  # an xmlrpc.server.SimpleXMLRPCServer
+        server.register_introspection_functions()
+        server.register_instance(MapperServer())
+        print(server.url, flush=True)
+        server.serve_forever()

@@ -1,70 +1,83 @@
-"""A reduce task, and the server that offers it.
+"""The reducer: an XML-RPC server that runs reduce tasks.
 
-    every mapper's runs --merge--> key, values --reduce--> pairs --render--> one part
+Our master launches this file once for each attempt.  Start it by hand as you
+would mapper_server.py, and give it one region's location from each mapper's reply:
 
-The master launches this file once for each attempt at a reduce task.
+    >>> reducer.reduce(job, 0, [first["regions"][0], second["regions"][0]])
+
+The mappers have sorted their runs, so a reducer only has to merge them:
+
+    each mapper's runs --merge--> key, values --reduce--> pairs --write--> one part
+
+If a location's file is missing or damaged, the call ends in Fault 3, and the
+master must run that mapper again.
 """
 
-import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
 
-from mrlib.application import Steps
-from mrlib.context import Context
+from mrlib.base.errors import MapReduceError
+from mrlib.base.progress import Progress
+from mrlib.base.records import Location, Pair, Reply, Status, Struct
+from mrlib.data.load import noting_load
 from mrlib.data.merging import Merge
-from mrlib.data.output import Block, render
-from mrlib.errors import brief
-from mrlib.storage import TaskStorage
-
-HEAVIEST = 5  # how many keys a reducer names for the report
+from mrlib.job.task import AtHand, RunningTask, check_input, open_task
 
 
-def reduce_task(steps: Steps, storage: TaskStorage, context: Context) -> Any:
-    """Reduce one region, and return the location of what it wrote."""
-    context.step = "fetching"
-    runs = storage.read_groups(context)
-    groups = Merge(runs, context.options.memory, context.scratch, context.advance)
-    pairs = chain.from_iterable(reduce_groups(steps, groups, context))
-    location = storage.write_output(
-        counted(render(pairs, context.options.output_format), context), context
-    )
-    context.counters["reduce_input_groups"] = context.records
-    context.notes["received"] = [groups.received[mapper] for mapper in range(context.options.N)]
-    return location
+class ReducerServer:
+    """Its public methods are the protocol, and their docstrings are system.methodHelp()."""
+
+    def __init__(self, at_hand: AtHand | None = None) -> None:
+        self._at_hand = at_hand  # the application itself, for engine=inline
+        self._progress = Progress()
+
+    def reduce(self, job: Struct, region: int, locations: list[Location]) -> Reply:
+        """reduce(job, region, locations) -> {"file": the part's path, "counters": totals}
+
+        locations has reply["regions"][region] from each map task, in the order of the input.
+        Fault 1 means that the application raised, Fault 2 that no retry can help, and
+        Fault 3 that the intermediate file which it names is lost.
+        """
+        check_input(locations, "The locations")
+        # Whatever is raised in this block reaches the caller as a Fault.
+        with open_task("reduce", job, self._progress, self._at_hand) as task:
+            if region not in range(task.options.regions):
+                raise MapReduceError(f"A region is a number below reducers, and not {region!r}.")
+            merge = merge_runs(task, region, locations)
+            pairs = chain.from_iterable(reduce_groups(task, merge))
+            part = task.write_part(pairs, "reduce_output_records")
+            task.notes["received"] = [merge.received[location["file"]] for location in locations]
+            return task.finish(part)
+
+    def status(self) -> Status:
+        """status() -> {"progress": a number that grows while a task gets anywhere, "where": text}
+
+        It answers during a task.  If progress stands still, the task hangs.
+        """
+        return self._progress.status()
 
 
-def reduce_groups(steps: Steps, groups: Merge, context: Context) -> Iterator[Any]:
-    """Call `reduce` once for each key, in key order, and yield each call's pairs."""
-    context.step = "before_reduce"
-    steps.before_reduce()
-
-    user_reduce = steps.reduce
-    heaviest = [(0, "")] * HEAVIEST  # a heap of (number of values, key)
-    context.step = "merging"
-    for key, values in groups:
-        context.step, context.key = "reduce", key  # so that an error can name it
-        context.records += 1
-        if len(values) > heaviest[0][0]:
-            heapq.heapreplace(heaviest, (len(values), brief(key, 60)))
-        context.pairs = pairs = user_reduce(key, values)
-        yield pairs
-        context.step = "merging"
-    context.notes["heaviest"] = sorted((entry for entry in heaviest if entry[0]), reverse=True)
-
-    context.step = "after_reduce"
-    context.pairs = steps.after_reduce()
-    yield context.pairs
+def merge_runs(task: RunningTask, region: int, locations: list[Location]) -> Merge:
+    runs = task.progress.during("fetching", lambda: task.storage.read_region(region, locations))
+    plain_keys = all(location.get("plain_keys") for location in locations)
+    memory, scratch = task.options.memory, task.scratch.shared_file
+    return Merge(runs, plain_keys, memory, scratch, task.progress.advance)
 
 
-def counted(blocks: Iterator[Block], context: Context) -> Iterator[Block]:
-    context.counters["reduce_output_records"] = 0
-    for block in blocks:
-        context.counters["reduce_output_records"] += block.pairs
-        yield block
+def reduce_groups(task: RunningTask, merge: Merge) -> Iterator[Iterable[Pair]]:
+    """Call the user's `reduce` once for each key, in key order, and yield each call's pairs."""
+    user_reduce, progress = task.methods.reduce, task.progress
+    progress.during("before_reduce", task.methods.before_reduce)
+    for key, values in progress.each("reduce", noting_load(merge.rounds(), task.notes)):
+        yield user_reduce(key, values)
+    yield progress.during("after_reduce", task.methods.after_reduce)
 
 
 if __name__ == "__main__":
-    from mrlib.cluster.serving import serve_task
+    from mrlib.cluster.server import Server  # which the master, importing this file, never needs
 
-    serve_task(reduce_task)
+    with Server.from_command_line() as server:  # an xmlrpc.server.SimpleXMLRPCServer
+        server.register_introspection_functions()
+        server.register_instance(ReducerServer())
+        print(server.url, flush=True)
+        server.serve_forever()

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduceError
-from mrlib import properties
-from mrlib.config import Settings
+from mrlib.job import properties
+from mrlib.job.config import Settings
 
 import jobs
 from support import cli, lines, run, write, write_job

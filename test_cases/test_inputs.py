@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduceError
+from mrlib.base.options import Options
 from mrlib.data import text as reading
 from mrlib.data.documents import find_documents
 from mrlib.data.splits import plan_splits
-from mrlib.options import Options
 
 import jobs
 from support import lines, run, write

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import JobResult, MapReduceError
-from mrlib.data import workspace
+from mrlib.job import workspace
 
 import jobs
 from support import MASTER, cli, events, lines, parts, run, started, write, write_job

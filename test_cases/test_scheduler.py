@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from mrlib.base.options import Options
 from mrlib.cluster.faults import FaultPlan
 from mrlib.cluster.scheduler import Scheduler, Ticket
-from mrlib.options import Options
 
 
 class Clock:

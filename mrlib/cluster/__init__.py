@@ -1,1 +1,1 @@
-"""Processes: scheduling attempts, running them elsewhere and surviving their faults."""
+"""Processes: launching them, calling them over XML-RPC, and surviving their faults."""

@@ -1,39 +1,51 @@
 """engine=dask: Dask picks the machine, and the attempt runs there as it would here.
 
-    master                      Dask worker                 its subprocess
-    DaskWorker --submit-->      relay() --ProcessWorker-->  mapper_server.py
-               <--news, result--
+    master                          Dask worker               its subprocess
+    ServerProxy --the call's XML--> relay() --XML-RPC-->      mapper_server.py
+                <--status, reply---
+
+The master needs no route to the workers: its call travels as a Dask task.  The
+relay polls the server, and the master's status() gets the latest answer.
 
 A Dask task cannot be stopped, but a subprocess can.  So hangs, backups and every
 injected fault work, and user code can neither crash a Dask worker nor leave a
-stale module in it.  If Dask executes an attempt twice, each execution writes
-privately, and the one whose result arrives is the only one that exists.
+stale module in it.
 """
 
-import queue
+import asyncio
+import os
+import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
+from xmlrpc.client import dumps
 
-from mrlib.cluster.attempts import TaskFunction
-from mrlib.cluster.bundles import Bundle
-from mrlib.cluster.children import Tell
-from mrlib.cluster.shipping import ship
-from mrlib.cluster.workers import Engine, ProcessWorker
-from mrlib.errors import ConfigError, MapReduceError
-from mrlib.model import Attempt, Failure, Job, Result, worker_name
+from mrlib import __version__
+from mrlib.base.errors import ConfigError, MapReduceError
+from mrlib.base.options import Options
+from mrlib.cluster import wire
+from mrlib.cluster.engine import Engine
+from mrlib.cluster.processes import Process
+from mrlib.cluster.threads import Call
+from mrlib.cluster.trace import Trace
 
 CONNECT_SECONDS = 5
 WORKERS_SECONDS = 30  # how long a cluster may have no workers
 POLL = 0.1
 
+# A process without the toolkit, or with another Python, could not unpickle a function of ours.
+_PROBE = """(
+    "%d.%d" % __import__("sys").version_info[:2],
+    __import__("importlib.util").util.find_spec("mapper_server") and __import__("mrlib").__version__
+)"""
+
 
 @contextmanager
-def open_dask(job: Job) -> Iterator[Engine]:
+def open_dask(options: Options, folder: str, hash_seed: str) -> Iterator[Engine]:
     try:
         import distributed
     except ImportError:
@@ -41,10 +53,8 @@ def open_dask(job: Job) -> Iterator[Engine]:
             'engine=dask needs the dask extra. In the toolkit\'s folder: pip install ".[dask]"'
         ) from None
 
-    shipment = ship(job.application)
-    order = _Order(replace(job, application=shipment), Bundle.of(shipment))
     with ExitStack() as stack:
-        address = job.options.scheduler or stack.enter_context(_local_cluster(job))
+        address = options.scheduler or stack.enter_context(_local_cluster(options, folder))
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -53,23 +63,24 @@ def open_dask(job: Job) -> Iterator[Engine]:
                 "running there?"
             ) from None
         stack.callback(client.close, timeout=CONNECT_SECONDS)
-        cluster = _Cluster(client, order)
-        yield partial(DaskWorker, cluster)
+        shared = folder if options.storage == "files" else ""
+        cluster = _Cluster(client, address, shared, hash_seed)
+        yield lambda phase: DaskWorker(cluster, phase)
 
 
 @contextmanager
-def _local_cluster(job: Job) -> Iterator[Any]:
+def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
     import dask
     import distributed
 
     # Threads will do, since each only waits for a subprocess.  Dask's own
     # processes would import the user's script again.
     with (
-        tempfile.TemporaryDirectory(dir=job.folder) as folder,
+        tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder,
         dask.config.set(temporary_directory=folder),
         distributed.LocalCluster(
             n_workers=1,
-            threads_per_worker=2 * max(job.options.N, job.options.regions),
+            threads_per_worker=2 * max(options.N, options.regions),
             processes=False,
             protocol="tcp",
             host="127.0.0.1",
@@ -85,131 +96,194 @@ def _local_cluster(job: Job) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class _Order:
-    """What a relay needs.  Dask logs its tasks' arguments, so this shows none of it."""
+    """What a relay needs.  Dask logs its tasks' arguments, and the call may hold secrets."""
 
-    job: Job = field(repr=False)
-    bundle: Bundle = field(repr=False)
-    attempt: Any = field(default=None, repr=False)
+    phase: str
+    topic: str  # for its news
+    shared_folder: str
+    hash_seed: str
+    call: bytes = field(repr=False)
 
 
 class _Cluster:
-    """A client, and the delivery of relays' news to whoever waits for it."""
+    """A client, and the delivery of the relays' news to their workers."""
 
-    def __init__(self, client: Any, order: _Order) -> None:
+    def __init__(self, client: Any, address: str, shared_folder: str, hash_seed: str) -> None:
         self.client = client
-        self.order = order
-        self.inboxes: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
+        self.workers: dict[str, DaskWorker] = {}  # by their Dask keys
+        self.order = f"mapreduce-{os.urandom(6).hex()}", shared_folder, hash_seed
+        self.no_workers = f"The Dask cluster has no workers. Start some: dask worker {address}"
         try:
             client.wait_for_workers(1, timeout=WORKERS_SECONDS)
-        except TimeoutError:
-            raise MapReduceError(self.no_workers()) from None
-        # A process without the toolkit could not even unpickle a function of ours.
-        probe = "__import__('importlib.util').util.find_spec('mapper_server') is not None"
-        if not client.run_on_scheduler(eval, probe, {}):
-            raise MapReduceError("The toolkit is not installed on the Dask scheduler.")
-        for address, found in client.run(eval, probe, {}).items():
-            if not found:
-                raise MapReduceError(f"The toolkit is not installed on the Dask worker {address}.")
-        client.subscribe_topic(_topic(order.job), self._deliver)
+        except (TimeoutError, asyncio.TimeoutError):
+            raise MapReduceError(self.no_workers) from None
+        places = {"scheduler": client.run_on_scheduler(eval, _PROBE, {})}
+        places |= {f"worker {name}": found for name, found in client.run(eval, _PROBE, {}).items()}
+        ours = "{}.{}".format(*sys.version_info)
+        for place, (python, toolkit) in places.items():
+            if not toolkit:
+                raise MapReduceError(f"The toolkit is not installed on the Dask {place}.")
+            if toolkit != __version__ or python != ours and place != "scheduler":
+                raise MapReduceError(
+                    f"The Dask {place} has Python {python} and version {toolkit} of the toolkit, "
+                    f"but the master has Python {ours} and version {__version__}. They must match."
+                )
+        client.subscribe_topic(self.order[0], self._deliver)
 
     def _deliver(self, event: tuple[float, Any]) -> None:
-        key, news = event[1]["key"], event[1]["news"]
-        if inbox := self.inboxes.get(key):
-            inbox.put(news)
-
-    def no_workers(self) -> str:
-        address = self.order.job.options.scheduler
-        return f"The Dask cluster has no workers. Start some: dask worker {address}"
-
-
-def _topic(job: Job) -> str:
-    return f"mapreduce-{job.id}"
+        if worker := self.workers.get(event[1]["key"]):
+            worker.hear(event[1])
 
 
 class DaskWorker:
-    def __init__(self, cluster: _Cluster, function: TaskFunction) -> None:
-        self._cluster = cluster
-        self._function = function
-        self._killed = threading.Event()
+    url = "http://dask/"
 
-    def run(self, attempt: Attempt, tell: Tell) -> Result | Failure:
-        cluster, task = self._cluster, attempt.task
-        key = f"{task.phase}-{cluster.order.job.id}-{task.index}-{attempt.number}"
-        inbox = cluster.inboxes[key] = queue.SimpleQueue()
+    def __init__(self, cluster: _Cluster, phase: str) -> None:
+        self._cluster = cluster
+        self._phase = phase
+        self._key = f"{phase}-{os.urandom(8).hex()}"
+        self._lock = threading.Lock()
+        self._place: dict[str, Any] = {}  # its pid, port and host, once it is up
+        self._status = b""  # its latest reply to status()
+        self._heard = time.monotonic()
+        self._death = ""
+        self._over = threading.Event()
+
+    def launch(self, on_launch: Callable[..., None]) -> None:
+        self._on_launch = on_launch  # the server is launched where the call lands
+
+    def hear(self, news: dict[str, Any]) -> None:
+        with self._lock:
+            if not self._place and news["place"]:
+                self._place = news["place"]
+                self._on_launch(**self._place)
+            if news["place"] != self._place:  # Dask is running the call again, elsewhere
+                self._die(f"its Dask worker {self._place['host']} was lost")
+            self._status, self._heard = news.get("status", b""), time.monotonic()
+
+    def transport(self, timeout: float | None, trace: Trace | None) -> wire.Transport:
+        worker = self
+
+        class ThroughDask(wire.Transport):
+            def exchange(self, host: str, path: str, body: bytes) -> bytes:
+                return worker._latest_status() if timeout else worker._submit(body)
+
+        return ThroughDask(timeout, trace)
+
+    def _latest_status(self) -> bytes:
+        if not self._place:  # waiting in Dask's queue is no hang
+            return wire.dump_reply({"progress": 0, "where": "Dask's queue", "state": "starting"})
+        if not self._status or time.monotonic() - self._heard > 2:
+            raise TimeoutError
+        return self._status
+
+    def _submit(self, call: bytes) -> bytes:
+        wire.check_size(len(call))
+        cluster = self._cluster
+        cluster.workers[self._key] = self
         try:
-            order = replace(cluster.order, attempt=attempt)
-            future = cluster.client.submit(relay, self._function, order, key=key, pure=False)
-            future.add_done_callback(lambda _: inbox.put({}))
+            order = _Order(self._phase, *cluster.order, call)
+            future = cluster.client.submit(relay, order, key=self._key, pure=False)
+            future.add_done_callback(lambda _: self._over.set())
             try:
-                return self._follow(future, inbox, tell)
+                while not self._over.wait(1):
+                    self._look_for_the_host()
+                if not self._death:
+                    self.hear(result := future.result())
             finally:
                 future.release()  # which its relay notices, if it is still running
+        except MapReduceError:
+            raise
         except Exception as error:  # Dask gave up on the task, or the scheduler is gone
             if cluster.client.status != "running":
-                return Failure("fatal", f"The connection to the Dask scheduler was lost: {error}")
-            name = worker_name(task.phase, task.index)
-            return Failure("died", f"{name} was lost by Dask: {error!r}")
+                raise MapReduceError(f"The Dask scheduler was lost: {error}") from None
+            self._die(f"Dask lost it: {error!r}")
         finally:
-            del cluster.inboxes[key]
+            del cluster.workers[self._key]
+        if not self._death and "reply" in result:
+            return bytes(result["reply"])
+        self._death = self._death or result["death"]
+        raise ConnectionError(self._death)
 
-    def _follow(self, future: Any, inbox: queue.SimpleQueue[Any], tell: Tell) -> Result | Failure:
-        launched, idle = False, 0.0
-        while not self._killed.is_set():
-            try:
-                news = inbox.get(timeout=POLL)
-            except queue.Empty:
-                if not launched:  # waiting in Dask's queue is not a hang, while it has workers
-                    tell({"progress": 0})
-                    idle += POLL
-                    if idle > WORKERS_SECONDS:
-                        if not self._cluster.client.nthreads():
-                            return Failure("fatal", self._cluster.no_workers())
-                        idle = 0
-                continue
-            if not news:
-                outcome: Result | Failure = future.result()
-                return outcome
-            launched = launched or "launched" in news
-            tell(news)
-        return Failure("died", "It was killed.")
+    def _look_for_the_host(self) -> None:
+        silence = time.monotonic() - self._heard
+        if (
+            self._place
+            and silence > 2
+            and self._place["host"] not in self._cluster.client.nthreads()
+        ):
+            self._die(f"its Dask worker {self._place['host']} was lost")
+        elif not self._place and self._cluster.client.nthreads():
+            self._heard = time.monotonic()
+        elif not self._place and silence > WORKERS_SECONDS:
+            raise MapReduceError(self._cluster.no_workers)
+
+    def _die(self, cause: str) -> None:
+        self._death = self._death or f"(pid {self._place.get('pid')}) died: {cause}."
+        self._over.set()
+
+    def has_ended(self) -> bool:
+        return False  # its call ends when it does
 
     def kill(self) -> None:
-        self._killed.set()
+        self._die("the master killed it")
+
+    def close(self, patience: float = 0) -> None:
+        self.kill()
+
+    def cause_of_death(self) -> str:
+        return self._death
+
+    def dump_stack(self) -> str:
+        self.kill()
+        return ""
 
 
-def relay(function: TaskFunction, order: _Order) -> Result | Failure:
-    """On a Dask worker: run an attempt in a subprocess, for as long as the master wants it."""
+def relay(order: _Order) -> dict[str, Any]:
+    """On a Dask worker: launch a server and make a call, for as long as the master wants it."""
     from distributed import get_worker
 
     dask = get_worker()
-    key, job = dask.get_current_task(), order.job
-    if job.options.storage == "files" and not job.folder.is_dir():
-        return Failure(
-            "fatal",
-            f"The Dask worker {dask.address} cannot see {job.folder}. storage=files needs a file "
-            "system that every worker shares, at the same paths. storage=store needs none.",
+    key = dask.get_current_task()
+    if order.shared_folder and not os.path.isdir(order.shared_folder):
+        raise MapReduceError(
+            f"The Dask worker {dask.address} cannot see {order.shared_folder}. storage=files needs "
+            "a file system that every worker shares, at the same paths. storage=store needs none."
         )
+    place: dict[str, Any] = {}
 
-    def tell(news: dict[str, Any]) -> None:
-        if "launched" in news:
-            news["launched"]["host"] = dask.address
-        dask.log_event(_topic(job), {"key": key, "news": news})
+    def tell(**news: Any) -> None:
+        dask.log_event(order.topic, {"key": key, "place": place, **news})
 
-    with tempfile.TemporaryDirectory(dir=dask.local_directory) as folder:
-        worker = ProcessWorker(replace(job, application=order.bundle.unpack(folder)), function)
-        finished = threading.Event()
+    def send(body: bytes, timeout: float | None = None) -> bytes:
+        host, _, path = server.url.removeprefix("http://").partition("/")
+        return wire.Transport(timeout).exchange(host, f"/{path}", body)
 
-        def watch() -> None:
-            # Dask cancels a task when the master releases it, and when the master dies.
-            with suppress(KeyError):
-                while not finished.wait(POLL) and dask.state.tasks[key].state != "cancelled":
-                    pass
-            worker.kill()
+    def launch_and_call() -> bytes:
+        server.launch(lambda **where: place.update(where, host=dask.address))
+        tell()
+        return send(order.call)
 
-        threading.Thread(target=watch, daemon=True).start()
+    with tempfile.TemporaryDirectory(
+        dir=dask.local_directory, ignore_cleanup_errors=True
+    ) as folder:
+        server = Process.for_task(order.phase, PYTHONHASHSEED=order.hash_seed, TMPDIR=folder)
         try:
-            return worker.run(order.attempt, tell)
-        except MapReduceError as error:
-            return Failure("fatal", str(error))
+            call = Call(launch_and_call).start()
+            while not call.wait(POLL):
+                # Dask cancels a task when the master releases it, and when the master dies.
+                task = dask.state.tasks.get(key)
+                if not task or task.state == "cancelled" or server.has_ended():
+                    server.kill()
+                elif place:
+                    status = b""
+                    with suppress(*wire.CONNECTION_ERRORS):
+                        status = send(dumps((), "status").encode(), timeout=0.5)
+                    tell(status=status)
+            reply = call.result()
+            server.close(patience=2)
+            return {"place": place, "reply": reply}
+        except wire.CONNECTION_ERRORS:
+            return {"place": place, "death": server.cause_of_death()}
         finally:
-            finished.set()
+            server.close()

@@ -1,20 +1,26 @@
 """Which attempt to start, which to give up on, and which one wins.
 
-The scheduler starts nothing and waits for nothing.  Its caller asks what is
-due and tells it what happened:
+The scheduler starts nothing and waits for nothing.  The master asks it what is
+due and tells it what happened, one thing at a time:
 
     while not scheduler.finished:
-        if ticket := scheduler.next_attempt(): ...launch it...
-        ...report news with heard_from(), succeeded() and failed()...
-        for ticket in scheduler.overdue(): ...kill it, and report that it failed...
+        if attempt := scheduler.next_attempt(): ...launch it...
+        ...report with heard_from(), succeeded() and failed()...
+        if scheduler.is_overdue(attempt): ...kill it, and report that it failed...
+
+No call looks at every task, so a task costs the same however many there are.
 """
 
 import time
+from bisect import insort
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-# Starting a process may take this long on a busy machine, however short the timeout.
+from mrlib.base.options import Options
+from mrlib.base.records import Attempt, Reply, Winner
+
+# Starting a process and importing the application may take this long, however short the timeout.
 LAUNCH_SECONDS = 30
 
 # A straggler has run this many times as long as the median winner, and then this much more.
@@ -22,116 +28,142 @@ STRAGGLER_FACTOR = 1.5
 STRAGGLER_SECONDS = 1.0
 
 
-class Ticket(NamedTuple):
-    task: int
-    number: int  # the task's attempts are numbered from 1
+class AwakeClock:
+    """A clock that stands still while the master is suspended, as when a laptop sleeps.
+
+    A master that is awake looks at it many times a second.  A long gap was sleep.
+    """
+
+    LONGEST_GAP = 0.5
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._last = clock()
+        self._now = 0.0
+
+    def __call__(self) -> float:
+        last, self._last = self._last, self._clock()
+        self._now += min(self._last - last, self.LONGEST_GAP)
+        return self._now
 
 
 @dataclass
 class _Running:
     heard: float  # when it last made progress
-    began: float | None = None  # None until its worker is up
+    launched: float | None = None  # when its server came up
 
 
 class Scheduler:
     """The state of one phase's tasks.
 
-    Invariants: a task has at most one winner; a task with a winner has no running
-    attempt; no task is charged more than max_attempts attempts.
+    Invariants: a task is waiting, running or won, and only one of these; it has at
+    most one winner; no task is charged more than max_attempts attempts.
     """
 
-    def __init__(
-        self,
-        tasks: int,
-        *,
-        max_attempts: int,
-        timeout: float = 0,
-        backups: bool = False,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self.winners: dict[int, Ticket] = {}
-        self.running: dict[Ticket, _Running] = {}
-        self._max_attempts = max_attempts
-        self._timeout = timeout
-        self._backups = backups
+    def __init__(self, phase: str, options: Options, clock: Callable[[], float]) -> None:
+        tasks = options.tasks(phase)
+        self.phase = phase
+        self.winners: dict[int, Winner] = {}
+        self.running: dict[Attempt, _Running] = {}
+        self._options = options
         self._clock = clock
+        self._at_once = options.N if phase == "map" else tasks
+        self._waiting = deque(range(tasks))
         self._issued = [0] * tasks
         self._charged = [0] * tasks  # as issued, less those that were not the task's fault
-        self._durations: list[float] = []
+        self._durations: list[float] = []  # of the winners, in order
 
     @property
     def finished(self) -> bool:
         return len(self.winners) == len(self._issued)
 
-    def rivals(self, task: int) -> list[Ticket]:
-        """Return a task's running attempts."""
-        return [ticket for ticket in self.running if ticket.task == task]
+    def replies(self) -> list[Reply]:
+        """Return the winners' replies, in the order of their tasks."""
+        return [self.winners[task].reply for task in sorted(self.winners)]
 
-    def next_attempt(self) -> Ticket | None:
+    def rivals(self, task: int) -> list[Attempt]:
+        """Return a task's running attempts."""
+        return [attempt for attempt in self.running if attempt.task == task]
+
+    def keep(self, replies: dict[int, Reply]) -> None:
+        """Before any attempt, take the winners of an earlier run."""
+        for task, reply in replies.items():
+            self.winners[task] = Winner(Attempt(self.phase, task, 0), reply)
+        self._waiting = deque(task for task in self._waiting if task not in replies)
+
+    def next_attempt(self) -> Attempt | None:
         """Return an attempt that should start now, and regard it as running."""
-        for task, charged in enumerate(self._charged):
-            if task in self.winners or charged >= self._max_attempts:
-                continue
-            rivals = self.rivals(task)
-            if not rivals or len(rivals) == 1 and self._needs_backup(rivals[0]):
-                self._issued[task] += 1
-                self._charged[task] += 1
-                ticket = Ticket(task, self._issued[task])
-                self.running[ticket] = _Running(self._clock())
-                return ticket
+        if len(self.running) >= self._at_once:
+            return None
+        task = self._waiting.popleft() if self._waiting else self._straggler()
+        if task is None:
+            return None
+        self._issued[task] += 1
+        self._charged[task] += 1
+        attempt = Attempt(self.phase, task, self._issued[task])
+        self.running[attempt] = _Running(self._clock())
+        return attempt
+
+    def _straggler(self) -> int | None:
+        """Return a task that deserves a backup attempt (the paper's section 3.6)."""
+        most_are_done = 2 * len(self.winners) >= len(self._issued)
+        if not self._options.backups or not most_are_done or not self._durations:
+            return None
+        median = self._durations[len(self._durations) // 2]
+        too_early = self._clock() - STRAGGLER_FACTOR * median - STRAGGLER_SECONDS
+        for (_, task, _), running in self.running.items():
+            is_slow = running.launched is not None and running.launched < too_early
+            if is_slow and len(self.rivals(task)) == 1 and self._may_try(task):
+                return task
         return None
 
-    def _needs_backup(self, ticket: Ticket) -> bool:
-        began = self.running[ticket].began
-        if not self._backups or began is None or 2 * len(self.winners) < len(self._issued):
-            return False
-        median = sorted(self._durations)[len(self._durations) // 2]
-        return self._clock() - began > STRAGGLER_FACTOR * median + STRAGGLER_SECONDS
+    def launched(self, attempt: Attempt) -> None:
+        self.running[attempt].launched = self.running[attempt].heard = self._clock()
 
-    def heard_from(self, ticket: Ticket, *, launched: bool = False) -> None:
-        """Note that an attempt has made progress, or that its worker is up."""
-        running = self.running[ticket]
-        running.heard = self._clock()
-        if launched:
-            running.began = running.heard
+    def heard_from(self, attempt: Attempt, *, is_starting: bool = False) -> None:
+        """Note that an attempt has made progress, or that it is still starting."""
+        running, now = self.running[attempt], self._clock()
+        if not is_starting or running.launched is None or now - running.launched < LAUNCH_SECONDS:
+            running.heard = now
 
-    def overdue(self) -> list[Ticket]:
-        """Return the attempts that have gone too long without progress."""
-        now = self._clock()
-        return [
-            ticket
-            for ticket, running in self.running.items()
-            if self._timeout
-            and now - running.heard
-            > max(self._timeout, LAUNCH_SECONDS if running.began is None else 0)
-        ]
+    def is_overdue(self, attempt: Attempt) -> bool:
+        """Tell whether an attempt has gone too long without progress."""
+        running, timeout = self.running[attempt], self._options.task_timeout
+        allowed = max(timeout, LAUNCH_SECONDS) if running.launched is None else timeout
+        return bool(timeout) and self._clock() - running.heard > allowed
 
-    def succeeded(self, ticket: Ticket) -> list[Ticket]:
+    def succeeded(self, attempt: Attempt, reply: Reply) -> list[Attempt]:
         """Name the task's winner, and return its rivals, which are no longer wanted."""
-        began = self.running.pop(ticket).began
-        self._durations.append(0 if began is None else self._clock() - began)
-        self.winners[ticket.task] = ticket
-        losers = self.rivals(ticket.task)
+        launched = self.running.pop(attempt).launched
+        insort(self._durations, 0 if launched is None else self._clock() - launched)
+        self.winners[attempt.task] = Winner(attempt, reply)
+        losers = self.rivals(attempt.task)
         for loser in losers:
             del self.running[loser]
         return losers
 
-    def failed(self, ticket: Ticket) -> bool:
-        """Forget an attempt.  Return False if its task now has no chance left."""
-        del self.running[ticket]
-        return self._has_a_chance(ticket.task)
+    def failed(self, attempt: Attempt) -> bool:
+        """Forget an attempt.  Its task is due again.  Return False if it has no chance left."""
+        del self.running[attempt]
+        return bool(self.rivals(attempt.task)) or self._again(attempt.task)
 
     def revoke(self, task: int) -> bool:
         """Forget a winner whose output is lost.  Return False if its task has no chance left."""
         del self.winners[task]
-        return self._has_a_chance(task)
+        return self._again(task)
 
     def start_over(self) -> None:
         """Forget every winner and running attempt, free of charge: their input was at fault."""
-        for ticket in *self.running, *self.winners.values():
-            self._charged[ticket.task] -= 1
+        for attempt in *self.running, *(winner.attempt for winner in self.winners.values()):
+            self._charged[attempt.task] -= attempt.number > 0
         self.running.clear()
         self.winners.clear()
+        self._waiting = deque(range(len(self._issued)))
 
-    def _has_a_chance(self, task: int) -> bool:
-        return self._charged[task] < self._max_attempts or bool(self.rivals(task))
+    def _again(self, task: int) -> bool:
+        if self._may_try(task):
+            self._waiting.appendleft(task)
+        return self._may_try(task)
+
+    def _may_try(self, task: int) -> bool:
+        return self._charged[task] < self._options.max_attempts

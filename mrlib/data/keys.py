@@ -2,42 +2,75 @@
 
 Keys group as a dict groups them, so everything here gives equal keys (1, 1.0
 and True) equal answers, in every process.
+
+sort_key() puts any key in order among all others, but comparing through it is
+slow.  Most keys are *plain*: None, numbers, text, bytes, dates, and tuples of
+these.  For two plain keys, `<` either agrees with sort_key() or raises
+TypeError, so the shuffle tries `<` first.
 """
 
+import datetime as dt
 import math
-from collections.abc import Hashable
+import numbers
+from collections.abc import Callable
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 from zlib import crc32
 
-from mrlib.errors import ContractError, brief
+from mrlib.base.errors import ContractError, brief
+from mrlib.base.records import Group
+from mrlib.data.values import capture
 
 # The one order between types.  Naive and aware times do not compare, so they rank apart.
 NONE, NUMBER, STR, BYTES, DATE, NAIVE, AWARE, TIME, AWARE_TIME, DELTA, TUPLE, SET = range(12)
 
-# The shape of keys that must be compared through sort_key().
-MIXED = None
+_PLAIN = frozenset({str, int, bool, bytes, type(None), dt.date})  # and float, unless it is NaN
 
-_PLAIN = {str: STR, int: NUMBER, bool: NUMBER, float: NUMBER, bytes: BYTES}
+key_of = itemgetter(0)
 
 
-def shape(key: Any) -> Hashable:
-    """Check a key and describe its type.
+def rank_of(group: Group) -> tuple[Any, ...]:
+    return sort_key(group[0])
 
-    Keys that all have one shape, other than MIXED, are in the right order by
-    `<` alone, which is several times faster than comparing their sort keys.
-    """
+
+def admit(key: Any) -> tuple[Any, int, bool]:
+    """Check a key.  Return the key to keep, its size in bytes, and whether it is plain."""
     kind = type(key)
-    if kind in _PLAIN and key == key:
-        return _PLAIN[kind]
+    if kind in _PLAIN or kind is float and key == key:
+        return key, key.__sizeof__(), True
     if kind is tuple:
-        parts = tuple(map(shape, key))
-        return MIXED if MIXED in parts else parts
+        size = 40
+        for part in key:
+            if type(part) not in _PLAIN:
+                parts, sizes, plain = zip(*map(admit, key), strict=True)
+                return parts, 40 + sum(sizes), all(plain)
+            size += part.__sizeof__() + 8
+        return key, size, True
+    if convert := _python_type(key.__class__):
+        return admit(convert(key))
     sort_key(key)
-    return MIXED
+    return *capture(key), False
 
 
-def common_shape(shapes: set[Hashable]) -> Hashable:
-    return next(iter(shapes)) if len(shapes) == 1 else MIXED
+@lru_cache
+def _python_type(kind: Any) -> Callable[[Any], Any] | None:
+    """For a NumPy scalar, return the type that holds the same value and compares as keys must."""
+    if kind.__module__ != "numpy":
+        return None
+    name = kind.__name__.rstrip("_")
+    if name.startswith(("int", "uint", "longlong", "ulonglong")):
+        return int
+    types: dict[str, type] = {"bool": bool, "float64": float, "str": str, "bytes": bytes}
+    return types.get(name)
+
+
+def sort_groups(groups: list[Group], plain: bool) -> list[Group]:
+    """Return groups in key order.  Those with equal keys stay as they were."""
+    try:
+        return sorted(groups, key=key_of if plain else rank_of)
+    except TypeError:
+        return sorted(groups, key=rank_of)
 
 
 def sort_key(key: Any) -> tuple[Any, ...]:
@@ -63,9 +96,8 @@ def sort_key(key: Any) -> tuple[Any, ...]:
 
 
 def _rare_sort_key(key: Any) -> tuple[Any, ...]:
-    import datetime as dt
-    import numbers
-
+    if convert := _python_type(key.__class__):
+        return sort_key(convert(key))
     if not isinstance(key, numbers.Number | dt.date | dt.time | dt.timedelta):
         kind = type(key).__name__
         instead = {"list": " Use a tuple.", "set": " Use a frozenset."}.get(kind, "")
@@ -93,17 +125,25 @@ def _rare_sort_key(key: Any) -> tuple[Any, ...]:
     number: Any = key
     if number.imag:
         return NUMBER, float(number.real), float(number.imag)
-    if isinstance(number, numbers.Integral):  # such as NumPy's
+    if isinstance(number, numbers.Integral):
         return NUMBER, int(number)
     exact = type(number).__module__ in ("decimal", "fractions")
     return NUMBER, number if exact else float(number.real)
 
 
 def stable_hash(key: Any) -> int:
-    """Return a hash that, unlike hash(), is the same in every process."""
-    if type(key) is str:
+    """Return a hash that is the same in every process, as Python's own is not for text."""
+    kind = type(key)
+    if kind is str:
         return crc32(key.encode("utf-8", "surrogatepass"))
-    return _hash(sort_key(key))
+    if kind is tuple:
+        return crc32(b"".join(map(part_code, key)))
+    return _hash((NUMBER, key) if kind is int else sort_key(key))
+
+
+@lru_cache(2**14, typed=True)  # tuples are many, but their parts recur
+def part_code(part: Any) -> bytes:
+    return b"%x," % stable_hash(part)
 
 
 def _hash(ranked: tuple[Any, ...]) -> int:
@@ -118,7 +158,3 @@ def _hash(ranked: tuple[Any, ...]) -> int:
     # block of 32 starts somewhere else, so that multiples of the region count spread too.
     number = hash(ranked[1])
     return number % 32 + crc32(b"%x" % (number // 32))
-
-
-def default_partition(key: Any, regions: int) -> int:
-    return stable_hash(key) % regions

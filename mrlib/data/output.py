@@ -1,15 +1,12 @@
-"""Turning a reducer's pairs into the lines of a part file, and batches that keep their types."""
+"""Turning pairs into the lines of a part file, and into batches that keep their types."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from mrlib.api import Pair
-from mrlib.data.batches import BATCH_BYTES, encode
-from mrlib.data.keys import sort_key
-from mrlib.data.merging import DiskValues
-from mrlib.data.values import ATOMS, as_pair, capture
-from mrlib.errors import ContractError, brief
+from mrlib.base.records import Pair
+from mrlib.data import spelling
+from mrlib.data.batches import BATCH_MEMORY, encode
+from mrlib.data.values import ATOMS, NotPlain, as_pair, capture, copy_plain
 
 
 class Block(NamedTuple):
@@ -20,94 +17,64 @@ class Block(NamedTuple):
     pairs: int
 
 
-def part_name(index: int) -> str:
-    return f"part-{index:05d}"
-
-
 def render(pairs: Iterable[Pair], output_format: str) -> Iterator[Block]:
     """Yield blocks of output.  Each pair is taken as it is when it is yielded."""
     line_for = LINE_FORMATS[output_format]
+    errors = "surrogateescape" if output_format == "bytes" else "backslashreplace"
+
+    def block() -> Block:
+        return Block("".join(lines).encode("utf-8", errors), encode(kept), len(kept))
+
     lines: list[str] = []
     kept: list[Pair] = []
-    room = BATCH_BYTES
+    room = BATCH_MEMORY
     for pair in pairs:
         if type(pair) is not tuple or len(pair) != 2:
             pair = as_pair(pair)
         key, value = pair
-        line = line_for(key, value)
-        if type(key) not in ATOMS or type(value) not in ATOMS:
-            (key, _), (value, size) = capture(key), capture(value)
-            pair = key, value
-            room -= size // 8  # a large object may have a short line
+        spell: Callable[[Any], str] = str
+        try:
+            # Plain things are as large as their text, and str() spells them in full.
+            if type(key) not in ATOMS:
+                pair = copy_plain(key, 3)[0], value
+            if type(value) not in ATOMS:
+                pair = pair[0], copy_plain(value, 3)[0]
+        except NotPlain:
+            spell = spelling.as_text
+        line = line_for(key, value, spell)
+        if spell is not str or not line:
+            pair, size = capture((key, value))
+            room -= size
         lines.append(line)
         kept.append(pair)
-        room -= len(line)
+        room -= 2 * len(line) + 100
         if room < 0:
-            yield _block(lines, kept)
-            lines, kept, room = [], [], BATCH_BYTES
+            yield block()
+            lines, kept, room = [], [], BATCH_MEMORY
     if lines:
-        yield _block(lines, kept)
+        yield block()
 
 
-def _block(lines: list[str], pairs: list[Pair]) -> Block:
-    return Block("".join(lines).encode("utf-8", "backslashreplace"), encode(pairs), len(pairs))
-
-
-def text_line(key: Any, value: Any) -> str:
-    line = key if type(key) is str else _text(key)
+def text_line(key: Any, value: Any, spell: Callable[[Any], str] = spelling.as_text) -> str:
+    line = spell(key)
     if "\t" in line:
         line = line.replace("\t", "\\t")
     if value is not None:
-        line = f"{line}\t{value if type(value) in ATOMS else _text(value)}"
+        line = f"{line}\t{spell(value)}"
     if "\n" in line or "\r" in line:
         line = line.replace("\n", "\\n").replace("\r", "\\r")
     return line + "\n"
 
 
-def _text(value: Any) -> str:
-    text = str(value)
-    return str(_ordered(value)) if "{" in text else text
+def _value_line(key: Any, value: Any, spell: Callable[[Any], str]) -> str:
+    return ("" if value is None else spell(value).replace("\n", "\\n").replace("\r", "\\r")) + "\n"
 
 
-class _Verbatim(str):
-    def __repr__(self) -> str:
-        return self
-
-
-def _ordered(value: Any) -> Any:
-    """Return a value that prints its sets in order, which hash() would vary between runs."""
-    kind = type(value)
-    if kind in (set, frozenset) and value:
-        try:
-            items = sorted(value, key=sort_key)
-        except ContractError:
-            items = sorted(value, key=repr)
-        inner = "{" + repr(_ordered(items))[1:-1] + "}"
-        return _Verbatim(inner if kind is set else f"frozenset({inner})")
-    if kind in (list, tuple):
-        return kind(map(_ordered, value))
-    if kind is dict:
-        return {_ordered(key): _ordered(item) for key, item in value.items()}
-    return value
-
-
-def _as_json(value: Any) -> list[Any]:
-    if isinstance(value, DiskValues):
-        return list(value)
-    raise TypeError(f"JSON has no {type(value).__name__}")
-
-
-_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_json).encode
-
-
-def json_line(key: Any, value: Any) -> str:
-    try:
-        return _json({"key": key, "value": value}) + "\n"
-    except (TypeError, ValueError) as error:
-        raise ContractError(
-            f"The pair with the key {brief(key)} cannot be written as JSON: {error}. Its value "
-            f"is {brief(value)}. Convert it in reduce, or use output_format=text."
-        ) from None
-
-
-LINE_FORMATS: dict[str, Callable[[Any, Any], str]] = {"text": text_line, "jsonl": json_line}
+LINE_FORMATS: dict[str, Callable[[Any, Any, Callable[[Any], str]], str]] = {
+    "text": text_line,
+    "values": _value_line,
+    "jsonl": lambda key, value, spell: spelling.as_json(key, value) + "\n",
+    # No option names these two.  They are for a command's lines, and for a step before the last.
+    "bytes": lambda key, value, spell: f"{key}\n" if value is None else f"{key}\t{value}\n",
+    "none": lambda key, value, spell: "",
+}

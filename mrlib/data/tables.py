@@ -1,19 +1,21 @@
-"""The csv input format: a dict per row, named by each file's own header."""
+"""The csv input format: a dict per row, named by each file's own header or by `columns`."""
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, filterfalse, islice, starmap
 from typing import IO, NamedTuple
 
+from mrlib.base.errors import MapReduceError, brief, plural
 from mrlib.data import text
-from mrlib.data.formats import Lines, Record, Reject, split_chunk
-from mrlib.data.text import Piece
-from mrlib.errors import MapReduceError, brief, plural
+from mrlib.data.formats import Lines, Record, Reject, last_line_end, split_chunk
+from mrlib.data.pieces import Piece, PieceFile
 
 _SEPARATORS = {";": ";", "\t": "tab", "|": "|", ",": ","}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NO_HEADER = "If the file has no header, name its columns: columns=a,b,c."
 
 
 class Header(NamedTuple):
@@ -34,10 +36,9 @@ class Csv(Lines):
         is_tsv = re.search(r"\.tsv(\.(gz|bz2|xz))?$", self.document.name.lower())
         return self.options.delimiter or ("\t" if is_tsv else ",")
 
-    def _raw_lines(self, file: IO[bytes], piece: Piece) -> Iterator[str]:
+    def _raw_lines(self, file: PieceFile, piece: Piece) -> Iterator[str]:
         csv.field_size_limit(text.LINE_LIMIT)
-        blocks = text.read_text(file, piece, self.options.encoding)
-        return chain.from_iterable(starmap(self._split, blocks))
+        return chain.from_iterable(starmap(self._split, self._text(file, piece)))
 
     def _split(self, first: int, block: str) -> list[str]:
         """Split a block into lines, and keep them: a csv.Error does not hold the line at fault."""
@@ -49,6 +50,9 @@ class Csv(Lines):
     def preface(self, file: IO[bytes]) -> Header:
         """Read the header, and refuse one that is not what it seems."""
         cells, line, first_row = self._top(file, spaced=False)
+        if self.options.columns:
+            self._header = self._given_header(cells, line)
+            return self._header
         if not cells:
             if self.options.skip_rows and line:
                 raise self._refuse(line, "no header is left below skip_rows.")
@@ -60,22 +64,45 @@ class Csv(Lines):
         while not names[-1]:
             names.pop()
         self._check_header(names, first_row, line)
+        if all(map(_NUMBER.fullmatch, names)):
+            self.warnings.append(
+                f"{self.document.name}, line {line}: {brief(names)} is taken as the header, though "
+                f"it is all numbers. {_NO_HEADER}"
+            )
         self._header = Header(names, len(cells), line, spaced)
         return self._header
 
+    def _given_header(self, first_row: list[str], line: int) -> Header:
+        names = list(self.options.columns)
+        if [cell.strip() for cell in first_row] == names:
+            raise self._refuse(line, "the file has this header already, so leave columns out.")
+        if 0 < len(first_row) < len(names) or not _is_blank(first_row[len(names) :]):
+            problem = (
+                f"columns has {plural(len(names), 'name')}, but the first row has "
+                f"{plural(len(first_row), 'field')}: {brief(first_row)}. Name every column, and "
+                "check delimiter and skip_rows."
+            )
+            if not self.options.skip_bad_records:
+                raise self._refuse(line, problem)
+        spaced = len(first_row) > 1 and all(cell.startswith(" ") for cell in first_row[1:])
+        return Header(names, max(len(names), len(first_row)), self._skipped_lines, spaced)
+
     def _top(self, file: IO[bytes], spaced: bool) -> tuple[list[str], int, list[str]]:
         """Return the header's cells, the line where it ends, and the row below it."""
-        file.seek(0)
-        lines = self._raw_lines(file, Piece(self.document, 0, self.document.size))
+        lines = self._raw_lines(self._from_the_top(file), Piece.whole(self.document))
         reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=spaced)
-        rows = filterfalse(_is_blank, islice(reader, self.options.skip_rows, None))
+        rows = filterfalse(_is_blank, reader)
         try:
+            deque(islice(reader, self.options.skip_rows), maxlen=0)
+            self._skipped_lines = reader.line_num
             return next(rows, []), reader.line_num, next(rows, [])
         except csv.Error as error:
             raise self._refuse(reader.line_num, f"{error}.") from None
 
     def _check_header(self, names: list[str], first_row: list[str], line: int) -> None:
         title = f"If that is a title above the header, set skip_rows={line} or more."
+        if text.MARK in "".join(names):
+            raise self._refuse(line, "the header does not decode. Set encoding.")
         if hint := re.fullmatch("sep=(.?)", names[0]):
             delimiter = _SEPARATORS.get(hint[1] or self._delimiter, hint[1])
             cure = f"Set skip_rows={line} and delimiter={delimiter}"
@@ -103,12 +130,18 @@ class Csv(Lines):
         name, times = Counter(names).most_common(1)[0]
         if times > 1:
             problem = f"the column name {name!r} is repeated" if name else "columns have no name"
-            raise self._refuse(line, f"{problem}. Give each column its own name. {title}")
+            cure = f"{_NO_HEADER} If this is its header, give each column its own name."
+            raise self._refuse(line, f"{problem}. {cure}" if name else f"{problem}. {title}")
 
     def _refuse(self, line: int, problem: str) -> MapReduceError:
         return MapReduceError(f"{self.document.name}, line {line}: {problem}")
 
-    def ends_record(self, lines: bytes, line: int) -> bool:
+    def _blocks(self, file: PieceFile) -> Iterator[bytes]:
+        # Quotes can be followed through whole lines only.
+        blocks = iter(lambda: file.read(text.BLOCK), b"")
+        return text.whole_lines(blocks, last_line_end, lambda: f"A line of {self.document.name}")
+
+    def ends_record(self, lines: bytes) -> bool:
         if b'"' in lines:
             # Like csv.reader: a quote is special only at the start of a field.
             characters = lines.decode(self.options.encoding, "replace").removeprefix("\ufeff")
@@ -125,8 +158,8 @@ class Csv(Lines):
 
     # The mapper's half.
 
-    def read(self, file: IO[bytes], piece: Piece, reject: Reject) -> Iterator[Record]:
-        header: Header = piece.preface
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
+        header = Header(*piece.preface)
         above = max(header.line, piece.start_line)
         reader = csv.reader(
             islice(self._raw_lines(file, piece), above - piece.start_line, None),
@@ -174,6 +207,6 @@ def _problem(row: list[str], header: Header) -> str:
     if columns <= len(row) <= header.width and _is_blank(row[columns:]):
         return ""
     return (
-        f"It has {plural(len(row), 'field')}, but the header on line {header.line} names "
-        f"{columns}. If that is not the header, set skip_rows or delimiter."
+        f"It has {plural(len(row), 'field')}, but there are {columns} columns: "
+        f"{brief(header.names)}. If those are wrong, check delimiter, skip_rows and columns."
     )

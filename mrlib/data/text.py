@@ -1,39 +1,24 @@
-"""Reading a stretch of a document as blocks of whole lines.  Only LF, CRLF and CR end a line."""
+"""Reading a piece of a document as blocks of whole lines.  Only LF, CRLF and CR end a line."""
 
 import codecs
 import importlib
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, AnyStr, NamedTuple
+from typing import AnyStr
 
+from mrlib.base.errors import MapReduceError
 from mrlib.data.documents import Document
-from mrlib.errors import MapReduceError
+from mrlib.data.pieces import Piece, PieceFile
 
 LINE_LIMIT = 256 * 2**20
 BLOCK = 2**16
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
-
-class Piece(NamedTuple):
-    """Whole records from one document: lines[start_line:end_line], at bytes[start:end]."""
-
-    document: Document
-    start: int
-    end: int
-    start_line: int = 0
-    end_line: int | None = None  # None for a document that was not cut, and so not counted
-    preface: Any = None  # what the format needs to start reading here
-
-    def __str__(self) -> str:
-        if self.end_line is None:
-            return f"all of {self.document.name}"
-        return name_lines(self.document.name, self.start_line + 1, self.end_line)
-
-
-def name_lines(name: str, first: int, last: int) -> str:
-    return f"lines {first}-{last} of {name}" if last > first else f"line {first} of {name}"
+# With errors=MARKING, this stands for bytes that do not decode.  No real text holds it.
+MARK, MARKING = "\udfff", "mapreduce-mark"
+codecs.register_error(MARKING, lambda error: (MARK, getattr(error, "end", 0)))
 
 
 def compression(document: Document) -> str | None:
@@ -73,61 +58,72 @@ def whole_lines(
         yield unfinished[0][:0].join(unfinished)
 
 
-def read_bytes(file: IO[bytes], piece: Piece) -> Iterator[bytes]:
-    """Yield a piece's bytes from a file that is positioned at their start."""
-    left = piece.end - piece.start
-    while left:
-        block = file.read(min(left, BLOCK))
-        if not block:
-            raise MapReduceError(f"{piece.document.name} became shorter while the job ran.")
-        left -= len(block)
-        yield block
+def read_bytes(file: PieceFile, document: Document, place: Callable[[], str]) -> Iterator[bytes]:
+    """Yield blocks of a piece's bytes, decompressed."""
+    if not (module := compression(document)):
+        yield from iter(lambda: file.read(BLOCK), b"")
+        return
+    try:
+        with importlib.import_module(module).open(file) as stream:
+            yield from iter(lambda: stream.read1(BLOCK), b"")
+    except MapReduceError:
+        raise
+    except Exception as error:  # each module has errors of its own
+        file.read_to_end()  # in case the file has changed
+        raise MapReduceError(
+            f"{document.name} is cut short or corrupt{place()} ({error}). Copy it again."
+        ) from None
 
 
-def read_text(file: IO[bytes], piece: Piece, encoding: str) -> Iterator[tuple[int, str]]:
+def decode(
+    file: PieceFile, piece: Piece, encoding: str, errors: str, line: Callable[[], int]
+) -> Iterator[str]:
+    """Yield a piece's text in blocks, with "\\n" for each line end.  `line` is where it is."""
+    # utf-8-sig would drop a mark at the start of any piece, and so depend on N.
+    codec = codecs.lookup(encoding).name.removesuffix("-sig")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(errors), True)
+    blocks = read_bytes(file, piece.document, lambda: f" at about line {line()}")
+    try:
+        for number, text in enumerate(map(decoder.decode, blocks), piece.start):
+            # UTF-16 with no byte order mark is valid UTF-8, and with one it would be skipped.
+            if not number and "\0\0\0" in (text[2:8:2], text[3:8:2], text[0:6:2], text[1:6:2]):
+                raise _wrong_encoding(piece.document, 1, codec, "encoding=utf-16")
+            yield text
+        yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        good = getattr(error, "object", b"")[: getattr(error, "start", 0)]
+        before = "\r" * (decoder.getstate()[1] & 1) + good.decode(codec, "replace")
+        ends = before.replace("\r\n", "\n").replace("\r", "\n").count("\n")
+        raise _wrong_encoding(piece.document, line() + ends, codec, _CURES) from None
+
+
+def read_text(
+    file: PieceFile, piece: Piece, encoding: str, errors: str
+) -> Iterator[tuple[int, str]]:
     """Yield (the first line's number, text) for blocks of lines, each ended by "\\n"."""
-    name, line = piece.document.name, piece.start_line + 1
-
-    def place() -> str:
-        return f"Line {line} of {name}"
-
-    def decompressed(module: str) -> Iterator[bytes]:
-        try:
-            with importlib.import_module(module).open(file) as stream:
-                yield from iter(lambda: stream.read1(BLOCK), b"")
-        except Exception as error:  # each module has errors of its own
-            raise MapReduceError(
-                f"{name} is cut short or corrupt at about line {line} ({error}). Copy it again."
-            ) from None
-
-    def decoded(blocks: Iterable[bytes]) -> Iterator[str]:
-        # utf-8-sig would drop a mark at the start of any piece, and so depend on N.
-        codec = codecs.lookup(encoding).name.removesuffix("-sig")
-        characters = codecs.getincrementaldecoder(codec)()
-        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-        try:
-            yield from map(decoder.decode, blocks)
-            yield decoder.decode(b"", final=True)
-        except UnicodeError as error:
-            good = getattr(error, "object", b"")[: getattr(error, "start", 0)]
-            before = "\r" * (decoder.getstate()[1] & 1) + good.decode(codec, "replace")
-            ends = before.replace("\r\n", "\n").replace("\r", "\n").count("\n")
-            raise _wrong_encoding(name, line + ends, codec) from None
-
-    module = compression(piece.document)
-    blocks = decoded(decompressed(module) if module else read_bytes(file, piece))
-    for text in whole_lines(blocks, lambda text: text.rfind("\n") + 1, place):
+    line = piece.start_line + 1
+    blocks = whole_lines(
+        decode(file, piece, encoding, errors, lambda: line),
+        lambda text: text.rfind("\n") + 1,
+        lambda: f"Line {line} of {piece.document.name}",
+    )
+    for text in blocks:
         if line == 1:
             text = text.removeprefix("\ufeff")
-            if "\0\0\0" in (text[0:6:2], text[1:6:2]):  # UTF-16 with no mark is valid UTF-8
-                raise _wrong_encoding(name, 1, encoding)
         if text:
             yield line, text
             line += text.count("\n")
 
 
-def _wrong_encoding(name: str, line: int, encoding: str) -> MapReduceError:
+_CURES = (
+    "encoding=cp1252 or utf-16. If the encoding is right and only a few bytes are junk, keep it, "
+    "and set encoding_errors=replace or skip_bad_records. If the file is not text, use "
+    "input_format=path"
+)
+
+
+def _wrong_encoding(document: Document, line: int, encoding: str, cures: str) -> MapReduceError:
     return MapReduceError(
-        f"{name}, line {line}: this is not {encoding} text. Set encoding to the one that the "
-        "file was saved in, such as encoding=latin-1, cp1252 or utf-16."
+        f"{document.name}, line {line}: this is not {encoding} text. Set encoding to the one that "
+        f"the file was saved in, such as {cures}."
     )

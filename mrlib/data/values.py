@@ -1,20 +1,34 @@
-"""Taking pairs from the application: checking them, copying them and weighing them."""
+"""Taking pairs from the application: checking them, copying them and weighing them.
+
+A value counts as it is at its `yield`, whatever is done to it afterwards, so it
+is copied.  Most values are *plain*: things that cannot change, perhaps in a few
+tuples, lists and dicts.  Those are copied here.  Anything else is pickled and
+unpickled, which is several times slower.
+"""
 
 import pickle
-from sys import getsizeof
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
-from mrlib.errors import ContractError, brief
+from mrlib.base.errors import ContractError, brief
+from mrlib.base.records import Pair
 
 PROTOCOL = 5
 
-# Objects take about this many times their pickle's size in memory.
+# Text and numbers take about this many times their pickle's size in memory.
 EXPANSION = 6
 
-ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
+ATOMS = frozenset(
+    {type(None), bool, int, float, complex, Decimal, str, bytes, date, datetime, time, timedelta}
+)
 
 
-def as_pair(thing: Any) -> tuple[Any, Any]:
+class NotPlain(Exception):
+    pass
+
+
+def as_pair(thing: Any) -> Pair:
     """Return a tuple or list of two as a pair.  A string of two letters is not one."""
     if isinstance(thing, tuple | list) and len(thing) == 2:
         return thing[0], thing[1]
@@ -28,13 +42,68 @@ def capture(value: Any) -> tuple[Any, int]:
     """Return the value as it is now, safe from later changes, and its size in bytes."""
     if type(value) in ATOMS:
         return value, value.__sizeof__()
-    if type(value) is tuple and ATOMS.issuperset(map(type, value)):
-        return value, sum(map(getsizeof, value), getsizeof(value))
+    try:
+        return copy_plain(value, 3)
+    except NotPlain:
+        pass
     try:
         data = pickle.dumps(value, PROTOCOL)
-        copy = pickle.loads(data)
+        return pickle.loads(data), footprint(data)
     except Exception as error:
-        raise ContractError(
-            f"{brief(value)} cannot go to another process, because it does not pickle: {error}"
-        ) from None
-    return copy, getsizeof(copy) + EXPANSION * len(data)
+        raise does_not_pickle(brief(value), error) from None
+
+
+def copy_plain(container: Any, depth: int) -> tuple[Any, int]:
+    """As capture(), for a plain tuple, list or dict.  The depth keeps cycles out."""
+    kind = type(container)
+    if kind is dict:
+        if not ATOMS.issuperset(map(type, container)):
+            raise NotPlain
+        # Most dicts share their keys, as the rows of a table do.  Long keys are not shared.
+        items, size = container.values(), container.__sizeof__() + _text_in(container)
+    elif kind is tuple or kind is list:
+        items, size = container, 40 + 8 * len(container)
+    else:
+        raise NotPlain
+    for item in items:
+        if type(item) not in ATOMS:
+            break
+        size += item.__sizeof__()
+    else:
+        return (container if kind is tuple else container.copy()), size
+
+    if not depth:
+        raise NotPlain
+    copies = []
+    for item in items:
+        if type(item) in ATOMS:
+            size += item.__sizeof__()
+        else:
+            item, more = copy_plain(item, depth - 1)
+            size += more
+        copies.append(item)
+    return (dict(zip(container, copies, strict=True)) if kind is dict else kind(copies)), size
+
+
+def _text_in(keys: Any) -> int:
+    try:
+        return len("".join(keys))
+    except TypeError:
+        return 32 * len(keys)
+
+
+def footprint(data: bytes) -> int:
+    """Estimate the memory that a pickle's objects take.
+
+    Small containers are far larger than their pickles, so they are counted:
+    the opcode 0x94 follows every object but a number, and a dict or a set
+    begins with an opcode of its own.
+    """
+    tables = data.count(b"}\x94") + data.count(b"\x8f\x94")
+    return EXPANSION * len(data) + 24 * data.count(b"\x94") + 200 * tables
+
+
+def does_not_pickle(what: str, error: Exception) -> ContractError:
+    return ContractError(
+        f"{what} cannot go to another process, because it does not pickle: {error}"
+    )

@@ -1,143 +1,165 @@
-"""storage=files: the shuffle goes through N x R files on a disk that all workers share."""
+"""storage=files: the shuffle goes through M x R files on a disk that all workers share.
+
+    mapper 0 --> intermediate_file<pid>_0   intermediate_file<pid>_1
+    mapper 1 --> intermediate_file<pid>_0   intermediate_file<pid>_1
+                          |                          |
+                      reducer 0                  reducer 1
+
+A file holds a sorted run for each time that its mapper's memory filled up.  The
+pid keeps an attempt's files apart from those of the attempt that replaces it.
+"""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-from mrlib.context import Context
-from mrlib.data.batches import Run, pack, write_run
-from mrlib.data.documents import TYPED_PAIRS, find_documents
+from mrlib.base.errors import LostOutput, plural
+from mrlib.base.options import Options
+from mrlib.base.records import Location, Reply, Struct, Task
+from mrlib.cluster.wire import sendable
+from mrlib.data import batches
 from mrlib.data.merging import Source
-from mrlib.data.output import Block, part_name
-from mrlib.data.splits import describe, plan_splits, split_size
-from mrlib.data.text import Piece
-from mrlib.errors import LostOutput, MapReduceError, plural
-from mrlib.model import Job, Result, Task
-from mrlib.storage import SortedRun
+from mrlib.data.output import Block
+from mrlib.data.reader import open_in_place
+from mrlib.data.splits import Split, map_task
+from mrlib.storage.contract import SortedRun
+
+# One process may run many tasks, and two machines may use one pid.  So a name may be taken.
+_numbers = count(os.getpid())
 
 
-class Location(NamedTuple):
-    """What one mapper wrote for one region: a file with a run from each spill."""
+class WorkerFiles:
+    """The worker's half."""
 
-    path: Path
-    runs: list[Run]
+    def __init__(self, folder: str, regions: int) -> None:
+        self._folder = folder
+        self.regions = regions
 
-    @property
-    def size(self) -> int:
-        return sum(run.end - run.start for run in self.runs)
+    def side_file(self, name: str, path: str) -> str:
+        return path
 
-    def open(self) -> IO[bytes]:
-        return open(self.path, "rb")
+    def open_pieces(self, split: list[Struct]) -> Iterator[IO[bytes]]:
+        return open_in_place(split)
 
-    def is_whole(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size == self.size
+    def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
+        stem = self._claim("intermediate_file", "_0")
+        paths = [f"{stem}_{region}" for region in range(self.regions)]
+        sizes, plain = [0] * self.regions, [True] * self.regions
+        for path in paths:
+            open(path, "wb").close()
+        for region, plain_keys, groups in runs:
+            # A file that has been removed meanwhile is made again, and then found to be short.
+            with open(paths[region], "ab") as file:
+                sizes[region] += file.write(batches.encode([])) if sizes[region] else 0
+                sizes[region] += sum(map(file.write, batches.pack(groups)))
+            plain[region] &= plain_keys
+        locations = []
+        for path, size, plain_keys in zip(paths, sizes, plain, strict=True):
+            location = Location(file=path, size=sendable(size), plain_keys=plain_keys)
+            location["checksum"] = _runs_in(location)[1]
+            locations.append(location)
+        return locations
+
+    def read_region(self, region: int, locations: list[Location]) -> list[Source]:
+        sources, lost = [], {}
+        for location in locations:
+            try:
+                runs, _ = _runs_in(location)
+            except batches.Damaged as error:
+                lost[location["file"]] = str(error)
+            else:
+                sources += [Source(location["file"], _opener(location), run) for run in runs]
+        if lost:
+            raise LostOutput.of(lost, next(iter(lost.values())))
+        return sources
+
+    def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:
+        stem = self._claim("output_file", ".pairs")
+        with open(f"{stem}.text", "wb") as text, open(f"{stem}.pairs", "wb") as typed:
+            for block in blocks:
+                text.write(block.text)
+                typed.write(block.typed)
+        return text.name, typed.name
+
+    def _claim(self, prefix: str, suffix: str) -> str:
+        """Return a stem for this attempt's files alone."""
+        while True:
+            stem = os.path.join(self._folder, f"{prefix}{next(_numbers)}")
+            try:
+                open(stem + suffix, "xb").close()
+            except FileExistsError:
+                continue
+            return stem
+
+
+def _opener(location: Location) -> batches.Opener:
+    return lambda: open(location["file"], "rb")
+
+
+def _runs_in(location: Location) -> tuple[list[batches.Run], str]:
+    """Return a file's runs and its checksum, or raise Damaged if it is not what was written."""
+    try:
+        with open(location["file"], "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size != int(location.get("size", size)):
+                raise batches.Damaged("it has the wrong size")
+            runs, checksum = batches.find_runs(file, size)
+    except FileNotFoundError:
+        raise batches.Damaged("it is missing") from None
+    if location.get("checksum", f"{checksum:08x}") != f"{checksum:08x}":
+        raise batches.Damaged("its checksum is wrong")
+    return runs, f"{checksum:08x}"
 
 
 class Files:
     """The master's half."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._options = job.options
+    def __init__(self, options: Options) -> None:
+        self._regions = options.regions
+        self.fields: Struct = {}
 
-    def plan_maps(self) -> list[Task]:
-        documents = find_documents(self._options.input, self._options.output)
-        access = partial(TaskFiles, self._job.folder, self._options.regions)
-        return [
-            Task("map", index, describe(split), split_size(split), access(split=tuple(split)))
-            for index, split in enumerate(plan_splits(documents, self._options))
-        ]
+    def plan_maps(self, splits: list[Split]) -> list[Task]:
+        return [map_task(number, split) for number, split in enumerate(splits)]
 
-    def plan_reduces(self, mapped: list[Result]) -> list[Task]:
+    def plan_reduces(self, mapped: list[Reply]) -> list[Task]:
         tasks = []
-        for region in range(self._options.regions):
-            locations = tuple(result.output[region] for result in mapped)
+        for region in range(self._regions):
+            locations = [reply["regions"][region] for reply in mapped]
             description = f"region {region}, in {plural(len(locations), 'intermediate file')}"
-            size = sum(location.size for location in locations)
-            access = TaskFiles(self._job.folder, self._options.regions, locations=locations)
-            tasks.append(Task("reduce", region, description, size, access))
+            size = sum(int(location["size"]) for location in locations)
+            tasks.append(Task("reduce", region, description, size, locations))
         return tasks
 
-    def commit(self, mapped: list[Result], reduced: list[Result]) -> None:
-        staged = self._job.staged
-        for region, result in enumerate(reduced):
-            text, typed = result.output
-            text.rename(staged / part_name(region))
-            typed.rename(staged / TYPED_PAIRS / part_name(region))
-        if self._options.keep_intermediate:
-            kept = staged / "_job" / "intermediate"
-            kept.mkdir()
-            for result in mapped:
-                for location in result.output:
-                    location.path.rename(kept / location.path.name)
+    def is_whole(self, location: Location) -> bool:
+        try:
+            for run in _runs_in(location)[0]:
+                for batch in batches.read_run(_opener(location), run):
+                    batches.verify(batch)
+        except (batches.Damaged, OSError):
+            return False
+        return True
+
+    def gather(self, reduced: list[Reply]) -> list[Reply]:
+        return reduced
+
+    def keep(self, mapped: list[Reply], folder: Path) -> None:
+        for reply in mapped:
+            for location in reply["regions"]:
+                link(location["file"], folder / os.path.basename(location["file"]))
 
     def check(self) -> None:
-        """There is no process behind files that could fail."""
+        """There is no process behind files."""
+
+    def was_stalled(self) -> bool:
+        return False
 
 
-@dataclass(frozen=True)
-class TaskFiles:
-    """The worker's half: a mapper's has a split, and a reducer's has locations."""
-
-    folder: Path
-    regions: int
-    split: tuple[Piece, ...] = ()
-    locations: tuple[Location, ...] = ()
-
-    def read_input(self, context: Context) -> Iterator[tuple[Piece, IO[bytes]]]:
-        for piece in self.split:
-            if not os.path.exists(piece.document.path):
-                raise MapReduceError(
-                    f"A mapper cannot see {piece.document.path}. Was it removed? On a cluster, "
-                    "storage=files needs a shared file system; storage=store does not."
-                )
-            with open(piece.document.path, "rb") as file:
-                file.seek(piece.start)
-                yield piece, file
-
-    def write_groups(self, runs: Iterable[SortedRun]) -> list[Location]:
-        stem = self._claim("intermediate_file{}", "_0")
-        locations = [Location(Path(f"{stem}_{region}"), []) for region in range(self.regions)]
-        for location in locations:
-            location.path.write_bytes(b"")
-        for region, shape, groups in runs:
-            # A file that has been removed meanwhile is made again, and then found to be short.
-            with open(locations[region].path, "ab") as file:
-                locations[region].runs.append(write_run(file, shape, pack(groups)))
-        return locations
-
-    def read_groups(self, context: Context) -> list[Source]:
-        lost = [mapper for mapper, location in enumerate(self.locations) if not location.is_whole()]
-        if lost:
-            raise LostOutput(lost, "it is missing or has the wrong size")
-        return [
-            Source(mapper, location.open, run)
-            for mapper, location in enumerate(self.locations)
-            for run in location.runs
-        ]
-
-    def write_output(self, blocks: Iterable[Block], context: Context) -> tuple[Path, Path]:
-        stem = self._claim("output_file{}", ".text")
-        with open(f"{stem}.text", "wb") as text, open(f"{stem}.pairs", "wb") as typed:
-            for block in blocks:
-                text.write(block.text)
-                typed.write(block.typed)
-        return Path(text.name), Path(typed.name)
-
-    def _claim(self, pattern: str, first_suffix: str) -> Path:
-        """Return a stem for this attempt's files alone, named by its pid or the next free number.
-
-        Attempts share a pid when they run inline, and may when they run on different machines.
-        """
-        for number in count(os.getpid()):
-            stem = self.folder / pattern.format(number)
-            try:
-                Path(f"{stem}{first_suffix}").touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            break
-        return stem
+def link(source: str | Path, target: str | Path) -> None:
+    """Give a file a second name.  The first stays, in case the job must be resumed."""
+    try:
+        os.link(source, target)
+    except OSError:  # this file system has no links
+        shutil.copyfile(source, target)

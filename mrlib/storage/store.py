@@ -1,219 +1,216 @@
 """storage=store: workers share no files, and reach everything through two services.
 
-    Data Service --chunks--> mappers --put--> key-value store
-    Data Service <--upload-- reducers <--get-- (sealed, its keys numbered)
+    Data Service --fetch--> mappers --put--> key-value store
+    Data Service <--upload-- reducers <--get-- (sealed, its keys dealt out)
 
-An attempt writes under a random number of its own, its `writer`.  Even an
-attempt that Dask executes twice therefore has two, and the master names one.
+An attempt writes under a random name of its own, its *writer*.  Even an attempt
+that Dask executes twice therefore has two, and the master names one.
 """
 
 import os
-from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import IO, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import groupby, repeat
+from pathlib import Path
+from typing import IO
 
-from mrlib.context import Context
+from mrlib.base.errors import LostOutput, MapReduceError
+from mrlib.base.options import Options
+from mrlib.base.progress import Progress
+from mrlib.base.records import Location, Reply, Struct, Task
 from mrlib.data import batches
-from mrlib.data.documents import TYPED_PAIRS
-from mrlib.data.keys import sort_key
+from mrlib.data.keys import key_of, rank_of
 from mrlib.data.merging import Source
-from mrlib.data.output import Block, part_name
-from mrlib.data.splits import describe, split_size
-from mrlib.data.text import Piece
-from mrlib.errors import LostOutput, MapReduceError, ServiceError
-from mrlib.events import Events
-from mrlib.model import Job, Result, Task
-from mrlib.storage import SortedRun
-from mrlib.storage.services import TRANSFER, Service, ServiceProcess
+from mrlib.data.output import Block
+from mrlib.data.reader import open_in_place
+from mrlib.data.scratch import Scratch
+from mrlib.data.splits import Split, map_task
+from mrlib.storage.contract import SortedRun
+from mrlib.storage.files import link
+from mrlib.storage.services import NAMES, TRANSFER, OwnService, Service
 
 DATABASE = "kv_store.sqlite3"
 
 
-class Row(NamedTuple):
-    """A batch as a mapper puts it."""
-
-    number: int  # among all of the attempt's batches
-    run: int
-    keys: bytes
-    groups: bytes
-
-
-class Slice(NamedTuple):
-    """A batch as a reducer gets it."""
-
-    mapper: int
-    number: int
-    run: int
-    groups: bytes
-    part: slice | None  # which of them are in the reducer's range, if not all
-
-
-class Written(NamedTuple):
-    """What a mapper put: the shape of each run, and the numbers of its batches."""
-
-    writer: int
-    runs: list[tuple[Hashable, range]]
-    size: int
-
-
 @contextmanager
-def open_store(job: Job, events: Events) -> Iterator["Store"]:
-    with (
-        ServiceProcess("kv_store", job).running() as kv_store,
-        ServiceProcess("data_service", job, *job.options.input).running() as data_service,
-    ):
-        processes = kv_store, data_service
-        services = [process.wait_until_ready() for process in processes]
-        for process, service in zip(processes, services, strict=True):
-            pid = process.child.pid
-            events.emit("service_started", name=process.name, pid=pid, address=service.address)
-        store = Store(job, processes, TaskStore(services[0], services[1]))
-        try:
-            yield store
-        except ServiceError:
-            store.check()  # for a plainer message, if the service has died
-            raise
+def open_store(options: Options, folder: Path, emit: Callable[..., None]) -> Iterator["Store"]:
+    with ExitStack() as stack:
+        services = [OwnService(option, options, folder / option) for option in NAMES]
+        for service in services:
+            stack.callback(service.process.close)
+            service.launch()
+        for service in services:
+            service.wait_until_ready()
+            pid = service.process.pid
+            emit("service_started", name=service.name, pid=pid, address=service.address)
+        yield Store(options, folder, *services)
 
 
 class Store:
     """The master's half."""
 
-    def __init__(self, job: Job, processes: Iterable[ServiceProcess], access: "TaskStore") -> None:
-        self._job = job
-        self._processes = processes
-        self._access = access
+    def __init__(self, options: Options, folder: Path, store: OwnService, data: OwnService) -> None:
+        self._options = options
+        self._folder = folder
+        self._store = store
+        self._data = data
+        self.fields: Struct = {"kv_store": store.url, "data_service": data.url}
 
-    def plan_maps(self) -> list[Task]:
-        tasks = []
-        for index, (split, names) in enumerate(self._access.data.call("divide", self._job.options)):
-            access = replace(self._access, split=tuple(split), chunks=tuple(names))
-            tasks.append(Task("map", index, describe(split), split_size(split), access))
+    def plan_maps(self, splits: list[Split]) -> list[Task]:
+        tasks = [map_task(number, split) for number, split in enumerate(splits)]
+        documents: dict[str, int] = {}
+        chunks: Counter[int] = Counter()  # of each document so far
+        for task in tasks:
+            opens_them = self._options.input_format == "path"
+            pieces = [piece for piece in task.input if "typed" in piece or not opens_them]
+            for piece in pieces:
+                document = documents.setdefault(piece["file"], len(documents))
+                piece["chunk"] = f"{task.number}/{document}_{chunks[document]}"
+                chunks[document] += 1
+            if pieces:
+                self._data.call("divide", pieces)
         return tasks
 
-    def plan_reduces(self, mapped: list[Result]) -> list[Task]:
-        options = self._job.options
-        winners: list[Written] = [result.output for result in mapped]
-        count = self._access.store.call("seal", winners, options.memory)
-        shapes = tuple(tuple(shape for shape, _ in winner.runs) for winner in winners)
-        size = sum(winner.size for winner in winners) // options.regions  # near enough
+    def plan_reduces(self, mapped: list[Reply]) -> list[Task]:
+        if not (regions := self._options.regions):
+            return []
+        locations = [reply["regions"][0] for reply in mapped]
+        count = self._store.call("seal", locations, regions, self._options.memory_mb)
+        size = sum(int(location["size"]) for location in locations) // regions  # near enough
         tasks = []
-        for index in range(options.regions):
-            keys = range(count * index // options.regions, count * (index + 1) // options.regions)
+        for region in range(regions):
+            keys = range(count * region // regions, count * (region + 1) // regions)
             description = f"keys {keys.start}-{keys.stop - 1} of {count}" if keys else "no keys"
-            access = replace(self._access, keys=keys, shapes=shapes)
-            tasks.append(Task("reduce", index, description, size, access))
+            tasks.append(Task("reduce", region, description, size, locations))
         return tasks
 
-    def commit(self, mapped: list[Result], reduced: list[Result]) -> None:
-        folder, staged = self._job.folder, self._job.staged
-        self._access.data.call("aggregate", [result.output for result in reduced])
-        (folder / "data_service" / "output.text").rename(staged / part_name(0))
-        (folder / "data_service" / "output.typed").rename(staged / TYPED_PAIRS / part_name(0))
-        if self._job.options.keep_intermediate:
-            self._access.store.call("drop_losers")
-            for process in self._processes:
-                process.child.close()  # Windows cannot move a file that is open
-            kept = staged / "_job" / "intermediate"
-            kept.mkdir()
-            (folder / "kv_store" / DATABASE).rename(kept / DATABASE)
-            (folder / "data_service" / "mapper_store").rename(kept / "mapper_store")
+    def is_whole(self, location: Location) -> bool:
+        return bool(self._store.call("verify", location))
+
+    def gather(self, reduced: list[Reply]) -> list[Reply]:
+        text, pairs = self._data.call("aggregate", [Path(part["file"]).stem for part in reduced])
+        return [Reply(file=text, pairs=pairs)]
+
+    def keep(self, mapped: list[Reply], folder: Path) -> None:
+        self._store.call("drop_losers")
+        link(self._folder / "kv_store" / DATABASE, folder / DATABASE)
+        if (chunks := self._folder / "data_service" / "mapper_store").exists():
+            chunks.rename(folder / chunks.name)
 
     def check(self) -> None:
-        for process in self._processes:
-            process.check()
+        self._store.check()
+        self._data.check()
+
+    def was_stalled(self) -> bool:
+        return self._store.was_stalled() | self._data.was_stalled()
 
 
-@dataclass(frozen=True)
-class TaskStore:
-    """The worker's half: a mapper's has a split in chunks, and a reducer's has a range of keys."""
+class WorkerStore:
+    """The worker's half."""
 
-    store: Service
-    data: Service
-    split: tuple[Piece, ...] = ()
-    chunks: tuple[tuple[int, int], ...] = ()
-    keys: range = range(0)
-    shapes: tuple[tuple[Hashable, ...], ...] = ()  # of each mapper's runs
+    regions = 1  # the keys are dealt out later, when their number is known
 
-    regions = 1  # the keys are divided later, when their number is known
+    def __init__(self, job: Struct, progress: Progress, scratch: Scratch) -> None:
+        traced_as = progress.worker if job.get("trace_rpc") else None
+        self._store = Service("kv_store", job["kv_store"], traced_as)
+        self._data = Service("data_service", job["data_service"], traced_as)
+        self._advance = progress.advance
+        self._scratch = scratch
+        self._writer = os.urandom(8).hex()
 
-    def read_input(self, context: Context) -> Iterator[tuple[Piece, IO[bytes]]]:
+    def side_file(self, name: str, path: str) -> str:
+        if os.path.isfile(path):  # it is in the job's own folder, so it can be no other
+            return path
+        folder = self._scratch.enter_context(self._scratch.new_folder())
+        with open(os.path.join(folder, path.replace("\\", "/").rpartition("/")[2]), "wb") as file:
+            while data := self._data.call("fetch_side_file", name, file.tell()):
+                file.write(data)
+                self._advance()
+        return file.name
+
+    def open_pieces(self, split: list[Struct]) -> Iterator[IO[bytes]]:
         fetched = memoryview(b"")  # one call may bring many small chunks, or part of a large one
-        local = context.scratch()
-        for position, piece in enumerate(self.split):
-            size = piece.end - piece.start
-            local.truncate(local.seek(0))
-            while local.tell() < size:
-                if not fetched:
-                    names = self.chunks[position : position + 1000]
-                    fetched = memoryview(
-                        self.data.call("fetch", context.index, names, local.tell())
-                    )
+        with self._scratch.new_file() as local:
+            for position, piece in enumerate(split):
+                if "chunk" not in piece:
+                    yield from open_in_place([piece])
+                    continue
+                size = int(piece["end"]) - int(piece["start"])
+                local.truncate(local.seek(0))
+                while local.tell() < size:
                     if not fetched:
-                        raise MapReduceError(f"The Data Service's copy of {piece} is cut short.")
-                    context.advance()
-                fetched = fetched[local.write(fetched[: size - local.tell()]) :]
-            local.seek(0)
-            yield piece, local
+                        names = [p["chunk"] for p in split[position:][:1000] if "chunk" in p]
+                        fetched = memoryview(self._data.call("fetch", names, local.tell()))
+                        if not fetched:
+                            raise MapReduceError(f"The chunk {piece['chunk']} is cut short.")
+                        self._advance()
+                    fetched = fetched[local.write(fetched[: size - local.tell()]) :]
+                local.seek(0)
+                yield local
 
-    def write_groups(self, runs: Iterable[SortedRun]) -> Written:
-        writer = _new_writer()
-        written: list[tuple[Hashable, range]] = []
-        rows: list[Row] = []
+    def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
+        rows: list[Struct] = []
         number = size = waiting = 0
-        for _, shape, groups in runs:
-            first = number
-            for part, batch in batches.cut(groups):
-                keys = batches.encode([sort_key(key) for key, _ in part])
-                rows.append(Row(number, len(written), keys, batch))
+        all_plain = True
+        for run, (_, plain_keys, groups) in enumerate(runs):
+            all_plain &= plain_keys
+            for some, batch in batches.cut(groups):
+                # Other keys may be of the user's classes, so the store gets their sort keys.
+                # Each has a value of no meaning, so that the reducers' merge can count them.
+                names = map(key_of if plain_keys else rank_of, some)
+                keys = batches.encode(list(zip(names, repeat((0,)))))
+                row = {"number": number, "run": run, "is_ranked": not plain_keys}
+                rows.append({**row, "keys": keys, "groups": batch})
                 number, size = number + 1, size + len(batch)
                 if (waiting := waiting + len(keys) + len(batch)) >= TRANSFER:
-                    self.store.call("put", writer, rows)
+                    self._store.call("put", self._writer, rows)
                     rows, waiting = [], 0
-            written.append((shape, range(first, number)))
-        self.store.call("put", writer, rows)
-        return Written(writer, written, size)
+        if rows:
+            self._store.call("put", self._writer, rows)
+        return [Location(file=self._writer, size=size, plain_keys=all_plain)]
 
-    def read_groups(self, context: Context) -> list[Source]:
-        """Copy this reducer's part of each run to local disk, to merge it as files are merged."""
-        local = context.scratch()
+    def read_region(self, region: int, locations: list[Location]) -> list[Source]:
+        """Copy this reducer's share of each run to local disk, to merge it as files are merged."""
         sources = []
-        for (mapper, run), slices in groupby(self._get(context), lambda got: (got.mapper, got.run)):
-            copy = batches.write_run(local, self.shapes[mapper][run], map(_trimmed, slices))
-            sources.append(Source(mapper, lambda: nullcontext(local), copy))
+        for (mapper, _), rows in groupby(self._get(region), lambda r: (r["mapper"], r["run"])):
+            writer = locations[mapper]["file"]
+            try:
+                run = map(_trimmed, rows)
+                sources.append(Source.written_to(self._scratch.shared_file(), run, writer))
+            except batches.Damaged as error:
+                raise LostOutput.of([writer], str(error)) from None
         return sources
 
-    def _get(self, context: Context) -> Iterator[Slice]:
-        after = -1, -1
-        while self.keys and (slices := self.store.call("get", self.keys, after)):
-            context.advance()
-            yield from slices
-            after = slices[-1].mapper, slices[-1].number
+    def _get(self, region: int) -> Iterator[Struct]:
+        after = [-1, -1]
+        while rows := self._store.call("get", region, after):
+            self._advance()
+            yield from rows
+            after = [rows[-1]["mapper"], rows[-1]["number"]]
 
-    def write_output(self, blocks: Iterable[Block], context: Context) -> int:
-        writer = _new_writer()
-        with context.temporary_file() as text, context.temporary_file() as typed:
-            for block in blocks:
-                text.write(block.text)
-                typed.write(block.typed)
-            context.step = "uploading"
-            for form, file in ("text", text), ("typed", typed):
-                for offset in range(0, file.tell() or 1, TRANSFER):
-                    file.seek(offset)
-                    self.data.call("upload", writer, form, offset, file.read(TRANSFER))
-                    context.advance()
-        return writer
+    def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:
+        waiting = {"text": bytearray(), "pairs": bytearray()}
+        sent = dict.fromkeys(waiting, 0)
+
+        def upload(form: str) -> str:
+            data = bytes(waiting[form][:TRANSFER])
+            del waiting[form][:TRANSFER]
+            sent[form] += len(data)
+            return str(self._data.call("upload", self._writer, form, sent[form] - len(data), data))
+
+        for block in blocks:
+            for form, data in ("text", block.text), ("pairs", block.typed):
+                waiting[form] += data
+                while len(waiting[form]) >= TRANSFER:
+                    upload(form)
+        return upload("text"), upload("pairs")
 
 
-def _new_writer() -> int:
-    return int.from_bytes(os.urandom(7), "big")
-
-
-def _trimmed(got: Slice) -> bytes:
-    if got.part is None:
-        return got.groups
-    try:
-        return batches.encode(batches.decode(got.groups)[got.part])
-    except batches.Damaged as error:
-        raise LostOutput([got.mapper], str(error)) from None
+def _trimmed(row: Struct) -> bytes:
+    batch: bytes = row["groups"]
+    if "start" not in row:
+        batches.verify(batch)
+        return batch
+    stop = None if row["stop"] < 0 else row["stop"]
+    return batches.encode(batches.decode(batch)[row["start"] : stop])

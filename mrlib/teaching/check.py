@@ -2,27 +2,31 @@
 
 The reference is the plain sequential answer.  Each trial changes one thing
 about how the job is run, so the first whose answer differs names the cause.
+A pipeline is checked step by step.  variations.py has what the workers run.
 """
 
-import json
 import os
-import signal
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mrlib.api import Pair
-from mrlib.application import Steps
-from mrlib.context import Context
-from mrlib.data.grouping import checked, combined_values
-from mrlib.errors import ConfigError, MapReduceError, brief, printable
-from mrlib.model import Job, RunJob
-from mrlib.teaching.answers import first_difference, read_answer
-from mrlib.teaching.trials import Trial, Wrapper, trials
+from mrlib.application.methods import Wrapper
+from mrlib.application.survey import look_up
+from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief, warn
+from mrlib.base.names import ITEMS, TYPED_PAIRS
+from mrlib.job.events import notes_in
+from mrlib.job.job import Items, Job
+from mrlib.job.result import JobResult
+from mrlib.job.steps import drifted
+from mrlib.teaching import variations
+from mrlib.teaching.answers import Rules, first_difference, read_answer
+from mrlib.teaching.calling import RunJob
+from mrlib.teaching.trials import CALM, Trials, application_of, each_step, trials
+from mrlib.teaching.verdicts import Finding, Verdict
+
+__all__ = ["Verdict", "check"]
 
 _CAUSES = {
     "randomness": "The answer changes from one run to the next. The job depends on randomness or "
@@ -30,7 +34,9 @@ _CAUSES = {
     "partitioner": "The partitioner splits a key: it sends one key to several regions. It must "
     "depend on the key alone, and not on hash(), which differs between processes.",
     "state": "The answer depends on how the work is divided, so the job keeps state between "
-    "records or keys. Each task has a process of its own, and sees only its share.",
+    "records or keys: in self, in a global, or in a random generator whose seed is set once. Each "
+    "task has a process of its own, and sees only its share. If it needs random numbers, seed a "
+    "generator from each record.",
     "combiner": "The combiner changes the answer. It may be given any group of a key's values, "
     "its own results among them, or not be run at all. For a mean, combine (sum, count) pairs.",
     "order": "The answer depends on the order of a key's values. This toolkit keeps them in input "
@@ -41,209 +47,205 @@ _CAUSES = {
     "expect": "The output is not the model answer.",
 }
 
-
-@dataclass(frozen=True)
-class Finding:
-    cause: str  # a key of _CAUSES, or "error" if the job itself failed
-    message: str
-    trial: str | None = None
-    key: str | None = None  # the smallest that differs
-    expected: str | None = None
-    got: str | None = None
-
-    def __str__(self) -> str:
-        details = {"trial": self.trial, "key": self.key, "expected": self.expected, "got": self.got}
-        shown = (f"  {name + ':':<10}{text}" for name, text in details.items() if text is not None)
-        return "\n".join([self.message, *shown])
+_ONE_PROCESS = (
+    "The job gives one answer in a single process and another in separate ones, so it keeps state "
+    "in a global or a class attribute. Mappers and reducers do not see what the others, or your "
+    "main program, have set. Send it in pairs, in counters or in params."
+)
 
 
-@dataclass
-class Verdict:
-    """What a check found.  It is true if the job passed."""
+def check(
+    job: Job,
+    run_job: RunJob,
+    expect: str | os.PathLike[str] | None = None,
+    rules: Rules = Rules(),  # noqa: B008 (it cannot change)
+) -> Verdict:
+    output_format = job.options.output_format
+    model = None if expect is None else read_answer(expect, output_format, rules)
+    verdict = Verdict()
+    references: list[JobResult] = []
+    with trials(run_job) as tried:
+        for name, step in each_step(job, references):
+            try:
+                checker = _Check(step, name, tried, verdict)
+            except MapReduceError as error:
+                if isinstance(error, ConfigError) and not isinstance(error, ApplicationError):
+                    raise
+                problem = f"{f'In {name}, the' if name else 'The'} job fails even sequentially."
+                return Verdict.of_error(f"{problem}\n{error}", _detail(error))
+            checker.run()
+            if not verdict:
+                return verdict
+            references.append(checker.reference)
+        if len(references) > 1:
+            checker.run_whole(job)
+        if model is not None and verdict:
+            answer = read_answer(checker.own.output, output_format, rules)
+            difference = first_difference(model, answer, rules)
+            checker.fail(checker.judge("expect", "the model answer", difference, prefix=""))
+    return verdict
 
-    failures: list[Finding] = field(default_factory=list)
-    warnings: list[Finding] = field(default_factory=list)
-    trials: list[str] = field(default_factory=list)  # those that passed
 
-    @property
-    def passed(self) -> bool:
-        return not self.failures
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __str__(self) -> str:
-        lines = [f"ok    {trial}" for trial in self.trials]
-        lines += [f"WARN  {finding}" for finding in self.warnings]
-        lines += [f"FAIL  {finding}" for finding in self.failures]
-        return printable("\n".join([*lines, f"The check {'passed' if self else 'failed'}."]))
-
-    __repr__ = __str__
-
-    def json(self) -> str:
-        return json.dumps({"format": 1, "passed": self.passed, **asdict(self)}, indent=2)
-
-
-def check(job: Job, run_job: RunJob, expect: str | os.PathLike[str] | None = None) -> Verdict:
-    model = None if expect is None else read_answer(expect, job.options.output_format)
-    with trials(job, run_job) as trial:
-        try:
-            return _Check(job, trial).run(model)
-        except ConfigError:
-            raise
-        except MapReduceError as error:
-            return Verdict([Finding("error", f"The job fails even sequentially.\n{error}")])
+def _detail(error: MapReduceError) -> str:
+    if isinstance(error, ApplicationError) or "loading the application" in str(error):
+        return "import"
+    return "timeout" if "made no progress for" in str(error) else "crash"
 
 
 class _Check:
-    def __init__(self, job: Job, trial: Trial) -> None:
-        self._job = job
-        self._trial = trial
-        self._verdict = Verdict()
-        self._sequential = {"N": 1, "reducers": 1, "storage": "files", "memory_mb": 2.0**30}
-        self._reference = list(trial(_plain, **self._sequential).pairs())
-        self._began = time.monotonic()
+    """The trials of one step."""
 
-    def run(self, model: list[Pair] | None) -> Verdict:
-        verdict = self._verdict
+    def __init__(self, job: Job, name: str, tried: Trials, verdict: Verdict) -> None:
+        self._job = job
+        self._prefix = name and f"{name}: "
+        self._tried = tried
+        self._verdict = verdict
+        self._defines = application_of(job).defines
+        self._is_streaming = job.options.input_format == "bytes"
+        self._sequential: dict[str, Any] = {"N": 1, "reducers": min(job.options.regions, 1)}
+        self._sequential |= {"map_tasks": 0, "storage": "files", "memory_mb": 2.0**30}
+        self.own = self.reference = tried.run(job, variations.plain, **self._sequential)
+        self._began = time.monotonic()
+        self._pairs = list(self.reference.pairs())
+        for event in self.reference._log:
+            if event["event"] == "warning":
+                warn(event["message"])
+
+    def run(self) -> None:
         failure = next(filter(None, self._findings()), None)
+        self._note_figures()
         # Last, so that the clock has moved on.  A job that varies by itself fails any
         # trial, so before another cause is blamed, it gets several chances to show that.
         time.sleep(max(0, self._began + 1 - time.monotonic()))
         for _ in range(3 if failure else 1):
-            if unsteady := self._compare("randomness", "a second sequential run", _plain):
-                return Verdict([unsteady])
-        verdict.failures += [failure] if failure else []
-        if warning := self._compare("order", "each key's values in another order", _reordered):
-            verdict.warnings.append(warning)
-        if model is not None and verdict:
-            answer = read_answer(self._trial().output, self._job.options.output_format)
-            difference = first_difference(model, answer)
-            if finding := self._judge("expect", "the model answer", difference):
-                verdict.failures.append(finding)
-        return verdict
+            if unsteady := self._compare("randomness", "a second sequential run"):
+                self._verdict.trials.clear()
+                return self.fail(unsteady)
+        self.fail(failure)
+        if self._job.options.regions and self._defines("reduce") and not self._is_streaming:
+            trial = "each key's values in another order"
+            if warning := self._compare("order", trial, variations.reordered):
+                self._verdict.warnings.append(warning)
+
+    def run_whole(self, job: Job) -> None:
+        """After a pipeline's last step, run all of them together."""
+        self._prefix = ""
+        self.fail(self._try("distribution", "the whole pipeline", partial(self._run_own, job)))
+        if self._verdict:
+            self._verdict.counters = dict(self.own.counters)
+            self.fail(self._in_one_process(job))
+
+    def fail(self, finding: Finding | None) -> None:
+        self._verdict.failures += [finding] if finding else []
 
     def _findings(self) -> Iterator[Finding | None]:
-        options, defines = self._job.options, self._job.application.defines
-        for mappers in sorted({2, 3, 7, options.N} - {1}):
-            yield self._compare("state", f"{mappers} mappers", _plain, N=mappers)
-        if options.reducers != 1:  # else the job asks for one, as a top-k must
+        """Yield each trial's finding.  Those that cannot matter to this job are left out."""
+        job, options, defines = self._job, self._job.options, self._defines
+        records = self.reference.counters["map_input_records"]
+        for mappers in sorted({2, 3, 7, options.N} - {1}) if not self._is_streaming else ():
+            yield self._compare("state", f"{mappers} mappers", N=mappers)
+            if mappers >= records and options.input_format != "chunks":
+                break  # each record has had a mapper of its own
+        if options.regions and options.reducers != 1:  # else it asks for one, as a top-k must
             regions = max(options.regions, 3)
             if defines("partition"):
                 yield self._probe_partitioner(regions)
-            yield self._compare("state", f"{regions} reducers", _uncombined, reducers=regions)
-        if defines("combine"):
+            if defines("reduce") or defines("after_reduce"):
+                name = f"{regions} reducers"
+                yield self._compare("state", name, variations.uncombined, reducers=regions)
+        if options.regions and defines("combine"):
             for rounds, how in (1, "on uneven groups"), (2, "on its own results"):
-                wrapper = partial(_recombined, rounds)
+                wrapper = partial(variations.recombined, rounds)
                 yield self._compare("combiner", f"the combiner {how}", wrapper)
-        own = {name: getattr(options, name) for name in self._sequential}
         cause = "combiner" if defines("combine") else "distribution"
-        yield self._compare(cause, "the job's own options", None, **own)
-        faults = {"faults": ("tear:map:0", "tear:reduce:0"), "max_attempts": 2}
-        yield self._compare("faults", "a mapper and a reducer killed", None, **own, **faults)
+        yield self._try(cause, "the job's own options", partial(self._run_own, job))
+        faults = ("tear:map:0", "tear:reduce:0")[: 1 + bool(options.regions)]
+        killed = partial(self._tried.run, job, faults=faults, max_attempts=2)
+        yield self._try("faults", f"a mapper {'and a reducer ' * (len(faults) - 1)}killed", killed)
+        if not self._is_streaming and not self._prefix:
+            yield self._in_one_process(job)
+
+    def _run_own(self, job: Job) -> JobResult:
+        self.own = self._tried.run(job)
+        return self.own
+
+    def _note_figures(self) -> None:
+        verdict = self._verdict
+        verdict.counters = dict(self.own.counters)
+        shuffled = sum(notes_in(self.own._log, "reduce", "received"))
+        heaviest = notes_in(self.reference._log, "reduce", "heaviest")
+        if heaviest and shuffled >= (verdict.shuffled_values or 0):
+            total = sum(notes_in(self.reference._log, "reduce", "received"))
+            verdict.shuffled_values, verdict.largest_key_share = shuffled, heaviest[0][0] / total
 
     def _compare(
-        self, cause: str, name: str, wrapper: Wrapper | None, **changes: Any
+        self, cause: str, name: str, wrapper: Wrapper = variations.plain, **changes: Any
     ) -> Finding | None:
-        try:
-            result = self._trial(wrapper, **{**self._sequential, **changes})
-        except MapReduceError as error:
-            return Finding(cause, f"{_CAUSES[cause]}\nHere it made the job fail: {error}", name)
-        return self._judge(cause, name, first_difference(self._reference, result.pairs()))
+        changes = {**self._sequential, **changes}
+        return self._try(cause, name, partial(self._tried.run, self._job, wrapper, **changes))
 
-    def _judge(self, cause: str, name: str, difference: Sequence[str] | None) -> Finding | None:
+    def _try(self, cause: str, name: str, run: Callable[[], JobResult]) -> Finding | None:
+        try:
+            result = run()
+        except MapReduceError as error:
+            message = f"{_CAUSES[cause]}\nHere it made the job fail: {error}"
+            return Finding(cause, message, self._prefix + name, detail=_detail(error))
+        return self.judge(cause, name, first_difference(self._pairs, result.pairs()), self._prefix)
+
+    def judge(
+        self, cause: str, name: str, difference: Sequence[str] | None, prefix: str
+    ) -> Finding | None:
         if difference:
-            return Finding(cause, _CAUSES[cause], name, *difference)
-        if name not in self._verdict.trials:
-            self._verdict.trials.append(name)
+            return Finding(cause, _CAUSES[cause], prefix + name, *difference)
+        if prefix + name not in self._verdict.trials:
+            self._verdict.trials.append(prefix + name)
         return None
+
+    def _in_one_process(self, job: Job) -> Finding | None:
+        """Run the job inline, in a child that is itself the one mapper of a job."""
+        folder = self._tried.new_folder()
+        inputs = []
+        for number, item in enumerate(job.inputs):
+            if isinstance(item, Items):  # whose file has no name to pass on
+                (path := folder / str(number) / TYPED_PAIRS).mkdir(parents=True)
+                item._save(path / ITEMS)
+            inputs.append(str(path / ITEMS) if isinstance(item, Items) else item)
+        changes = {**CALM, "N": 1, "map_tasks": 0, "storage": "files", "engine": "inline"}
+        changes["reducers"] = min(job.options.regions, 1)
+        inner = job._replace(
+            options=replace(job.options, **changes), inputs=tuple(inputs), output=folder / "inline"
+        )
+        # The child has imported the user's files afresh, so it gets what was set here since.
+        wins = (event for event in self.reference._log if "notes" in event)
+        variables = {name: look_up(*name) for name in drifted([win["notes"] for win in wins])}
+        application = variations.InOneProcess(inner, self._tried.run_job, variables)
+        outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
+        timeout = job.options.task_timeout and job.options.task_timeout + 5 * self._seconds
+        changes = {**self._sequential, "reducers": 0, "output_format": "none"}
+        run = partial(self._tried.run, outer, task_timeout=timeout, skip_bad_records=0, **changes)
+        finding = self._try("state", "everything in one process", run)
+        message = finding and finding.message.replace(_CAUSES["state"], _ONE_PROCESS)
+        return finding and replace(finding, message=message or "")
+
+    @property
+    def _seconds(self) -> float:
+        return float(max(result._log[-1]["time"] for result in (self.reference, self.own)))
 
     def _probe_partitioner(self, regions: int) -> Finding | None:
         """Ask for the region of every pair's key, in processes whose hash() differs."""
         name = f"the partitioner, with {regions} regions"
         seen: dict[Any, set[int]] = {}
         for seed in "123":
-            changes = {**self._sequential, "N": int(seed), "output_format": "text"}
+            changes = {**self._sequential, "N": int(seed), "output_format": "none"}
             try:
-                result = self._trial(partial(_probe, regions), hash_seed=seed, **changes)
+                wrapper = partial(variations.probe, regions)
+                result = self._tried.run(self._job, wrapper, seed, **changes)
             except MapReduceError as error:
-                return Finding("partitioner", f"The partitioner fails: {error}", name)
+                return Finding(
+                    "partitioner", f"The partitioner fails: {error}", self._prefix + name
+                )
             for key, found in result.pairs():
                 seen.setdefault(key, set()).update(found)
         split = [(key, found) for key, found in seen.items() if len(found) > 1]  # in key order
         difference = split and (brief(split[0][0]), "one region", f"regions {sorted(split[0][1])}")
-        return self._judge("partitioner", name, difference or None)
-
-
-# The wrappers, which run in the workers.
-
-
-def _plain(steps: Steps, context: Context) -> Steps:
-    return replace(steps, combine=None, partition=None)
-
-
-def _uncombined(steps: Steps, context: Context) -> Steps:
-    return replace(steps, combine=None)
-
-
-def _reordered(steps: Steps, context: Context) -> Steps:
-    def reduce(key: Any, values: Sequence[Any]) -> Any:
-        # Not simply reversed, which would leave the middle value, and any palindrome, in place.
-        shuffled = [*values[1::2], *values[::2]]
-        return steps.reduce(key, shuffled[::-1] if len(values) > 2 else shuffled)
-
-    return replace(_plain(steps, context), reduce=reduce)
-
-
-def _recombined(rounds: int, steps: Steps, context: Context) -> Steps:
-    def combine(key: Any, values: Sequence[Any]) -> list[Pair]:
-        assert steps.combine
-        for _ in range(rounds):
-            # Groups of 1, 3, 9 and so on.
-            groups, rest, size = [], list(values), 1
-            while rest:
-                groups.append(rest[:size])
-                rest, size = rest[size:], 3 * size
-            values = [
-                v for group in groups for v in combined_values(key, steps.combine(key, group))
-            ]
-        return [(key, value) for value in values]
-
-    return replace(steps, combine=combine, partition=None)
-
-
-def _probe(regions: int, steps: Steps, context: Context) -> Steps:
-    def regions_of(pairs: Any) -> Iterator[Pair]:
-        assert steps.partition
-        for key, _ in pairs:
-            with context.aside():
-                context.step, context.key = "partition", key
-                region = checked(steps.partition)(key, regions)
-            yield key, region
-
-    return Steps(
-        before_map=steps.before_map,
-        map=lambda key, value: regions_of(steps.map(key, value)),
-        after_map=lambda: regions_of(steps.after_map()),
-        reduce=lambda key, values: [(key, set(values))],
-    )
-
-
-@contextmanager
-def import_deadline(seconds: Any) -> Iterator[None]:
-    """Stop a submission that loops while the master imports it, where there are alarms."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not hasattr(signal, "setitimer") or not in_main_thread:
-        yield
-        return
-
-    def expire(*arguments: Any) -> None:
-        raise SystemExit(f"it was still running after {seconds:g} s (task_timeout)")
-
-    previous = signal.signal(signal.SIGALRM, expire)
-    timer = signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e6))
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, *timer)
-        signal.signal(signal.SIGALRM, previous)
+        return self.judge("partitioner", name, difference or None, self._prefix)

@@ -3,25 +3,25 @@
 import ast
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
-from mrlib.api import Pair
-from mrlib.application import Steps
-from mrlib.context import Context
-from mrlib.data import keys
+from mrlib.application.methods import Methods, Setting
+from mrlib.base.errors import ConfigError, ContractError, brief, plural, printable, shorten
+from mrlib.base.names import part_name
+from mrlib.base.records import Group, Pair
+from mrlib.base.tracebacks import format_error
+from mrlib.data import keys, spelling
 from mrlib.data.formats import Chunks, split_chunk
-from mrlib.data.output import LINE_FORMATS, part_name
+from mrlib.data.output import LINE_FORMATS, text_line
 from mrlib.data.values import as_pair
-from mrlib.errors import ConfigError, ContractError, brief, plural, printable, shorten
-from mrlib.events import wins_in
-from mrlib.model import Job, RunJob
-from mrlib.result import JobResult
-from mrlib.teaching.trials import trials
-from mrlib.tracebacks import format_error
+from mrlib.job.events import wins_in
+from mrlib.job.job import Job
+from mrlib.job.result import JobResult
+from mrlib.teaching.calling import RunJob
+from mrlib.teaching.trials import application_of, each_step, trials
 
 SHOWN = 8  # of any list
 NEAREST = 5
@@ -33,13 +33,22 @@ class Typed(str):
 
 def explain(key: Any, job: Job, run_job: RunJob) -> str:
     readings = _readings(key)
-    with trials(job, run_job) as trial:
-        census = trial(_keys_only, reducers=1, storage="files", output_format="text")
-        index, found = _find(readings, census)
-        if index is None:
-            return printable(_absent(readings, census))
-        result = trial(partial(_traced, found))
-        return printable("\n".join(_story(found, index, job, result)))
+    if job.options.input_format == "bytes":  # as a command's keys are
+        readings = [key if isinstance(key, bytes) else str(key).encode("utf-8", "surrogateescape")]
+    stories: list[str] = []
+    results: list[JobResult] = []
+    with trials(run_job) as tried:
+        for name, step in each_step(job, results):
+            census = tried.run(step, _keys_only, reducers=1, storage="files", output_format="none")
+            index, found = _find(readings, census)
+            if index is None:
+                story = _absent(readings, census)
+                results += [tried.run(step)] if step.options.output_format == "none" else []
+            else:
+                results.append(tried.run(step, partial(_traced, found)))
+                story = "\n".join(_story(found, index, step, results[-1]))
+            stories.append(f"In {name}:\n{story}" if name else story)
+    return printable("\n\n".join(stories))
 
 
 def _readings(key: Any) -> list[Any]:
@@ -83,7 +92,7 @@ def _absent(readings: list[Any], census: JobResult) -> str:
 
 
 def _story(key: Any, index: int, job: Job, result: JobResult) -> Iterator[str]:
-    options = job.options
+    options, defines = job.options, application_of(job).defines
     mappers = [(win["task"], win["notes"]) for win in wins_in(result._log, "map")]
     mappers = [(task, notes) for task, notes in mappers if notes["emitted"][0]]
     total = sum(notes["emitted"][0] for _, notes in mappers)
@@ -97,7 +106,11 @@ def _story(key: Any, index: int, job: Job, result: JobResult) -> Iterator[str]:
         if notes["emitted"][0] > len(shown):
             yield f"     ... and {notes['emitted'][0] - len(shown):,} more"
 
-    if job.application.defines("combine"):
+    if not options.regions:
+        parts = ", ".join(part_name(task) for task, _ in mappers)
+        yield f"\n2. The job is map-only, so those pairs went straight to {parts}."
+        return
+    if defines("combine"):
         yield "\n2. combine ran inside each mapper."
         for task, notes in mappers:
             yield from (f"   mapper {task}: {effect}" for effect in notes["combined"][:SHOWN])
@@ -114,7 +127,7 @@ def _story(key: Any, index: int, job: Job, result: JobResult) -> Iterator[str]:
                 f"it is key {index} of the store's {result.counters['reduce_input_groups']:,}, in "
                 f"sorted order, and the {plural(regions, 'reducer')} take equal ranges"
             )
-        elif job.application.defines("partition"):
+        elif defines("partition"):
             why = f"your partition({brief(key)}, {regions}) returned {region}"
         else:
             why = f"its hash is {keys.stable_hash(key)}, and that modulo {regions} is {region}"
@@ -124,7 +137,13 @@ def _story(key: Any, index: int, job: Job, result: JobResult) -> Iterator[str]:
             yield f"\n5. reduce failed.\n{notes['error'][0]}"
             continue
         part = part_name(0 if options.storage == "store" else region)
-        yield f"\n5. reduce wrote {plural(notes['wrote'][0], 'line')} to {part}."
+        lines = plural(notes["wrote"][0], "line")
+        if options.output_format == "none":
+            yield f"\n5. reduce gave {plural(notes['wrote'][0], 'pair')} to the next step."
+        elif options.input_format == "bytes":
+            yield f"\n5. A command cannot be traced, but {part} has {lines} with this start."
+        else:
+            yield f"\n5. reduce wrote {lines} to {part}."
         yield from (f"   {line}" for line in notes.get("lines", ()))
         if notes["wrote"][0] > SHOWN:
             yield f"   ... and {notes['wrote'][0] - SHOWN:,} more"
@@ -138,23 +157,30 @@ def list_values(values: Sequence[Any], limit: int = SHOWN) -> str:
 # The wrappers, which run in the workers.
 
 
-def _keys_only(steps: Steps, context: Context) -> Steps:
-    return Steps(
-        before_map=steps.before_map,
-        map=steps.map,
-        after_map=steps.after_map,
-        combine=lambda key, values: [(key, None)],
+def _keys_only(methods: Methods, setting: Setting) -> Methods:
+    return Methods(
+        before_map=methods.before_map,
+        map=methods.map,
+        after_map=methods.after_map,
+        combine=lambda groups: ((key, [None]) for key, _ in groups),
         reduce=lambda key, values: [(key, None)],
     )
 
 
-def _traced(wanted: Any, steps: Steps, context: Context) -> Steps:
-    notes = context.notes
-    notes["emitted"] = [0]
+def _traced(wanted: Any, methods: Methods, setting: Setting) -> Methods:
+    notes, reader = setting.notes, setting.reader
+    notes.update(emitted=[0], records=[], combined=[], lines=[])
+    is_streaming = setting.options.input_format == "bytes"
+    # What a command writes to a part is text, whatever its keys were.
+    as_text = wanted.decode("utf-8", "surrogateescape") if is_streaming else wanted
 
     def watch(pairs: Iterable[Pair], places: Iterator[str]) -> Iterator[Pair]:
         for key, value in map(as_pair, pairs):
-            if key == wanted:
+            if (
+                keys.admit(key)[0] in (wanted, as_text)
+                if setting.options.regions
+                else key == as_text
+            ):
                 notes["emitted"][0] += 1
                 if len(notes["records"]) < SHOWN:
                     notes["records"].append(f"{next(places)}  ->  {brief(value, 60)}")
@@ -162,52 +188,68 @@ def _traced(wanted: Any, steps: Steps, context: Context) -> Steps:
 
     def origins() -> Iterator[str]:
         """Yield where each of the wanted key's pairs comes from, in the present record."""
-        first, key, value = context.record
-        name = context.format.document.name
-        if type(context.format) is Chunks:  # ask the function about each line, to find which
+        first, key, value = record = setting.progress.item
+        name = reader.format.document.name
+        if type(reader.format) is Chunks:  # ask the function about each line, to find which
             for line, text in enumerate(split_chunk(value), first):
-                for other, _ in _pairs_or_none(steps, key, text):
+                for other, _ in _pairs_or_none(methods, key, text):
                     if other == wanted:
                         yield f"{name}:{line}: {brief(text.rstrip(), 100)}"
-        record = (key, value) if context.format.document.is_typed else value
-        yield from repeat(f"{name}:{first}: {brief(record, 100)}")
+        if is_streaming:  # nobody can know which line of its input made a command write one
+            yield from repeat(f"somewhere in {reader.name(record)}")
+        place = reader.name(record).replace(f"line {first} of {name}", f"{name}:{first}")
+        place = f"{name}:{first}" if place.startswith("lines ") else place
+        shown = (key, value) if reader.format.document.is_typed else value
+        yield from repeat(f"{place}: {brief(shown, 100)}")
 
-    def combine(key: Any, values: Sequence[Any]) -> Iterable[Pair]:
-        assert steps.combine
-        if key != wanted:
-            return steps.combine(key, values)
-        before = list_values(values)
-        pairs = list(map(as_pair, steps.combine(key, values)))
-        notes["combined"].append(f"{before} became {list_values([value for _, value in pairs])}")
-        return pairs
+    def combine(groups: Iterable[Group]) -> Iterator[Group]:
+        assert methods.combine
+        groups, after = list(groups), list_values([])
+        before = [list_values(values) for key, values in groups if key == wanted]
+        for key, values in methods.combine(groups):
+            after = list_values(values) if key == wanted else after
+            yield key, values
+        notes["combined"] += [f"{values} became {after}" for values in before]
+
+    def note_line(pair: Pair) -> None:
+        notes["wrote"][0] += 1
+        if len(notes["lines"]) < SHOWN:
+            line = LINE_FORMATS[setting.options.output_format](*pair, spelling.as_text)
+            notes["lines"].append(shorten(line[:-1] if line else brief(pair)))
 
     def reduce(key: Any, values: Sequence[Any]) -> Iterator[Pair]:
         if key != wanted:
-            yield from steps.reduce(key, values)
+            yield from methods.reduce(key, values)
             return
         notes["values"], notes["wrote"] = [list_values(values)], [0]
         try:
-            for pair in map(as_pair, steps.reduce(key, values)):
-                notes["wrote"][0] += 1
-                if len(notes["lines"]) < SHOWN:
-                    notes["lines"].append(
-                        shorten(LINE_FORMATS[context.options.output_format](*pair)[:-1])
-                    )
+            for pair in map(as_pair, methods.reduce(key, values)):
+                note_line(pair)
                 yield pair
         except Exception as error:  # which may be why the user asks about this key
             notes["error"] = [format_error(error)]
 
-    return replace(
-        steps,
-        map=lambda key, value: watch(steps.map(key, value), origins()),
-        after_map=lambda: watch(steps.after_map(), repeat("after_map()")),
-        combine=steps.combine and combine,
+    def after_reduce() -> Iterator[Pair]:
+        for pair in methods.after_reduce():
+            if (
+                is_streaming
+                and "wrote" in notes
+                and text_line(*pair).split()[:1] == as_text.split()[:1]
+            ):
+                note_line(pair)
+            yield pair
+
+    return methods._replace(
+        map=lambda key, value: watch(methods.map(key, value), origins()),
+        after_map=lambda: watch(methods.after_map(), repeat("after_map()")),
+        combine=methods.combine and combine,
         reduce=reduce,
+        after_reduce=after_reduce,
     )
 
 
-def _pairs_or_none(steps: Steps, key: Any, text: str) -> list[Pair]:
+def _pairs_or_none(methods: Methods, key: Any, text: str) -> list[Pair]:
     try:
-        return list(steps.map(key, text))
+        return list(methods.map(key, text))
     except Exception:  # the function may need more than one line
         return []

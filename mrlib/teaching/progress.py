@@ -1,10 +1,12 @@
 """A listener that shows how far a phase has come: a live line on a terminal, else plain ones."""
 
+import io
 import os
 from contextlib import suppress
 from typing import TextIO
 
-from mrlib.events import Event
+from mrlib.base.errors import format_size
+from mrlib.job.events import Event
 
 LIVE_SECONDS = 0.1  # between updates on a terminal
 PLAIN_SECONDS = 5.0  # and in a log
@@ -12,9 +14,9 @@ BAR = 20
 
 
 class Progress:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._live = stream.isatty() and os.environ.get("TERM") != "dumb"
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream or io.StringIO()  # pythonw has none
+        self._live = self._stream.isatty() and os.environ.get("TERM") != "dumb"
         # Windows' older consoles print colour codes as they are.
         self._colour = self._live and not os.environ.get("NO_COLOR") and os.name != "nt"
         self._shown = ""  # the live line
@@ -26,7 +28,9 @@ class Progress:
 
     def __call__(self, event: Event) -> None:
         kind, now = event["event"], event["time"]
-        if kind == "phase_started":
+        if kind == "job_started" and event["options"]["trace_rpc"]:
+            self._live = False  # other processes print the trace, over any live line
+        elif kind == "phase_started":
             self._phase, self._sizes, self._won = event["phase"], event["sizes"], set(event["won"])
             self._began = self._updated = now
         elif kind == "progress":
@@ -86,13 +90,6 @@ class Progress:
         with suppress(OSError):  # a job outlives the reader of its narration
             self._stream.write(text)
             self._stream.flush()
-
-
-def format_size(size: float) -> str:
-    for unit, scale in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
-        if size >= scale:
-            return f"{size / scale:.1f} {unit}"
-    return f"{size:.0f} B"
 
 
 def _duration(seconds: float) -> str:

@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from mrlib.base.errors import ConfigError, brief, printable
 from mrlib.data import batches
-from mrlib.errors import ConfigError, brief, printable
 
 VALUES_SHOWN = 20
 
@@ -55,9 +55,10 @@ def _from_file(path: Path) -> Iterator[bytes]:
 def _from_store(path: Path) -> Iterator[bytes]:
     import sqlite3
 
-    query = (
-        "SELECT mapper, groups FROM sealed JOIN batches USING (writer, number) ORDER BY 1, number"
-    )
+    query = """
+        SELECT mapper, groups FROM (SELECT DISTINCT mapper, number, writer FROM sealed)
+        JOIN batches USING (writer, number) ORDER BY mapper, number
+    """
     last = None
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:

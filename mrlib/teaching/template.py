@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from mrlib import ROOT, TOOLKIT
-from mrlib.cluster.shipping import is_users
-from mrlib.errors import ConfigError
+from mrlib.base.errors import ConfigError
+from mrlib.base.tracebacks import is_users
 
 _SOURCE = '''\
 """Count words.  Change map and reduce to make this job your own."""
@@ -44,7 +44,7 @@ output=Output
 N=2
 """
 
-_INPUT = """\
+SAMPLE_INPUT = """\
 the map sends each word on its way
 the shuffle brings like words together
 the reduce adds them up
@@ -70,7 +70,7 @@ def write_application(name: str) -> None:
     try:
         folder.mkdir()
         (folder / "config.properties").write_text(_CONFIG.format(name=name), encoding="utf-8")
-        (folder / "input.txt").write_text(_INPUT, encoding="utf-8")
+        (folder / "input.txt").write_text(SAMPLE_INPUT, encoding="utf-8")
         script.write_text(_SOURCE.format(name=name, find_toolkit=find_toolkit), encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None

@@ -1,23 +1,24 @@
 """Running a job for its answer or its notes, away from its real output."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mrlib.application import Steps, Wrapped
-from mrlib.context import Context
-from mrlib.model import Job, RunJob
-from mrlib.result import JobResult
-
-Wrapper = Callable[[Steps, Context], Steps]
-Trial = Callable[..., JobResult]
+from mrlib.application.methods import Application, Wrapped, Wrapper
+from mrlib.application.pipelines import Pipeline, stages_of
+from mrlib.base.api import BUILT_IN_COUNTERS
+from mrlib.job.job import Job
+from mrlib.job.result import JobResult
+from mrlib.job.steps import options_of_steps
+from mrlib.teaching.calling import RunJob
 
 # A trial is local, and suffers no fault that it did not ask for.
-_CALM: dict[str, Any] = {
+CALM: dict[str, Any] = {
     "engine": "xmlrpc",
     "scheduler": "",
     "kv_store": "127.0.0.1:0",
@@ -28,21 +29,55 @@ _CALM: dict[str, Any] = {
     "backups": False,
     "max_attempts": 1,
     "keep_intermediate": False,
+    "resume": False,
+    "trace_rpc": False,
 }
 
 
+class Trials:
+    def __init__(self, run_job: RunJob, folder: Path) -> None:
+        self.run_job = run_job
+        self._folder = folder
+        self._numbers = count()
+
+    def new_folder(self) -> Path:
+        return self._folder / str(next(self._numbers))
+
+    def run(
+        self, job: Job, wrapper: Wrapper | None = None, hash_seed: str = "0", **changes: Any
+    ) -> JobResult:
+        """Run a job with a wrapper and other options."""
+        options = replace(job.options, **{**CALM, **changes})
+        job = job._replace(options=options, output=self.new_folder(), hash_seed=hash_seed)
+        if wrapper:
+            job = job._replace(application=Wrapped(application_of(job), wrapper))
+        return self.run_job(job._replace(command=()))
+
+
 @contextmanager
-def trials(job: Job, run_job: RunJob) -> Iterator[Trial]:
-    """Yield a function that runs the job with a wrapper and other options."""
-    with tempfile.TemporaryDirectory(prefix="mapreduce-") as folder:
-        numbers = count()
+def trials(run_job: RunJob) -> Iterator[Trials]:
+    with tempfile.TemporaryDirectory(prefix="mapreduce-", ignore_cleanup_errors=True) as folder:
+        yield Trials(run_job, Path(folder).resolve())
 
-        def trial(
-            wrapper: Wrapper | None = None, hash_seed: str = "0", **changes: Any
-        ) -> JobResult:
-            options = replace(job.options, **{**_CALM, **changes})
-            application = Wrapped(job.application, wrapper) if wrapper else job.application
-            output = Path(folder, str(next(numbers))).resolve()
-            return run_job(Job(options, application, output, hash_seed=hash_seed))
 
-        yield trial
+def application_of(job: Job) -> Application:
+    assert not isinstance(job.application, Pipeline)
+    return job.application
+
+
+def each_step(job: Job, results: list[JobResult]) -> Iterator[tuple[str, Job]]:
+    """Yield each step as a job of its own, after its name if it is one of several.
+
+    The caller adds each step's result to the list, to be the next one's input.
+    """
+    stages = stages_of(job.application)
+    calm = job._replace(options=replace(job.options, **CALM))
+    counters: Counter[str] = Counter()
+    for number, (stage, options) in enumerate(zip(stages, options_of_steps(calm), strict=True), 1):
+        if results:
+            own = results[-1].counters.items()
+            counters.update({name: n for name, n in own if name not in BUILT_IN_COUNTERS})
+            job = job._replace(inputs=(str(results[-1]._location()),))
+        name = f"step {number} of {len(stages)}, {stage.application.name}" * (len(stages) > 1)
+        params = {**counters, **job.params, **stage.params}
+        yield name, job._replace(options=options, application=stage.application, params=params)

@@ -1,0 +1,1 @@
+"""The user's code: its kinds, loading it, and sending it to workers."""

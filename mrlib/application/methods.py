@@ -1,0 +1,104 @@
+"""One shape for every application, be it classes, plain functions or commands.
+
+A worker starts the application, gets its Methods and calls those.  A wrapper
+changes a job's behaviour by replacing some of the methods, so the loops that
+call them need no branches.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from mrlib.base.api import Counters
+from mrlib.base.options import Options
+from mrlib.base.progress import Progress
+from mrlib.base.records import Group, Pair
+from mrlib.data.reader import Reader
+from mrlib.data.scratch import Scratch
+
+METHODS = {
+    "map": ("map", "combine", "partition", "before_map", "after_map"),
+    "reduce": ("reduce", "before_reduce", "after_reduce"),
+}
+
+
+def _no_pairs(*arguments: Any) -> Iterable[Pair]:
+    return ()
+
+
+def _as_it_is(key: Any, value: Any) -> Iterable[Pair]:
+    return ((key, value),)
+
+
+def _unreduced(key: Any, values: Sequence[Any]) -> Iterator[Pair]:
+    for value in values:
+        yield key, value
+
+
+class Methods(NamedTuple):
+    """What a task calls.  combine and partition take many groups at once, as a command must."""
+
+    map: Callable[[Any, Any], Iterable[Pair]] = _as_it_is
+    reduce: Callable[[Any, Sequence[Any]], Iterable[Pair]] = _unreduced
+    combine: Callable[[Iterable[Group]], Iterable[Group]] | None = None
+    partition: Callable[[Iterable[Group], int], Iterable[tuple[int, Group]]] | None = None
+    before_map: Callable[[], object] = _no_pairs
+    after_map: Callable[[], Iterable[Pair]] = _no_pairs
+    before_reduce: Callable[[], object] = _no_pairs
+    after_reduce: Callable[[], Iterable[Pair]] = _no_pairs
+
+
+class Setting(NamedTuple):
+    """What a task lends to the application that it runs."""
+
+    phase: str
+    options: Options
+    params: Mapping[str, Any]
+    files: Mapping[str, str]  # the side files' paths, by name
+    progress: Progress
+    counters: Counters
+    notes: dict[str, list[Any]]  # plain values for the master, by topic
+    scratch: Scratch  # which also ends, with the task, whatever is pushed on it
+    reader: Reader
+    sent: str = ""  # on a cluster, the folder that the application's files were sent to
+
+    def warn(self, topic: str, message: str) -> None:
+        """Have the master give a warning, once for each topic however many tasks ask."""
+        warnings = self.notes.setdefault("warnings", [])
+        if all(topic != other for other, _ in warnings):
+            warnings.append([topic, message])
+
+
+class Application(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def defines(self, method: str) -> bool: ...
+
+    def code(self, phase: str) -> Sequence[Any]:
+        """Return what a phase runs: functions, commands, or (class, method's name) pairs."""
+
+    def start(self, setting: Setting) -> Methods:
+        """Return the methods for one attempt."""
+
+
+Wrapper = Callable[[Methods, Setting], Methods]
+
+
+class Wrapped(NamedTuple):
+    """An application whose methods go through a function."""
+
+    application: Application
+    wrapper: Wrapper
+
+    @property
+    def name(self) -> str:
+        return self.application.name
+
+    def defines(self, method: str) -> bool:
+        return self.application.defines(method)
+
+    def code(self, phase: str) -> Sequence[Any]:
+        return self.application.code(phase)
+
+    def start(self, setting: Setting) -> Methods:
+        return self.wrapper(self.application.start(setting), setting)

@@ -1,0 +1,1 @@
+"""What every other folder shares: errors, options, records and names."""

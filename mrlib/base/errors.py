@@ -1,0 +1,100 @@
+"""The exceptions, and the helpers that put users' data into their messages."""
+
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+# The protocol's three Fault codes.
+RAISED = 1  # the application raised; another attempt may do better
+REFUSED = 2  # the call is wrong, or no retry can help
+LOST = 3  # an intermediate file is lost
+
+
+class MapReduceError(Exception):
+    """A job could not be run, or failed.  The message says where, what and what to do."""
+
+    exit_status = 1
+
+    def _render_traceback_(self) -> list[str]:
+        """Tell a notebook to show the message, which has the user's lines, and not our frames."""
+        return f"MapReduceError: {self}".split("\n")
+
+
+class ConfigError(MapReduceError):
+    """The job was refused before any worker was launched."""
+
+    exit_status = 2
+
+
+class ApplicationError(ConfigError):
+    """The application could not be loaded, or has the wrong shape."""
+
+
+class ContractError(MapReduceError):
+    """The application produced something that a job cannot use."""
+
+
+class ServiceError(MapReduceError):
+    """A call to one of the store's services got no answer."""
+
+
+class LostOutput(MapReduceError):
+    """Some map output is missing or damaged.  The message names its files."""
+
+    @classmethod
+    def of(cls, files: Iterable[str], reason: str) -> "LostOutput":
+        return cls(f"{', '.join(files)} is lost: {reason}")
+
+
+class Terminated(SystemExit):
+    """SIGTERM, as an exception, so that a job cleans up as it does after Ctrl-C."""
+
+
+def shorten(text: str, limit: int = 200) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def brief(value: object, limit: int = 200) -> str:
+    """Return a repr that is short enough for a message and never raises."""
+    try:
+        return shorten(repr(value[:limit] if isinstance(value, str | bytes) else value), limit)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def printable(text: str) -> str:
+    """Escape the characters that a terminal would obey or an encoder refuse."""
+    unsafe = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
+    return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], text)
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def format_size(size: float) -> str:
+    for unit, scale in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size:.0f} B"
+
+
+def suggest(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
+    """Return a sentence that offers the nearest of the choices, or nothing."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word, list(choices), 1, likeness)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def say(text: str) -> None:
+    """Print a line on standard error, in one piece.  A job outlives the reader of its narration."""
+    with suppress(OSError, AttributeError):  # pythonw has no standard error
+        sys.stderr.write(printable(text) + "\n")
+        sys.stderr.flush()
+
+
+def warn(message: str) -> None:
+    """Say something that matters even when narration is off."""
+    say(f"Warning: {message}")

@@ -1,0 +1,29 @@
+"""The names of the files that a job leaves.  docs/stored-formats.md says what they hold."""
+
+import os
+
+FORMAT = 1  # of an output folder
+
+# Below an output folder.
+RECORD = "_job"
+MANIFEST = os.path.join(RECORD, "manifest.json")
+LOG = os.path.join(RECORD, "events.jsonl")
+REPORT = os.path.join(RECORD, "report.html")
+TYPED_PAIRS = os.path.join(RECORD, "pairs")  # the answer as Python objects
+INTERMEDIATE = os.path.join(RECORD, "intermediate")
+SUCCESS = "_SUCCESS"
+
+# Below a work folder.
+JOURNAL = "journal.jsonl"
+PINS = "code"  # the user's source files, as the workers imported them
+SIDE_FILES = "files"
+ITEMS = "items"
+STAGED = "output"  # which will become the output folder
+
+# The running script's name in a worker, where its `__main__` guard must not pass.
+# Stored pickles of the script's classes hold it.
+SCRIPT = "__mapreduce_main__"
+
+
+def part_name(index: int) -> str:
+    return f"part-{index:05d}"

@@ -1,0 +1,70 @@
+"""What passes between the master and its workers.
+
+A job is cut into Tasks.  A task is tried by one or more Attempts, each of which
+writes privately and ends in a Reply or a failure.  The master names one reply
+the task's winner, and only winners exist for the rest of the job.
+
+The TypedDicts are XML-RPC structs.  docs/protocol.md explains their fields.
+"""
+
+from typing import Any, NamedTuple, TypedDict
+
+Pair = tuple[Any, Any]
+Group = tuple[Any, list[Any]]  # a key, and some of its values
+
+Struct = dict[str, Any]  # a job, or one piece of a split
+
+
+class Location(TypedDict, total=False):
+    """Where a mapper put one region."""
+
+    file: str
+    size: int | str  # in bytes; text if it is more than XML-RPC's integers hold
+    checksum: str
+    plain_keys: bool  # see mrlib/data/keys.py
+
+
+class Reply(TypedDict, total=False):
+    """What a task returns: regions, or else a part."""
+
+    regions: list[Location]
+    file: str  # the part, as text
+    pairs: str  # the part, as Python objects
+    checksum: str  # of both
+    counters: dict[str, Any]
+    notes: dict[str, list[Any]]  # for warnings, the report and --explain, by topic
+
+
+class Status(TypedDict, total=False):
+    progress: int
+    where: str
+    state: str  # "idle", "starting", "working", or "paused" for the kill switch
+    bytes: int  # of the task's input that it has read
+    stack: str  # the user's lines that are running, if there has been no progress
+
+
+class Task(NamedTuple):
+    phase: str  # "map" or "reduce"
+    number: int  # from 0
+    description: str  # of its input, for people
+    size: int  # of its input, in bytes
+    input: list[Any]  # a mapper's split, or a reducer's locations
+
+
+class Attempt(NamedTuple):
+    phase: str
+    task: int
+    number: int  # from 1.  A winner that an earlier run left has 0.
+
+    @property
+    def name(self) -> str:
+        return worker_name(self.phase, self.task)
+
+
+class Winner(NamedTuple):
+    attempt: Attempt
+    reply: Reply
+
+
+def worker_name(phase: str, task: int) -> str:
+    return f"{'mapper' if phase == 'map' else 'reducer'} {task}"

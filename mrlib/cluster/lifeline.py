@@ -1,0 +1,51 @@
+"""A launched server's side of its two pipes.  processes.py has the master's.
+
+Its standard input is the *lifeline*: the master never writes to it, and when it
+closes, however the master ended, the server dies.  Its standard output carries
+its URL and, if it crashes, its stack.  Both are moved aside before any of the
+user's code is loaded, so print(), input() and os.system() cannot harm them.
+"""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+
+# It makes a server dump its stack and die, even inside a long C call.  Windows has none.
+DUMP_SIGNAL = getattr(signal, "SIGUSR2", None)
+
+
+def hold() -> None:
+    """Die, with all our children, when standard input closes."""
+    lifeline = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    if sys.platform == "linux":
+        # The kernel does the killing, so it works inside a long C call, or when stopped.
+        import fcntl
+
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    if sys.platform != "win32":  # where the master's job object does all this
+        threading.Thread(target=_watch, args=[lifeline], daemon=True).start()
+
+
+def _watch(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def keep_output_from_the_user(dump_crashes: bool) -> None:
+    """Send what is printed from now on to standard error, which someone is reading."""
+    if sys.stderr is None:  # as under pythonw
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    pipe = os.dup(1) if dump_crashes else sys.stderr.fileno()
+    os.dup2(sys.stderr.fileno(), 1)
+    sys.stdout = sys.stderr
+    # Only the thread at fault is dumped: reading the others' frames is not safe.
+    faulthandler.enable(pipe, all_threads=False)
+    if dump_crashes and sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR2, pipe, all_threads=False, chain=True)

@@ -1,0 +1,35 @@
+"""Temporary files for what does not fit in a worker's memory."""
+
+import os
+from contextlib import AbstractContextManager, ExitStack
+from typing import IO
+
+
+class Scratch(ExitStack):
+    """The files have no names, so not even a killed worker leaves them behind."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = folder
+        self._shared: IO[bytes] | None = None
+
+    def new_file(self) -> IO[bytes]:
+        """Return a file for the caller to close."""
+        import tempfile
+
+        return tempfile.TemporaryFile(dir=self._where())
+
+    def shared_file(self) -> IO[bytes]:
+        """Return the one file that lasts as long as the task."""
+        if self._shared is None:
+            self._shared = self.enter_context(self.new_file())
+        return self._shared
+
+    def new_folder(self) -> AbstractContextManager[str]:
+        import tempfile
+
+        return tempfile.TemporaryDirectory(dir=self._where(), ignore_cleanup_errors=True)
+
+    def _where(self) -> str | None:
+        # The job's folder is on the output's disk.  The system's may be in memory.
+        return self._folder if os.path.isdir(self._folder) else None
