@@ -10,12 +10,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 # The tests launch thousands of workers, which would each compile the toolkit again.
 unset PYTHONDONTWRITEBYTECODE
 
-python=${PYTHON:-python3}
+# On Windows, python3 is often missing, or only an advertisement for the Store.
+python=${PYTHON:-$(python3 -c '' 2>/dev/null && echo python3 || echo python)}
 has_pytest() { "$1" -c 'import pytest, pytest_timeout' 2>/dev/null; }
 
 if ! has_pytest "$python"; then
-    venv=.venv-test/$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
-    [[ $OSTYPE == msys* ]] && bin=Scripts || bin=bin
+    venv=.venv-test/$("$python" -c 'import sys; print(sys.implementation.cache_tag, end="")')
+    bin=$("$python" -c 'import os; print("Scripts" if os.name == "nt" else "bin", end="")')
     if ! has_pytest "$venv/$bin/python"; then
         echo "Installing pytest and pytest-timeout in $venv" >&2
         "$python" -m venv --clear "$venv"

@@ -18,6 +18,7 @@ class Contest(NamedTuple):
 
 LIMIT = "map alone"  # which has no answer to compare
 PEERS = {"dask.bag": "dask", "PySpark": "pyspark", "madoop": "madoop", "mrjob": "mrjob"}
+NEEDS = {**PEERS, "Python's": "numpy", "NumPy's": "numpy"}  # by label, the module that it needs
 
 
 def peers(workload: str, *labels: str) -> dict[str, str]:
@@ -31,7 +32,7 @@ def storages(workload: str) -> dict[str, str]:
 COUNT = {"Pool": "by_hand count", LIMIT: "by_hand map_alone", "ours": "ours count"}
 
 SPEED = [
-    Contest("count-20-lines", lambda inputs: inputs.head(20), COUNT, repeats=5),
+    Contest("count-20-lines", lambda inputs: inputs.head(20), COUNT, repeats=3),
     Contest("count-3MB", lambda inputs: inputs.text(1), COUNT | peers("count", *PEERS)),
     Contest(
         "count-33MB",
@@ -80,7 +81,59 @@ SPEED = [
     ),
 ]
 
+ORDINARY = [
+    Contest(
+        job,
+        source,
+        {
+            "Pool": f"shuffle_by_hand {job} pool",
+            "plain loop": f"shuffle_by_hand {job} loop",
+            "ours": f"ours {job}",
+        }
+        | peers(job, "dask.bag", "PySpark"),
+    )
+    for job, source in {
+        "sessions": Inputs.visits,
+        "together": Inputs.baskets,
+        "join": Inputs.tables,
+        "rank": Inputs.links,
+    }.items()
+]
+
+FEATURES = [
+    Contest(
+        "streaming",
+        lambda inputs: inputs.text(10),
+        {"ours, streaming": "streaming mapreduce", "madoop": "streaming madoop"}
+        | {"map | sort | reduce": "streaming shell"},
+    ),
+    Contest(
+        "numpy-keys", Inputs.baskets, {"Python's": "ours python_keys", "NumPy's": "ours numpy_keys"}
+    ),
+    Contest("distinct-keys", lambda inputs: inputs.records(10**6), storages("distinct")),
+    Contest(
+        "journal",
+        lambda inputs: inputs.head(20),
+        {"without": "ours count_without_journal", "with": "ours count"},
+        repeats=3,
+    ),
+    Contest(
+        "journal-33MB",
+        lambda inputs: inputs.text(10),
+        {"without": "ours count_without_journal", "with": "ours count"},
+        repeats=3,
+    ),
+]
+
 FAULTS = [
+    Contest(
+        "resume",
+        lambda inputs: inputs.text(100),
+        {
+            "undisturbed": "ours count map_tasks=16",
+            "killed at 75%, and resumed": "ours count_resumed map_tasks=16",
+        },
+    ),
     Contest(
         "one-kill",
         lambda inputs: inputs.text(10),
@@ -88,6 +141,8 @@ FAULTS = [
             "no fault": "ours count",
             "a mapper killed": "ours count faults=kill:map:0",
             "a mapper killed while writing": "ours count faults=tear:map:0",
+            "map_tasks=8": "ours count map_tasks=8",
+            "map_tasks=8, a mapper killed": "ours count map_tasks=8 faults=kill:map:0",
             "a reducer killed": "ours count faults=kill:reduce:0",
         },
     ),
@@ -103,8 +158,8 @@ FAULTS = [
 ]
 
 
-def frugal(name: str, source: Callable[[Inputs], Path], workload: str) -> Contest:
-    commands = {label: f"{command} memory_mb=32" for label, command in storages(workload).items()}
+def frugal(name: str, source: Callable[[Inputs], Path], workload: str, mb: int = 32) -> Contest:
+    commands = {label: f"{command} memory_mb={mb}" for label, command in storages(workload).items()}
     return Contest(name, source, commands, watch_memory=True, repeats=0)
 
 
@@ -113,6 +168,8 @@ MEMORY = [
     frugal("distinct-1GB", lambda inputs: inputs.records(10**7), "distinct"),
     frugal("one-key-100MB", lambda inputs: inputs.records(10**6), "one_key"),
     frugal("one-key-1GB", lambda inputs: inputs.records(10**7), "one_key"),
+    frugal("one-key-dicts", lambda inputs: inputs.records(10**6), "dicts"),
+    frugal("one-key-sets", lambda inputs: inputs.records(10**6), "sets", 256),
 ]
 
 LARGE = [
@@ -123,4 +180,11 @@ LARGE = [
     }.items()
 ]
 
-SUITES = {"speed": SPEED, "faults": FAULTS, "memory": MEMORY, "large": LARGE}
+SUITES = {
+    "speed": SPEED,
+    "ordinary": ORDINARY,
+    "features": FEATURES,
+    "faults": FAULTS,
+    "memory": MEMORY,
+    "large": LARGE,
+}

@@ -5,6 +5,7 @@ import random
 import shutil
 import string
 from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
 from functools import partial
 from itertools import accumulate, cycle, islice
 from pathlib import Path
@@ -82,6 +83,50 @@ class Inputs:
                     table.writerow([order, shop, item, day, cents])
 
         return self._once(f"sales-{rows}.csv", write)
+
+    def visits(self) -> Path:
+        """A web log of 12,000 visitors."""
+
+        def line(dice: random.Random, number: int) -> str:
+            visitor = dice.randrange(self._scaled(12_000))
+            ip, browser = f"10.0.{visitor // 750}.{visitor // 3 % 250}", "ABC"[visitor % 3] * 7
+            moment = datetime.fromtimestamp(1_700_000_000 + number // 3, timezone.utc)
+            return f"{ip} {browser} {moment.isoformat()} /page/{dice.randrange(5000)}"
+
+        return self._seeded("visits", 600_000, line)
+
+    def baskets(self) -> Path:
+        """Baskets of six items out of 858, which make 1.8 million pairs and 365,000 keys."""
+        items = [f"i{number}" for number in range(858)]
+        return self._seeded("baskets", 120_000, lambda dice, _: " ".join(dice.sample(items, 6)))
+
+    def tables(self) -> Path:
+        """The rows of two tables: a customer, and then 25 orders by anyone."""
+        customers = self._scaled(20_000)
+
+        def line(dice: random.Random, number: int) -> str:
+            day = f"2024-{dice.randint(1, 12):02d}-{dice.randint(1, 28):02d}"
+            if number % 26 == 0:
+                return f"customer,{number // 26},name {number},city {dice.randrange(90)},{day}"
+            what = f"{number},item {dice.randrange(500)},{day},{dice.randrange(10_000)}"
+            return f"order,{dice.randrange(customers)},{what}"
+
+        return self._seeded("tables", 520_000, line)
+
+    def links(self) -> Path:
+        """Pages, each with its rank and about seven links.  Shares are exact in binary."""
+        pages = self._scaled(240_000)
+
+        def line(dice: random.Random, number: int) -> str:
+            targets = [dice.randrange(pages) for _ in range(dice.choice([2, 4, 16]))]
+            return f"{number} {dice.randint(1, 64) / 32} {' '.join(map(str, targets))}"
+
+        return self._seeded("links", 240_000, line)
+
+    def _seeded(self, name: str, count: int, line: Callable[[random.Random, int], str]) -> Path:
+        dice, count = random.Random(4), self._scaled(count)
+        lines = (line(dice, number) + "\n" for number in range(count))
+        return self._once(f"{name}.txt", partial(_write, lines=lines, count=count))
 
     def _write_corpus(self, folder: Path) -> None:
         """Write prose with a book's statistics: Zipf's law, short common words, short lines."""

@@ -21,7 +21,9 @@ class Measurement(NamedTuple):
     peaks: dict[str, float]  # by role, the most MB that a process had resident
 
 
-def measure(command: str, source: Path, folder: Path, ordered: bool, watch: bool) -> Measurement:
+def measure(
+    command: str, source: Path, folder: Path, ordered: bool, watch: bool, toolkit: Path | None
+) -> Measurement:
     """Run "PROGRAM WORKLOAD [ARGUMENTS]" from start to exit, in a new folder."""
     program, workload, *arguments = command.split()
     script = ROOT / "benchmarks" / "contestants" / f"{program}.py"
@@ -33,7 +35,7 @@ def measure(command: str, source: Path, folder: Path, ordered: bool, watch: bool
         with subprocess.Popen(
             [sys.executable, script, workload, source, output, *arguments],
             cwd=folder,
-            env=_environment(folder),
+            env=_environment(folder, (toolkit or ROOT).resolve()),
             stdout=file,
             stderr=file,
         ) as process:
@@ -48,12 +50,12 @@ def measure(command: str, source: Path, folder: Path, ordered: bool, watch: bool
     return Measurement(seconds, answer, peaks)
 
 
-def _environment(folder: Path) -> dict[str, str]:
+def _environment(folder: Path, toolkit: Path) -> dict[str, str]:
     # These two slow every contestant, and those that talk through pipes the most.
     unwanted = "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"
     return {name: value for name, value in os.environ.items() if name not in unwanted} | {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(map(str, [toolkit, ROOT]))),
         "TMPDIR": str(folder),
     }
 

@@ -1,14 +1,20 @@
-"""Seeded jobs under random faults, each compared with the sequential answer."""
+"""Seeded jobs under random faults, with masters that are killed and resumed.
+
+Each is compared with the sequential answer.
+"""
 
 import argparse
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import oracle
@@ -33,10 +39,28 @@ def draw(seed):
         "chaos": dice.choice([0.2, 0.3, 0.5]),
         "task-timeout": 2,
         "seed": seed,
+        "map-tasks": dice.choice([0, 1, 4, 9]),
     }
     switches = [switch for switch in ("--backups", "--kill-random") if dice.random() < 0.5]
-    words = [f"--{name}={value}" for name, value in flags.items()]
+    words = [f"--{name}={value}" for name, value in flags.items() if value or name == "seed"]
     return dice.choice(list(oracle.KEYS)), text, words + switches
+
+
+def kill_the_master(command, how, dice):
+    """Run a job, and kill its master a moment after some line of its narration.
+
+    Return the tasks that it had called finished, or None if the job ended first.
+    """
+    lines, delay = dice.randint(0, 14), dice.random() ** 3 * 0.3
+    with subprocess.Popen([*command, "-v"], stderr=subprocess.PIPE, **how) as master:
+        said = "".join(islice(master.stderr, lines))
+        time.sleep(delay)
+        master.kill()
+        said += master.stderr.read()  # which ends when its workers have
+    is_over = (how["cwd"] / "Output").exists()
+    return (
+        None if is_over else set(re.findall(r"^(map|reduce)(?:per|r) (\d+) finished", said, re.M))
+    )
 
 
 def try_seed(seed):
@@ -47,14 +71,17 @@ def try_seed(seed):
         (folder / "input.txt").write_text("".join(text), encoding="utf-8")
         config = ROOT / "applications" / application / "config.properties"
         paths = "--input=input.txt", "--output=Output"
-        done = subprocess.run(
-            [sys.executable, ROOT / "mapreduce.py", config, *paths, *flags],
-            cwd=folder,
-            env={**os.environ, "TMPDIR": name},  # which also marks the job's processes
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+        command = [sys.executable, ROOT / "mapreduce.py", config, *paths, *flags, "--resume"]
+        # TMPDIR also marks the job's processes.
+        how = {"cwd": folder, "env": {**os.environ, "TMPDIR": name}, "text": True}
+        dice, finished, kills = random.Random(f"master {seed}"), set(), []
+        for _ in range(dice.choice([0, 1, 1, 3])):
+            if (tasks := kill_the_master(command, how, dice)) is None:
+                finished.clear()
+                break
+            finished |= tasks
+            kills.append("master killed")
+        done = subprocess.run(command, capture_output=True, timeout=300, **how)
         if done.returncode or "Traceback" in done.stderr:
             return [f"exit status {done.returncode}:\n{done.stderr}"], []
 
@@ -65,13 +92,16 @@ def try_seed(seed):
         counted = [counters[f"map_{side}_records"] for side in ("input", "output")]
         expected = oracle.answer(application, folder / "input.txt")
         processes = subprocess.run(["ps", "axeww"], capture_output=True, check=True).stdout
+        kept = {(e["phase"], str(e["task"])) for e in log if e["event"] == "task_kept"}
         checks = {
+            "finished work was lost": finished <= kept,
             "the answer is wrong": sorted(lines) == sorted(expected),
             "the counters are wrong": counted == [len(text), 8 * len(text)],
             "files are left": sorted(os.listdir(folder)) == ["Output", "input.txt"],
             "processes are left": f"TMPDIR={name}".encode() not in processes,
         }
     faults = [event["fault"] for event in log if event.get("fault")]
+    faults += kills + ["task kept"] * len(kept)
     return [problem for problem, passed in checks.items() if not passed], faults
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -141,7 +142,7 @@ class Points(Mapper, Collect):
 class DiesHalfway(Count):
     def map(self, key, value):
         if value == "halfway" and first_time("die"):
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
         yield from super().map(key, value)
 
 
@@ -190,3 +191,60 @@ class Vandal(Count):
 
     def after_map(self):
         Path("mapped").touch()
+
+
+class Draws(Mapper, Reducer):
+    """No two attempts at a map task agree, so a mixture of them shows in the answer."""
+
+    def map(self, key, value):
+        draw = random.random()
+        return [(number, draw) for number in range(8)]
+
+    def __init__(self):
+        if Path("reduced").exists() and first_time("vandal"):
+            for path in Path().glob(".Output.work-*/intermediate_file*_1"):
+                path.unlink()
+
+    def reduce(self, key, values):
+        yield key, values[0]
+
+    def after_reduce(self):
+        Path("reduced").touch()
+
+
+class AlwaysLoses(Count):
+    def __init__(self):
+        for path in Path().glob(".Output.work-*/intermediate_file*"):
+            path.unlink()
+
+
+class Saves(Count):
+    def after_reduce(self):
+        Path("Output/notes.txt").write_text("mine")
+
+
+class Threaded(Mapper):
+    def map(self, key, value):
+        def count():
+            for _ in range(250_000):
+                self.count("n")
+
+        threads = [threading.Thread(target=count) for _ in range(4)]
+        for each in threading.Thread.start, threading.Thread.join:
+            list(map(each, threads))
+
+
+class Identity(Mapper):
+    """Each item is a pair."""
+
+    def map(self, key, value):
+        yield value
+
+
+class Sorts(Mapper, Reducer):
+    def map(self, key, value):
+        yield "k", -value
+
+    def reduce(self, key, values):
+        values.sort()
+        yield key, (values[0], values.pop(), len(values))

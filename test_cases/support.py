@@ -10,11 +10,15 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from mapreduce import MapReduce
 
 ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"
 MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals or files")
 
 
 def write(path, content):
@@ -119,6 +123,26 @@ def pids_in(narration):
 
 def alive(pids):
     """Return those of the processes that still run.  An orphan may wait a while to be reaped."""
+    if sys.platform == "win32":
+        return [pid for pid in pids if _runs_on_windows(pid)]
     asked = ["ps", "-o", "pid=,stat=", "-p", ",".join(map(str, pids))]
     rows = subprocess.run(asked, capture_output=True, text=True).stdout.splitlines()
     return [int(pid) for pid, state in map(str.split, rows) if not state.startswith("Z")]
+
+
+def _runs_on_windows(pid):
+    import _winapi
+
+    try:
+        handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+    except OSError:
+        return False
+    runs = _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_TIMEOUT
+    _winapi.CloseHandle(handle)
+    return runs
+
+
+def with_hook(source):
+    """Return an environment in which every Python process runs some source as it starts."""
+    folder = write_source("hooks/sitecustomize.py", source).parent.absolute()
+    return {**os.environ, "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}

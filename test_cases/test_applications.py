@@ -3,6 +3,8 @@
 import ast
 import csv
 import json
+import math
+import random
 import runpy
 import shutil
 import sqlite3
@@ -162,3 +164,45 @@ def test_every_application_passes_the_check():
     with ThreadPoolExecutor(3) as pool:
         printed = list(pool.map(lambda config: cli(config, "--check").stdout, configs))
     assert sum(text.endswith("The check passed.\n") for text in printed) == len(configs) > 10
+
+
+def test_tf_idf(storage):
+    documents = {
+        name: oracle.words(text.lower()) for name, text in read("TfIdf/documents/*").items()
+    }
+    holders = index(documents)
+    expected = []
+    for name, words in documents.items():
+        rarity = {word: math.log(len(documents) / len(holders[word])) for word in words}
+        scores = [
+            (word, round(words.count(word) / len(words) * rarity[word], 4)) for word in rarity
+        ]
+        expected.append((name, sorted(sorted(scores), key=lambda pair: -pair[1])[:3]))
+    assert output_of("TfIdf", storage) == expected
+
+
+def test_k_means_converges():
+    folder = shutil.copytree(APPLICATIONS / "KMeans", "KMeans")
+    points, centres = (
+        [complex(*map(float, line.split())) for line in text.splitlines()]
+        for text in (read("KMeans/points.txt")["points.txt"], read("KMeans/c*.txt")["centres.txt"])
+    )
+    for _ in range(50):
+        nearest = [min(centres, key=lambda centre, p=p: abs(centre - p)) for p in points]
+        clusters = [[p for p, n in zip(points, nearest, strict=True) if n == c] for c in centres]
+        centres = [sum(cluster) / len(cluster) for cluster in clusters]
+    done = command(sys.executable, APPLICATIONS / "KMeans.py", f"{folder}/config.properties")
+    got = [complex(*map(float, line.split())) for line in done.stdout.splitlines()]
+    assert got == pytest.approx(centres, abs=1e-3)
+
+
+def test_streaming_word_count(storage):
+    expected = Counter(read("Streaming/input.txt")["input.txt"].split())
+    assert {word: int(count) for word, count in output_of("Streaming", storage)} == expected
+
+
+def test_pi():
+    darts = (dice for dice in map(random.Random, range(100)) for _ in range(10_000))
+    hits = sum(math.hypot(dice.random(), dice.random()) < 1 for dice in darts)
+    estimate = float(command(sys.executable, APPLICATIONS / "Pi.py").stdout)
+    assert estimate == 4 * hits / 10**6 == pytest.approx(math.pi, abs=0.01)

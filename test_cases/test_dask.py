@@ -11,7 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from mapreduce import JobResult, MapReduce, MapReduceError
+from mrlib.cluster import dask_engine
+
+import jobs
 from support import (
+    APPLICATIONS,
     MASTER,
     ROOT,
     alive,
@@ -41,7 +46,7 @@ def without_toolkit():
 
 @pytest.fixture
 def cluster(tmp_path, without_toolkit):
-    """Yield the scheduler's address, and the workers by theirs.  None has the application."""
+    """Yield the scheduler's address, the workers by theirs, and the scheduler itself."""
 
     def dask(folder, *arguments):
         (tmp_path / folder).mkdir()
@@ -60,12 +65,12 @@ def cluster(tmp_path, without_toolkit):
         ]
         logs = [read_until(process, "Registered to") for process in processes]
         names = [re.search(r"Start worker at: +(\S+)", log)[1] for log in logs]
-        yield address, dict(zip(names, processes, strict=True))
+        yield address, dict(zip(names, processes, strict=True)), scheduler
 
 
 @needs_dask
 def test_a_cluster_that_loses_a_worker_gives_the_same_answer(cluster, storage):
-    address, workers = cluster
+    address, workers, _ = cluster
     write("helper.py", "from deeper import split")
     write("deeper.py", "split = str.split")
     methods = """
@@ -85,6 +90,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(cluster, storage):
         assert master.wait() == 0, narration
     assert len(re.findall(r"mapper \d \(pid", narration)) > 3
     assert not alive(pids_in(narration))
+    assert re.search(r"mapper \d \(pid \d+\) died: its Dask worker \S+ was lost", narration)
+    assert ("map", "died") in [(a.phase, a.outcome) for a in JobResult("Output").attempts]
 
     cli(config, "--output", "local")
     assert parts() == parts("local")
@@ -99,6 +106,38 @@ def test_an_abandoned_attempt_is_ended(cluster):
         master.kill()
         wait_until(lambda: not alive(pids_in(narration)))
     cli(write_job(COUNT))
+
+
+@needs_dask
+def test_every_kind_of_job_runs_on_a_client(cluster, storage):
+    from distributed import Client
+
+    with Client(cluster[0], set_as_default=False) as client:
+        dask = {"engine": "dask", "scheduler": client, "storage": storage, "N": 2}
+        steps = MapReduce.steps(jobs.Count, map_tasks=3).then(jobs.Double, reducers=0)
+        result = MapReduce.run(steps, input=MapReduce.items(["a b", "a"]), **dask)
+        assert dict(result.pairs()) == {"a": 4, "b": 2}
+    config = APPLICATIONS / "Streaming"
+    flags = "--output=Output", "--storage", storage, "--input", write("in.txt", "a b a\n")
+    cli(config, *flags, "--engine=dask", "--scheduler", cluster[0], "--kill-random")
+    assert sorted(lines()) == ["a\t2", "b\t1"]
+
+
+@needs_dask
+def test_a_cluster_with_another_python_or_no_workers(cluster, monkeypatch):
+    def refusal():
+        with pytest.raises(MapReduceError) as caught:
+            MapReduce.run(jobs.Count, input=write("in", "a"), engine="dask", scheduler=cluster[0])
+        return str(caught.value)
+
+    monkeypatch.setattr(dask_engine, "_PROBE", dask_engine._PROBE.replace("%d.%d", "%d.%d9"))
+    assert re.search(r"The Dask worker \S+ has Python 3.\d+9 .* They must match", refusal())
+    for worker in cluster[1].values():
+        worker.kill()
+        worker.wait()
+    read_until(cluster[2], "Remove worker", times=2)
+    monkeypatch.setattr(dask_engine, "WORKERS_SECONDS", 1)
+    assert "has no workers" in refusal()
 
 
 @needs_dask

@@ -24,6 +24,7 @@ from support import (
     outcomes,
     parts,
     pids_in,
+    posix_only,
     read_until,
     run,
     started,
@@ -34,8 +35,6 @@ from support import (
 
 TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends POSIX signals")
 
 
 def assert_as_without_faults(result, text=TEXT, **options):

@@ -1,6 +1,9 @@
 """The project as a whole: the direction of its imports, and installing it."""
 
 import ast
+import graphlib
+import re
+import runpy
 import shutil
 import sys
 from importlib.util import find_spec
@@ -8,38 +11,95 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, command, lines, python
+from support import ROOT, command, lines, python, write
 
-LAYERS = [{"mrlib"}, {"mapper_server", "reducer_server"}, {"mapreduce"}]
+# Each may import only those before it.
+LAYERS = ["base", "data", "application", "cluster", "storage", "job", "teaching"]
+SERVERS = ["mapper_server", "reducer_server"]
 EXTRAS = {"cloudpickle", "dask", "distributed"}
+
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in [*ROOT.glob("mrlib/**/*.py"), *(ROOT / f"{n}.py" for n in (*SERVERS, "mapreduce"))]
+}
 
 
 def imports(path):
+    """Yield what a file imports anywhere: in a function too, or only for its types."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.partition(".")[0]
+            assert not node.level, path
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in names)
+
+
+def rank(module):
+    top, _, rest = module.partition(".")
+    if top == "mrlib":
+        return LAYERS.index(rest.partition(".")[0]) if rest else -1
+    return len(LAYERS) + (top == "mapreduce")
 
 
 def test_imports_run_one_way_and_reach_only_the_standard_library_and_the_extras():
-    allowed = sys.stdlib_module_names | EXTRAS | {"mrlib"}
-    for layer in LAYERS:
-        paths = [path for name in layer for path in ROOT.glob(f"{name}.py")]
-        paths += [path for name in layer for path in ROOT.glob(f"{name}/**/*.py")]
-        assert paths
-        for path in paths:
-            assert set(imports(path)) <= allowed, path
-        allowed |= layer
-    for path in (ROOT / "applications").glob("*.py"):
-        assert "mrlib" not in imports(path), path
+    graph = {name: set(imports(path)) - {name} for name, path in MODULES.items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > len(MODULES) > 50
+    for module, imported in graph.items():
+        for other in imported:
+            if other in MODULES:
+                assert rank(other) <= rank(module) and {module, other} != set(SERVERS), module
+            else:
+                assert other.partition(".")[0] in sys.stdlib_module_names | EXTRAS, module
+    for path in (ROOT / "applications").rglob("*.py"):
+        assert not any(name.startswith("mrlib") for name in imports(path)), path
 
 
 def test_a_worker_imports_nothing_optional():
-    loaded = python("-c", "import sys, mapper_server, mrlib.cluster.serving; print(*sys.modules)")
-    optional = EXTRAS | {"sqlite3", "csv", "mrlib.teaching", "mrlib.cli"}
-    assert "xmlrpc.server" in loaded.stdout
-    assert not optional & set(loaded.stdout.split())
+    source = "import sys, mapper_server, mapreduce, mrlib.cluster.server; print(*sys.modules)"
+    loaded = python("-c", source).stdout.split()
+    assert "xmlrpc.server" in loaded
+    assert not (EXTRAS | {"sqlite3", "csv", "numpy", "mrlib.teaching"}) & set(loaded)
+
+
+def test_no_two_names_differ_by_case_alone():
+    names = [path.name.lower() for path in (ROOT / "applications").glob("*.py")]
+    for page in ROOT / "README.md", ROOT / "docs" / "tutorial.md":
+        names += {name.lower() for name in re.findall(r"`([A-Z]\w+\.py)`", page.read_text("utf-8"))}
+    assert "words.py" in names and names.count("words.py") == 1
+
+
+def test_an_old_python_is_told_so_in_one_line():
+    source = "import sys; sys.version_info = 3, 9, 0; import mapreduce"
+    done = python("-c", source, status=1)
+    assert done.stderr == "Python 3.10 or later is needed, and this is 3.9.\n"
+    for name in "mapreduce", "mrlib", *SERVERS:  # which it must be able to read that far
+        ast.parse(MODULES[name].read_bytes(), feature_version=(3, 9))
+
+
+@pytest.mark.parametrize("name", ["queue", "random"])
+def test_a_file_that_hides_a_module_of_pythons_is_named(name):
+    write(f"{name}.py", "")
+    done = python(write("script.py", "import mapreduce"), status=1)
+    assert re.fullmatch(rf".*{name}\.py hides Python's own module .* Rename it.\n", done.stderr)
+
+
+def test_the_stub_for_editors_is_current():
+    writer = runpy.run_path(ROOT / "test_scripts" / "write_stubs.py")
+    assert writer["STUB"].read_text("utf-8") == writer["stub"](), "run test_scripts/write_stubs.py"
+
+
+TYPED_JOB = """\
+from collections.abc import Iterator
+from mapreduce import Mapper, MapReduce
+
+class Echo(Mapper):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, int]]:
+        yield value, 1
+
+steps = MapReduce.steps(Echo).then(Echo, reducers=1)
+print(dict(MapReduce.run(steps, input=["a", MapReduce.items([1])], N=2).pairs()))
+"""
 
 
 @pytest.mark.skipif(not find_spec("build"), reason="the dev extra is missing")
@@ -67,3 +127,16 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
     assert "the\t4" in lines("Mine/Output")
     command(scripts / "python", "-m", "mapreduce", "Mine/config.properties", "--storage", "store")
     assert "the\t4" in lines("Mine/Output")
+
+    command(scripts / "mapreduce", "--lab", "lab")
+    assert "PYTHONPATH" not in Path("lab/master.py").read_text()
+    skeleton = "master.py", "Count.py", "input.txt", "Output", 2  # which starts a server by hand
+    assert "regions" in command(scripts / "python", *skeleton, cwd="lab").stdout
+    solution = ROOT / "test_cases" / "lab" / "threads.py"
+    command(scripts / "mapreduce", "--lab-check", solution, "--stage", "answer")
+
+    mypy = sys.executable, "-m", "mypy", "--strict", "--python-executable", scripts / "python"
+    write("right.py", TYPED_JOB)
+    write("wrong.py", TYPED_JOB.replace("N=2", "N=[2]").replace("reducers=", "reducres="))
+    errors = command(*mypy, "right.py", "wrong.py", status=1).stdout
+    assert re.findall(r'(\w+)\.py:\d+: error: .*?"(\w+)"', errors) == [("wrong", "reducres"), ("wrong", "N")]

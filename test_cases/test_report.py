@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from mapreduce import MapReduceError
+from mapreduce import MapReduce, MapReduceError
 from mrlib.teaching.progress import Progress
 
 import jobs
@@ -22,7 +22,7 @@ from support import MASTER, cli, command, events, run, started, write, write_job
 MARKUP = "<img/src=x><script>document.title='hit'</script>"
 
 # The report allows no script, so a page around it does the looking.
-VIEWER = """<!DOCTYPE html><iframe width=1280 height=720 src="%s" onload="
+VIEWER = """<!DOCTYPE html><iframe width=%d height=720 src="%s" onload="
     const page = this.contentDocument, all = query => [...page.querySelectorAll(query)];
     document.body.textContent = JSON.stringify({
         text: page.body.innerText,
@@ -30,6 +30,8 @@ VIEWER = """<!DOCTYPE html><iframe width=1280 height=720 src="%s" onload="
         overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
         bars: all('#timeline .bar').map(bar => [bar.innerText, bar.offsetWidth]),
         shuffle: all('#shuffle td').map(cell => Number(cell.title.replace(',', ''))),
+        meters: all('.meter').map(meter => meter.offsetWidth),
+        keys: all('.keys code').map(key => key.getBoundingClientRect().left),
         skew: all('#skew').map(note => note.innerText).join(),
     })"></iframe>"""
 
@@ -40,8 +42,8 @@ def browse(tmp_path):
     if not chromium:
         pytest.skip("chromium is not on PATH")
 
-    def look_at(folder):
-        viewer = write("viewer.html", VIEWER % f"{folder}/_job/report.html")
+    def look_at(folder, width=1280):
+        viewer = write("viewer.html", VIEWER % (width, f"{folder}/_job/report.html"))
         flags = ["--headless", "--dump-dom", "--allow-file-access-from-files", "--no-first-run"]
         unwanted = "gpu", "quic", "sync", "background-networking", "component-update"
         flags += [f"--disable-{feature}" for feature in unwanted]
@@ -72,6 +74,60 @@ def test_thirty_of_each_fit_a_projector_and_an_even_load_is_not_called_skewed(br
     page = browse("Output")
     assert (len(page["bars"]), len(page["shuffle"]), sum(page["shuffle"])) == (60, 900, 3000)
     assert (page["overflow"], page["skew"]) == (0, "")
+
+
+def test_the_page_fits_a_phone_and_a_right_to_left_key_keeps_its_place(browse):
+    pairs = [(n, 1) for n in range(100, 300) for _ in range(n % 9)]
+    run(jobs.Identity, input=MapReduce.items(pairs), N=30, engine="inline")
+    page = browse("Output", 390)
+    assert page["overflow"] == 0 and len(set(page["meters"])) > 5
+    pairs = [(1, 1)] * 3 + [("كلمة", 1)] * 2 + [(2, 1)]
+    run(jobs.Identity, input=MapReduce.items(pairs), N=1, engine="inline")
+    first, second, third = browse("Output")["keys"]
+    assert first < second < third
+
+
+def words_on(folder="Output"):
+    page = Path(folder, "_job/report.html").read_text("utf-8").partition("<body>")[2]
+    return unescape(re.sub("<.*?>", "", page))
+
+
+def load_of(application, text, reducers, mappers=8):
+    run(application, text, N=mappers, reducers=reducers, engine="inline")
+    return words_on()
+
+
+def test_the_load_is_diagnosed_rightly():
+    words = "".join(f"w{number} " for number in range(1600))
+    tied = load_of(jobs.CombinedCount, f"{words}{words}\n" * 8, 2)
+    assert re.search(r"The busiest, reducer \d.*, got 1.\d\d times the average", tied)
+    assert "The combiner saved 50% of" in tied and "keys tie at 8" in tied and "'w" not in tied
+
+    blamed = load_of(jobs.Count, words + "the " * 90, 16)
+    assert "'the', has 90 of its" in blamed and "That key explains it" in blamed
+
+    few = load_of(jobs.CombinedCount, "a b c\n" * 30, 30, mappers=30)
+    assert "more reducers than keys" in few and "A combiner would" not in few
+    assert "your partitioner" in load_of(jobs.ByLength, words, 4)
+
+
+def test_failed_attempts_are_listed_as_text_and_a_page_has_its_time():
+    methods = """
+        def map(self, key, value):
+            for name, fail in ("raised", lambda: 1 / 0), ("exited", lambda: os._exit(3)):
+                if not os.path.exists(name):
+                    os.mkdir(name), fail()
+            yield value, int(key == "input.txt") or 1 / 0
+    """
+    config = write_job(methods)
+    assert os.path.join("Output", "_job", "report.html") in cli(config, "-N1").stderr
+    times = r"pid \d+, from [\d.]+ s to [\d.]+ s"
+    assert re.search(rf"(?s)attempt 1, {times}: ! error.*ZeroDivisionError", words_on())
+    assert re.search(rf"attempt 2, {times}: ✕ exited.*status 3", words_on())
+    assert re.search(r"Started at \d{4}-\d\d-\d\d \d\d:", words_on())
+    said = cli(config, "--engine=inline", "--input", write("other", "a"), status=1).stderr
+    assert os.path.join("_Output.failed", "_job", "report.html") in said
+    assert "! error" in words_on("_Output.failed")
 
 
 def test_a_failed_run_has_a_report_too(browse):

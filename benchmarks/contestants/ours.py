@@ -1,12 +1,15 @@
 """This toolkit.  The arguments are options, as NAME=VALUE."""
 
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib import import_module
+from itertools import combinations
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from mapreduce import Mapper, MapReduce, Reducer, mapreduce
@@ -80,6 +83,60 @@ class Straggler(Steady):
         super().before_map()
 
 
+class Sets(OneKey):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, Any]]:
+        for number in range(int(value[:4], 16), int(value[:4], 16) + 3):
+            yield "all", {number}
+
+    def reduce(self, key: str, values: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+        yield key, sum(map(sum, values))
+
+
+class Dicts(Sets):
+    def map(self, key: str, value: str) -> Iterator[tuple[str, Any]]:
+        yield "all", {1: 1}
+
+
+class Ordinary(Mapper, Reducer):
+    def __init__(self) -> None:
+        ordinary = import_module("ordinary")  # from beside this file, whichever toolkit runs it
+        vars(self)["map"], vars(self)["reduce"] = ordinary.JOBS[self.params["job"]]
+
+    def map(self, key: str, value: str) -> None:
+        """__init__ replaces this, so that nothing stands between the toolkit and the job."""
+
+    def reduce(self, key: Any, values: Any) -> None:
+        """And this."""
+
+
+class PythonKeys(Uncombined):
+    def map(self, key: str, value: str) -> Iterator[tuple[Any, int]]:
+        import numpy
+
+        items = numpy.array([int(item[1:]) for item in value.split()])
+        for pair in combinations(self.scalars(items), 2):
+            yield pair, 1
+
+    def scalars(self, items: Any) -> Any:
+        return items.tolist()
+
+
+class NumpyKeys(PythonKeys):
+    def scalars(self, items: Any) -> Any:
+        return list(items)
+
+
+def run_until_killed(arguments: list[str], winners: int) -> None:
+    """Run this program again, and kill it when its journal has so many winners."""
+    with subprocess.Popen([sys.executable, __file__, *arguments]) as master:
+        while master.poll() is None:
+            journals = Path().glob(".output.work-*/journal.jsonl")
+            with suppress(FileNotFoundError):
+                if any(journal.read_bytes().count(b"\n") > winners for journal in journals):
+                    master.kill()
+            time.sleep(0.05)
+
+
 def count_words(text: str, doc_id: str) -> list[tuple[str, int]]:
     return [(word, 1) for word in WORD.findall(text)]
 
@@ -94,6 +151,10 @@ APPLICATIONS: dict[str, type[Mapper]] = {
     "sales": Sales,
     "steady": Steady,
     "straggler": Straggler,
+    "sets": Sets,
+    "dicts": Dicts,
+    "python_keys": PythonKeys,
+    "numpy_keys": NumpyKeys,
 }
 
 if __name__ == "__main__":
@@ -103,9 +164,22 @@ if __name__ == "__main__":
     if workload == "count_functions":
         mapreduce(2, 2).run(source, count_words, sum, output)
     elif workload == "count_without_report":  # which no option offers
-        stub = sys.modules["mrlib.teaching.report"] = ModuleType("report")
+        stub = sys.modules["mrlib.job.report"] = ModuleType("report")
         vars(stub)["render"] = lambda log: ""
         MapReduce.run(Count, **options)
+    elif workload == "count_without_journal":  # nor this
+        from mrlib.job import journal, resuming, steps
+
+        for owner, names in (journal.Journal, ["record", "save"]), (resuming, ["split_digest"]):
+            for name in names:
+                setattr(owner, name, lambda *arguments: "")
+        vars(steps)["Survey"] = lambda roots: SimpleNamespace(digests={}, imported={})
+        MapReduce.run(Count, **options)
+    elif workload == "count_resumed":
+        run_until_killed(["count", *sys.argv[2:]], int(options["map_tasks"]) * 3 // 4)
+        MapReduce.run(Count, **options, resume=True)
+    elif workload in ("sessions", "together", "join", "rank"):
+        MapReduce.run(Ordinary, **options, params={"job": workload})
     elif workload == "ten_alone":
         for _ in range(10):
             MapReduce.run(Count, **options)

@@ -7,6 +7,8 @@ from operator import add, or_
 
 from pyspark import SparkConf, SparkContext
 
+from benchmarks.contestants.ordinary import JOBS
+
 WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -26,6 +28,10 @@ if __name__ == "__main__":
         elif workload == "index":
             names = spark.wholeTextFiles(source).flatMap(postings).reduceByKey(or_)
             answer = names.mapValues(lambda seen: ",".join(sorted(seen)))
+        elif workload in JOBS:
+            user_map, user_reduce = JOBS[workload]
+            pairs = spark.textFile(source, 2).flatMap(lambda line: user_map("input", line))
+            answer = pairs.groupByKey(2).flatMap(lambda got: user_reduce(got[0], list(got[1])))
         else:
             answer = spark.textFile(source).map(lambda line: (line[:10], line[11:])).sortByKey()
         answer.map(lambda pair: f"{pair[0]}\t{pair[1]}").saveAsTextFile(output)

@@ -28,7 +28,8 @@ import _socket, os, sys
 _line = _socket.socket()
 try:
     _line.connect(("127.0.0.1", {port}))
-    _line.sendall(b"%d %d\\n" % (os.getpid(), any("er_server" in word for word in sys.orig_argv[1:4])))
+    _serves = any("er_server" in word for word in sys.orig_argv[1:4])
+    _line.sendall(b"%d %d\\n" % (os.getpid(), _serves))
 except OSError:  # the run is over
     os._exit(1)
 """

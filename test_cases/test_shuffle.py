@@ -1,0 +1,123 @@
+"""Copying, grouping and merging, against plain dicts and sorted(), and within their memory."""
+
+import copy
+import random
+import tempfile
+import tracemalloc
+from contextlib import ExitStack
+
+import pytest
+
+from mapreduce import MapReduce
+from mrlib.data import batches, keys
+from mrlib.data.grouping import group
+from mrlib.data.merging import Merge, Source
+from mrlib.data.output import render
+from mrlib.data.values import capture
+
+import jobs
+from support import run
+
+
+def nested(dice, depth):
+    if not depth or dice.random() < 0.3:
+        return dice.choice(
+            [1, "a", None, 2.5, b"b", set(), bytearray(1), jobs.Point(1, 2)][
+                : 5 + dice.randrange(4)
+            ]
+        )
+    items = [nested(dice, depth - 1) for _ in range(dice.randint(0, 3))]
+    return dice.choice([list, tuple, lambda items: dict(enumerate(items))])(items)
+
+
+def spoil(value):
+    for item in (
+        value.values()
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, list | tuple)
+        else ()
+    ):
+        spoil(item)
+    if isinstance(value, list | dict | bytearray):
+        value.clear()
+    elif isinstance(value, set):
+        value.add(1)
+    elif isinstance(value, jobs.Point):
+        value.x = 99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_value_is_taken_as_it_is_however_deep(seed):
+    dice = random.Random(seed)
+    expected = [nested(dice, 6) for _ in range(300)]
+
+    def pairs():
+        for value in copy.deepcopy(expected):
+            yield "k", value
+            spoil(value)
+
+    assert [list(spill.groups["k"]) for spill in group(pairs(), 2**30)] == [expected]
+    output = [pair for block in render(pairs(), "none") for pair in batches.decode(block.typed)]
+    assert [value for _, value in output] == expected
+
+
+def test_a_value_that_holds_itself():
+    value = []
+    value.append(value)
+    kept, _ = capture(value)
+    assert kept is not value and kept[0] is kept
+
+
+@pytest.fixture
+def merge_of():
+    def make(pairs, memory):
+        scratch = stack.enter_context(tempfile.TemporaryFile(dir="."))
+        sources, plain = [], True
+        for spill in group(iter(pairs), memory):
+            run = batches.pack(keys.sort_groups(list(spill.groups.items()), spill.plain_keys))
+            sources.append(Source.written_to(scratch, run, "file"))
+            plain &= spill.plain_keys
+        return Merge(sources, plain, memory, lambda: scratch)
+
+    with ExitStack() as stack:
+        yield make
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_merge_is_a_dict_of_lists_sorted(seed, merge_of, monkeypatch):
+    dice = random.Random(seed)
+    monkeypatch.setattr(batches, "BATCH_MEMORY", dice.choice([200, 2000, 2**17]))
+    spread = dice.choice([1, 30, 3000])
+    # With words after the numbers, `<` fails only when the merge is well under way.
+    kinds = dice.choice([[int], [int, str]])
+    pairs = [(dice.choice(kinds)(int(spread * dice.random() ** 3)), n) for n in range(4000)]
+    expected = {}
+    for key, value in pairs:
+        expected.setdefault(key, []).append(value)
+    merged = [
+        (key, list(values)) for key, values in merge_of(pairs, dice.choice([9000, 10**5, 10**8]))
+    ]
+    assert merged == sorted(expected.items(), key=lambda item: (type(item[0]) is str, item[0]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda n: {n}, lambda n: {"n": 1}, lambda n: n, lambda n: [[], [n]], lambda n: f"{n:200}"],
+    ids=["sets", "dicts", "numbers", "lists", "text"],
+)
+def test_one_keys_values_stay_within_the_memory(make, merge_of):
+    memory, count = 2**21, 40_000
+    merge = merge_of((("k", make(n)) for n in range(count)), memory)
+    tracemalloc.start()
+    try:
+        assert [sum(1 for _ in values) for _, values in merge] == [count]
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * memory
+    finally:
+        tracemalloc.stop()
+
+
+def test_values_on_disk_can_be_sorted_with_a_warning(capsys):
+    result = run(jobs.Sorts, input=MapReduce.items(range(20_000)), memory_mb=0.05, engine="inline")
+    assert list(result.pairs()) == [("k", (-19_999, 0, 19_999))]
+    assert capsys.readouterr().err.count("values.sort() loads all 20,000") == 1

@@ -1,0 +1,219 @@
+"""Ordinary mistakes give the right answer or name their cause, and right programs hear nothing."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from mapreduce import MapReduceError, mapreduce
+
+import jobs
+from support import cli, lines, python, run, write, write_job, write_source
+
+# With one mapper at a time, the first task changes something before the second starts.
+MEDDLES = """
+    def map(self, key, value):
+        if not os.path.exists("meddled"):
+            os.mkdir("meddled")
+            {}
+        yield str(value), 1
+"""
+IN_TURN = "-N1", "--map-tasks=2"
+
+
+@pytest.mark.parametrize("text", ["newer\\n", "new\\n", "n\\n"])
+def test_an_input_that_is_replaced_is_an_error(text):
+    change = f"open('App/input.txt', 'wb').write(b'{text}' * 100)"
+    config = write_job(MEDDLES.format(change), "old\n" * 100)
+    done = cli(config, *IN_TURN, "--engine=inline", status=1)
+    assert "input.txt changed while the job ran" in done.stderr
+
+
+@pytest.mark.parametrize("input_format", ["lines", "file", "path"])
+def test_a_whole_document_that_changes_is_an_error(input_format):
+    change = "import gzip; open('in/b.gz', 'wb').write(gzip.compress(b'new', mtime=0))"
+    for name in "ab":
+        write(f"in/{name}.gz", gzip.compress(b"old", mtime=0))
+    flags = "--input=in", "--input-format", input_format, "--engine=inline"
+    assert "b.gz changed" in cli(write_job(MEDDLES.format(change)), *flags, status=1).stderr
+
+
+def test_an_input_that_only_grows_gives_the_answer_for_its_start(storage):
+    config = write_job(
+        MEDDLES.format("open('App/input.txt', 'a').write('er\\nnew')"), "old\n" * 9 + "old"
+    )
+    cli(config, *IN_TURN, "--engine=inline", "--storage", storage)
+    assert lines() == ["old\t10"]
+
+
+def test_one_version_of_the_code_runs_throughout():
+    source = """
+        import importlib, pathlib
+        from mapreduce import Mapper, Reducer
+        SCALE = 1
+        class App(Mapper, Reducer):
+            def map(self, key, value):
+                yield value, SCALE * importlib.import_module("helper").SCALE
+                for path in map(pathlib.Path, ["App.py", "helper.py"]):
+                    path.write_text(path.read_text().replace("SCALE = 1\\n", "SCALE = 1000\\n"))
+            def reduce(self, key, values):
+                import helper
+                yield key, sum(values) * SCALE * helper.SCALE
+    """
+    config = write_job("pass", "a\na\n")
+    write_source("App.py", source)
+    write("helper.py", "SCALE = 1\n")
+    assert cli(config, *IN_TURN, "-q").stderr == ""
+    assert lines() == ["a\t2"] and "1000" in Path("helper.py").read_text()
+
+
+SCRIPT = """
+    import os, random, re, sys, time
+    import helper
+    from mapreduce import Mapper, MapReduce, Reducer, mapreduce
+
+    STOP, UNUSED, CACHE, count = set(), [], dict(), 0
+    BEGAN, PID, DICE = time.time(), os.getpid(), random.Random()
+    VOWELS = re.compile("|".join(set("aeiou")))
+
+    def keeps(word):
+        return CACHE.setdefault(word, bool(BEGAN and PID and DICE and VOWELS)) and word not in STOP
+
+    class App(Mapper, Reducer):
+        shortest = 0
+        def map(self, key, value):
+            self.count("lines")
+            for word in value.split():
+                if keeps(word) and len(word) >= self.shortest and helper.keeps(word):
+                    yield word, helper.WEIGHT
+        def reduce(self, key, values):
+            yield key, sum(values)
+
+    if __name__ == "__main__":
+        UNUSED.append(1)
+        count += keeps("warm")
+        {}
+        MapReduce.main([sys.argv[1], "-q", *sys.argv[2:]])
+"""
+HELPER = "WEIGHT = 1\nBANNED = []\ndef keeps(word): return word not in BANNED"
+
+
+def script(main, *flags, status=0):
+    config = write_job("pass", "the cat\nthe hat\n")
+    write("helper.py", HELPER)
+    return python(write_source("script.py", SCRIPT.format(main)), config, *flags, status=status)
+
+
+def test_a_right_program_draws_no_warning():
+    assert script("pass").stderr == ""
+
+
+def test_what_is_set_after_the_import_is_named():
+    main = "STOP.add('the'); App.shortest = 4; helper.WEIGHT = 2; helper.BANNED.append('cat')"
+    named = [line.split()[1] for line in script(main).stderr.splitlines()]
+    assert sorted(named) == ["App.shortest", "STOP", "helper.BANNED", "helper.WEIGHT"]
+
+
+def test_plain_functions_take_their_own_globals_along_but_not_a_helpers():
+    main = "STOP.add('the'); helper.WEIGHT = 2; sys.exit(mapreduce(1, 1, storage='files').run("
+    main += "'App/input.txt', lambda t, _: [(w, helper.WEIGHT) for w in t.split() if keeps(w)], sum) and 0)"
+    assert [line.split()[1] for line in script(main).stderr.splitlines()] == ["helper.WEIGHT"]
+    assert lines() == ["cat\t1", "hat\t1"]
+
+
+@pytest.mark.slow
+def test_the_check_fails_a_global_that_is_set_in_the_main_block_and_passes_the_rest():
+    (failure,) = json.loads(script("STOP.add('the')", "--json", status=1).stdout)["failures"]
+    assert (failure["cause"], failure["key"]) == ("state", "'the'")
+    assert "ok    everything in one process" in script("pass", "--check").stdout
+
+
+def test_the_check_fails_a_global_that_map_sets_for_reduce():
+    methods = """
+        def map(self, key, value):
+            App.total += 1
+            yield "lines", 1
+
+        def reduce(self, key, values):
+            yield key, App.total
+
+        total = 0
+    """
+    (failure,) = json.loads(cli(write_job(methods), "--json", status=1).stdout)["failures"]
+    assert (failure["cause"], failure["expected"], failure["got"]) == ("state", "0", "1")
+
+
+@pytest.mark.slow
+def test_the_check_mentions_a_seed():
+    methods = "random.seed(1)\ndef map(self, key, value): yield value, random.randrange(10**9)"
+    assert "seed" in cli(write_job(methods, "a\nb\n"), "--check", status=1).stdout
+
+
+def inline(methods, text="a\nb\n", status=0):
+    return cli(write_job(methods, text), "--engine=inline", "-q", status=status).stderr
+
+
+def test_pairs_that_are_returned_beside_a_yield_count():
+    methods = """
+        def logged(method):
+            return lambda *arguments: method(*arguments)
+
+        def map(self, key, value):
+            if value == "a":
+                return [("first", 1)]
+            if value != "b":
+                return {"c": None, "d": [], "e": False}[value]
+            yield value, 1
+
+        @logged
+        def reduce(self, key, values):
+            yield key, sum(values)
+            return [(key + "!", 0)]
+
+        def after_map(self):
+            return "an early exit"
+            yield
+    """
+    assert inline(methods, "a\nb\nc\nd\ne\n") == ""
+    assert sorted(lines()) == ["b\t1", "b!\t0", "first\t1", "first!\t0"]
+    one_pair = "def map(self, key, value):\n    yield value, 1\n    return value, 2"
+    assert "It returned ('a', 2) where a list" in inline(one_pair, status=1)
+
+
+def test_two_pairs_or_one_get_one_warning_with_both_readings():
+    (warning,) = inline("def map(self, key, value): return (value, 7), (1, 2)").splitlines()
+    assert "`yield ('a', 7), (1, 2)`" in warning and "`return [('a', 7), (1, 2)]`" in warning
+    assert sorted(lines()) == ["1\t4", "a\t7", "b\t7"]
+
+
+def test_a_reducer_function_with_no_return(capsys):
+    def forgets(values):
+        sum(values)
+
+    def means_it(values):
+        return None
+
+    master = mapreduce(engine="inline", storage="files")
+    for reducer in means_it, lambda values: None, sum, forgets:
+        master.run(write("in.txt", "a"), lambda text, _: [(text, 1)], reducer)
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "the reducer forgets has no `return`" in warning
+
+
+def test_counting_from_threads():
+    assert run(jobs.Threaded, "a\n", N=1, reducers=0).counters["n"] == 1_000_000
+
+
+def test_counting_on_a_copy_is_not_lost_in_silence():
+    methods = "def map(self, key, value): __import__('copy').deepcopy(self).count('n'); yield 1, 1"
+    assert "self.count('n') was called on a copy" in inline(methods)
+
+
+def test_a_python_caller_is_advised_keywords_and_not_flags():
+    with pytest.raises(MapReduceError) as caught:
+        run(jobs.Given, "0\n", N=1)
+    advice = str(caught.value).replace(os.getcwd(), "")
+    assert 'add engine="inline"' in advice and "params={...}" in advice and "--" not in advice
+    assert "mrlib" not in "".join(caught.value._render_traceback_())
