@@ -131,7 +131,7 @@ def test_a_junk_byte(data, input_format, good, name, capsys):
 
 @pytest.mark.parametrize("cure", [{"skip_bad_records": 99}, {"encoding_errors": "replace"}])
 def test_utf_16_is_not_taken_for_junk(cure):
-    with pytest.raises(MapReduceError, match="encoding=utf-16.$"):
+    with pytest.raises(MapReduceError, match="such as encoding=utf-16.\n"):
         records("tea\ncake\n".encode("utf-16"), **cure)
 
 

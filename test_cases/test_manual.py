@@ -65,11 +65,11 @@ def test_the_readmes_programs_run(clone):
     blocks = FENCE.findall(read("README.md"))
     classes, functions = (text for language, text in blocks if language == "python")
     [config] = (text for language, text in blocks if language == "properties")
-    write("Words/config.properties", config)
-    write("Words/input.txt", "to be or not to be\n")
-    assert "died" in command(sys.executable, write("Words.py", classes), "--kill-random").stderr
+    write("Tally/config.properties", config)
+    write("Tally/input.txt", "to be or not to be\n")
+    assert "died" in command(sys.executable, write("Tally.py", classes), "--kill-random").stderr
     command(sys.executable, write("count.py", functions))
-    assert sorted(lines("Words/Output")) == lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
+    assert sorted(lines("Tally/Output")) == lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
 
 
 def anchors(page):

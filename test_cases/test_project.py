@@ -139,4 +139,7 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
     write("right.py", TYPED_JOB)
     write("wrong.py", TYPED_JOB.replace("N=2", "N=[2]").replace("reducers=", "reducres="))
     errors = command(*mypy, "right.py", "wrong.py", status=1).stdout
-    assert re.findall(r'(\w+)\.py:\d+: error: .*?"(\w+)"', errors) == [("wrong", "reducres"), ("wrong", "N")]
+    assert re.findall(r'(\w+)\.py:\d+: error: .*?"(\w+)"', errors) == [
+        ("wrong", "reducres"),
+        ("wrong", "N"),
+    ]

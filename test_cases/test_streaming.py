@@ -67,7 +67,18 @@ def test_the_parts_are_madoops():
     write("part.py", "import sys\nfor l in sys.stdin: print(ord(l[0]) % int(sys.argv[1]))")
     for name in "map.py", "copy_.py", "part.py":
         write(name, f"#!{sys.executable}\n{Path(name).read_text()}").chmod(0o700)
-    flags = "-input in -mapper map.py -reducer copy_.py -partitioner ./part.py -numReduceTasks 5".split()
+    flags = [
+        "-input",
+        "in",
+        "-mapper",
+        "map.py",
+        "-reducer",
+        "copy_.py",
+        "-partitioner",
+        "./part.py",
+        "-numReduceTasks",
+        "5",
+    ]
     command(sys.executable, "-m", "madoop", *flags, "-output", "theirs")
     cli(*flags, "-output", "Output")
     assert [part for part in parts().values() if part] == list(parts("theirs").values())
@@ -188,7 +199,7 @@ def test_a_command_that_breaks_its_contract(role, source, words):
 
 def test_a_typo_in_the_reducer_costs_no_map_task():
     source = Path("reduce.py").read_text()
-    write("reduce.py", source.replace("sum(", "smu("))
+    write("reduce.py", "raise SystemExit(1)")
     hadoop("--engine=inline", status=1)
     write("reduce.py", source)
     assert "Kept 4 of 4 map tasks" in hadoop("--engine=inline", "--resume").stderr

@@ -50,7 +50,7 @@ def test_keys_sort_and_hash_alike_exactly_when_they_are_equal(seed):
             assert (keys.sort_key(first) == keys.sort_key(second)) == (first == second)
             if first == second:
                 assert keys.stable_hash(first) == keys.stable_hash(second)
-            elif keys.admit(first)[2] and keys.admit(second)[2]:
+            elif keys.admit(first, {})[2] and keys.admit(second, {})[2]:
                 with suppress(TypeError):
                     assert first < second and not second < first
 

@@ -66,11 +66,21 @@ def sendable(value: Any) -> Any:
 
 def loads(body: bytes) -> tuple[list[Any], str]:
     """Return a call's arguments and its method's name, or a reply in a list.  Raise its Fault."""
+    # Bulk data is a third quicker to read without the XML parser, which sees only its number.
+    first, *rest = body.split(b"<base64>")
+    parts = [part.partition(b"</base64>") for part in rest]
+    xml = first + b"".join(b"<base64>%08d</base64>%b" % (n, p[2]) for n, p in enumerate(parts))
+
+    def restored(value: Any) -> Any:
+        if isinstance(value, bytes):
+            return binascii.a2b_base64(parts[int(binascii.b2a_base64(value))][0])
+        return _unescape(value)
+
     try:
-        values, method = xmlrpc.client.loads(body, use_builtin_types=True)
+        values, method = xmlrpc.client.loads(xml, use_builtin_types=True)
     except Fault as fault:
         raise Fault(fault.faultCode, _unescape(fault.faultString)) from None
-    return _changed(values, _unescape), method or ""
+    return _changed(values, restored), method or ""
 
 
 def _dump_integer(marshaller: Any, value: int, write: Callable[[str], None]) -> None:

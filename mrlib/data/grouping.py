@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mrlib.base.records import Pair
-from mrlib.data.keys import admit, part_code
+from mrlib.data.keys import admit, part_codes
 from mrlib.data.values import ATOMS, as_pair, capture
 
 # Beyond the objects themselves: a list's slot, and a key's dict entry, list and sorting.
@@ -34,13 +34,14 @@ def group(pairs: Iterator[Pair], memory: int) -> Iterator[Spill]:
     while (spill := _fill(pairs, memory)).groups:
         yield spill
         spill.groups.clear()
-        part_code.cache_clear()  # which holds parts of those keys
+        part_codes.clear()  # which holds parts of those keys
 
 
 def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
     # A quarter of the memory is for the lists' slots, one per pair.  The rest is for objects.
     slots, room = memory // 4 // SLOT_SIZE + 1, memory * 3 // 4
     groups: dict[Any, list[Any]] = {}
+    texts: dict[str, str] = {}
     plain_keys = True
     kept = None
     for pair in islice(pairs, slots):
@@ -64,7 +65,7 @@ def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
                 kept, size = capture(value)
             room -= size
         if values is None:
-            key, size, is_plain = admit(key)
+            key, size, is_plain = admit(key, texts)
             groups[key] = [kept]
             room -= size + KEY_OVERHEAD
             plain_keys &= is_plain

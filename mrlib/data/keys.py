@@ -34,21 +34,28 @@ def rank_of(group: Group) -> tuple[Any, ...]:
     return sort_key(group[0])
 
 
-def admit(key: Any) -> tuple[Any, int, bool]:
-    """Check a key.  Return the key to keep, its size in bytes, and whether it is plain."""
+def admit(key: Any, texts: dict[str, str]) -> tuple[Any, int, bool]:
+    """Check a key.  Return the key to keep, its size in bytes, and whether it is plain.
+
+    Tuples are many, but their parts recur.  So each string in them is kept only once,
+    in `texts`, which makes them quicker to compare and to pickle.
+    """
     kind = type(key)
     if kind in _PLAIN or kind is float and key == key:
         return key, key.__sizeof__(), True
     if kind is tuple:
-        size = 40
+        parts, size, all_plain = [], 40, True
         for part in key:
-            if type(part) not in _PLAIN:
-                parts, sizes, plain = zip(*map(admit, key), strict=True)
-                return parts, 40 + sum(sizes), all(plain)
-            size += part.__sizeof__() + 8
-        return key, size, True
+            if type(part) is str:
+                part = texts.setdefault(part, part)
+                size += 100 + len(part) * (1 if part.isascii() else 4)
+            else:
+                part, more, is_plain = admit(part, texts)
+                size, all_plain = size + more + 8, all_plain and is_plain
+            parts.append(part)
+        return tuple(parts), size, all_plain
     if convert := _python_type(key.__class__):
-        return admit(convert(key))
+        return admit(convert(key), texts)
     sort_key(key)
     return *capture(key), False
 
@@ -137,13 +144,21 @@ def stable_hash(key: Any) -> int:
     if kind is str:
         return crc32(key.encode("utf-8", "surrogatepass"))
     if kind is tuple:
-        return crc32(b"".join(map(part_code, key)))
-    return _hash((NUMBER, key) if kind is int else sort_key(key))
+        return crc32(b"".join(map(part_codes.__getitem__, key)))
+    return _hash_number(key) if kind is int else _hash(sort_key(key))
 
 
-@lru_cache(2**14, typed=True)  # tuples are many, but their parts recur
-def part_code(part: Any) -> bytes:
-    return b"%x," % stable_hash(part)
+class _PartCodes(dict[Any, bytes]):
+    """What each part adds to a tuple's hash.  Parts recur, so some are remembered."""
+
+    def __missing__(self, part: Any) -> bytes:
+        if len(self) > 2**14:
+            self.clear()
+        code = self[part] = b"%x," % stable_hash(part)
+        return code
+
+
+part_codes = _PartCodes()
 
 
 def _hash(ranked: tuple[Any, ...]) -> int:
@@ -154,7 +169,11 @@ def _hash(ranked: tuple[Any, ...]) -> int:
         return crc32(ranked[1])
     if rank in (NONE, TUPLE, SET):
         return crc32(b"".join([b"%x," % _hash(part) for part in ranked[1:]]))
+    return _hash_number(ranked[1])
+
+
+def _hash_number(number: Any) -> int:
     # hash() is stable for numbers.  Neighbours go to neighbouring regions, and each
     # block of 32 starts somewhere else, so that multiples of the region count spread too.
-    number = hash(ranked[1])
+    number = hash(number)
     return number % 32 + crc32(b"%x" % (number // 32))

@@ -36,9 +36,9 @@ def render(pairs: Iterable[Pair], output_format: str) -> Iterator[Block]:
         try:
             # Plain things are as large as their text, and str() spells them in full.
             if type(key) not in ATOMS:
-                pair = copy_plain(key, 3)[0], value
+                pair = copy_plain(key), value
             if type(value) not in ATOMS:
-                pair = pair[0], copy_plain(value, 3)[0]
+                pair = pair[0], copy_plain(value)
         except NotPlain:
             spell = spelling.as_text
         line = line_for(key, value, spell)

@@ -28,7 +28,9 @@ def as_text(value: Any) -> str:
     with ExitStack() as stack:  # for arrays inside other objects, such as a dataclass
         numpy = sys.modules["numpy"]
         most = sys.maxsize
-        stack.enter_context(numpy.printoptions(threshold=most, linewidth=most, floatmode="unique"))
+        stack.enter_context(
+            numpy.printoptions(threshold=most, linewidth=most, floatmode="unique", suppress=True)
+        )
         if pandas := sys.modules.get("pandas"):
             limits = {"max_rows": None, "max_columns": None, "max_colwidth": None, "precision": 17}
             for name, limit in limits.items():

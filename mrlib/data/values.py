@@ -43,7 +43,7 @@ def capture(value: Any) -> tuple[Any, int]:
     if type(value) in ATOMS:
         return value, value.__sizeof__()
     try:
-        return copy_plain(value, 3)
+        return _weighed_copy(value, 3)
     except NotPlain:
         pass
     try:
@@ -53,43 +53,49 @@ def capture(value: Any) -> tuple[Any, int]:
         raise does_not_pickle(brief(value), error) from None
 
 
-def copy_plain(container: Any, depth: int) -> tuple[Any, int]:
+def _weighed_copy(container: Any, depth: int) -> tuple[Any, int]:
     """As capture(), for a plain tuple, list or dict.  The depth keeps cycles out."""
     kind = type(container)
-    if kind is dict:
-        if not ATOMS.issuperset(map(type, container)):
-            raise NotPlain
-        # Most dicts share their keys, as the rows of a table do.  Long keys are not shared.
-        items, size = container.values(), container.__sizeof__() + _text_in(container)
-    elif kind is tuple or kind is list:
+    if kind is tuple or kind is list:
         items, size = container, 40 + 8 * len(container)
+    elif kind is dict:
+        try:
+            size = len("".join(container))  # which is quick, and shows that its keys are text
+        except TypeError:
+            size = _weighed_copy(tuple(container), 1)[1]
+        items, size = container.values(), size + container.__sizeof__()
     else:
         raise NotPlain
-    for item in items:
-        if type(item) not in ATOMS:
-            break
-        size += item.__sizeof__()
-    else:
-        return (container if kind is tuple else container.copy()), size
-
-    if not depth:
-        raise NotPlain
-    copies = []
-    for item in items:
+    copies = None  # of its items, if any of them can change
+    for index, item in enumerate(items):
         if type(item) in ATOMS:
             size += item.__sizeof__()
-        else:
-            item, more = copy_plain(item, depth - 1)
+        elif depth:
+            copies = copies or list(items)
+            copies[index], more = _weighed_copy(item, depth - 1)
             size += more
-        copies.append(item)
+        else:
+            raise NotPlain
+    if copies is None:
+        return (container if kind is tuple else container.copy()), size
     return (dict(zip(container, copies, strict=True)) if kind is dict else kind(copies)), size
 
 
-def _text_in(keys: Any) -> int:
-    try:
-        return len("".join(keys))
-    except TypeError:
-        return 32 * len(keys)
+def copy_plain(container: Any, depth: int = 3) -> Any:
+    """As _weighed_copy(), where the size is not needed.  That lets C look at the items."""
+    kind = type(container)
+    if kind is tuple or kind is list:
+        if ATOMS.issuperset(map(type, container)):
+            return kind(container)
+        if depth:
+            return kind([x if type(x) in ATOMS else copy_plain(x, depth - 1) for x in container])
+    elif kind is dict:
+        if ATOMS.issuperset(map(type, (*container, *container.values()))):
+            return container.copy()
+        if depth:
+            keys, values = (copy_plain([*x], depth) for x in (container, container.values()))
+            return dict(zip(keys, values, strict=True))
+    raise NotPlain
 
 
 def footprint(data: bytes) -> int:
@@ -100,7 +106,7 @@ def footprint(data: bytes) -> int:
     begins with an opcode of its own.
     """
     tables = data.count(b"}\x94") + data.count(b"\x8f\x94")
-    return EXPANSION * len(data) + 24 * data.count(b"\x94") + 200 * tables
+    return EXPANSION * len(data) + 56 * data.count(b"\x94") + 170 * tables
 
 
 def does_not_pickle(what: str, error: Exception) -> ContractError:

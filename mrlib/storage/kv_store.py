@@ -27,7 +27,7 @@ from mrlib.storage.store import DATABASE
 
 # SQLite's journal lets the data outlive a killed store.  Only checksums guard against a power cut.
 _SCHEMA = """
-PRAGMA page_size = 32768;
+PRAGMA page_size = 8192;
 PRAGMA journal_mode = TRUNCATE;
 PRAGMA synchronous = OFF;
 PRAGMA user_version = 2;

@@ -177,7 +177,7 @@ def _traced(wanted: Any, methods: Methods, setting: Setting) -> Methods:
     def watch(pairs: Iterable[Pair], places: Iterator[str]) -> Iterator[Pair]:
         for key, value in map(as_pair, pairs):
             if (
-                keys.admit(key)[0] in (wanted, as_text)
+                keys.admit(key, {})[0] in (wanted, as_text)
                 if setting.options.regions
                 else key == as_text
             ):
