@@ -217,12 +217,11 @@ class Master:
                 elif status.get("progress") != before.get("progress"):
                     scheduler.heard_from(attempt)
                     self.log.about(attempt, "progress", done=status["bytes"])
-                is_overdue = scheduler.is_overdue(attempt)
-            if is_overdue and not self.storage.was_stalled():  # else it was only kept waiting
+                if not scheduler.is_overdue(attempt):
+                    continue
+                scheduler.heard_from(attempt)  # in case it was only waiting for a service
+            if not self.storage.was_stalled(lambda: attempt in self.workers):
                 raise failures.Hung(status)
-            with self.lock:
-                if is_overdue and attempt in self.workers:
-                    scheduler.heard_from(attempt)
 
     def launched(self, attempt: Attempt, **where: Any) -> None:
         with self.lock:

@@ -135,6 +135,7 @@ def test_secondary_sort():
     assert sorted(output_of("SecondarySort", "files"), key=lambda pair: pair[0]) == expected
 
 
+@pytest.mark.slow
 def test_page_rank_converges():
     folder = shutil.copytree(APPLICATIONS / "PageRank", "PageRank")
     text = read("PageRank/links.txt")["links.txt"]
@@ -181,6 +182,7 @@ def test_tf_idf(storage):
     assert output_of("TfIdf", storage) == expected
 
 
+@pytest.mark.slow
 def test_k_means_converges():
     folder = shutil.copytree(APPLICATIONS / "KMeans", "KMeans")
     points, centres = (

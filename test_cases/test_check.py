@@ -44,6 +44,7 @@ def verdict(*arguments, status):
 
 
 @pytest.mark.parametrize("cause", MISTAKES)
+@pytest.mark.slow
 def test_the_cause_is_named_with_the_smallest_key(cause):
     found = verdict(write_job(MISTAKES[cause], NUMBERS), status=1)
     (failure,) = found["failures"]
@@ -54,6 +55,7 @@ def test_the_cause_is_named_with_the_smallest_key(cause):
     assert not Path("Output").exists()
 
 
+@pytest.mark.slow
 def test_order_is_only_a_warning_and_a_model_answer_may_have_any_parts():
     methods = """
         def map(self, key, value):

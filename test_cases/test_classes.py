@@ -124,6 +124,7 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize(("methods", "words"), MISTAKES.items(), ids=range(len(MISTAKES)))
+@pytest.mark.slow
 def test_a_mistake_is_shown_for_what_it_is(methods, words):
     done = cli(write_job(methods), "-N", 1, "--reducers", 2, status=1)
     assert words in done.stderr

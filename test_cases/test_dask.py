@@ -69,6 +69,7 @@ def cluster(tmp_path, without_toolkit):
 
 
 @needs_dask
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_answer(cluster, storage):
     address, workers, _ = cluster
     write("helper.py", "from deeper import split")
@@ -99,6 +100,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(cluster, storage):
 
 
 @needs_dask
+@pytest.mark.slow
 def test_an_abandoned_attempt_is_ended(cluster):
     config = write_job("def map(self, key, value): time.sleep(600)")
     with started(*MASTER, config, "--engine", "dask", "--scheduler", cluster[0], "-N1") as master:
@@ -109,6 +111,7 @@ def test_an_abandoned_attempt_is_ended(cluster):
 
 
 @needs_dask
+@pytest.mark.slow
 def test_every_kind_of_job_runs_on_a_client(cluster, storage):
     from distributed import Client
 
@@ -124,6 +127,7 @@ def test_every_kind_of_job_runs_on_a_client(cluster, storage):
 
 
 @needs_dask
+@pytest.mark.slow
 def test_a_cluster_with_another_python_or_no_workers(cluster, monkeypatch):
     def refusal():
         with pytest.raises(MapReduceError) as caught:
@@ -158,12 +162,14 @@ def test_a_local_cluster_from_a_script_with_no_guard():
 @needs_dask
 @pytest.mark.skipif(any(distributions(name="mapreduce-xmlrpc")), reason="the toolkit is installed")
 @pytest.mark.parametrize("without_toolkit", ["scheduler", "worker"])
+@pytest.mark.slow
 def test_a_cluster_without_the_toolkit(cluster, without_toolkit):
     done = cli(write_job(COUNT), "--engine", "dask", "--scheduler", cluster[0], status=1)
     assert f"The toolkit is not installed on the Dask {without_toolkit}" in done.stderr
 
 
 @needs_dask
+@pytest.mark.slow
 def test_an_unreachable_scheduler():
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # and never listens

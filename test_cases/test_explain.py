@@ -29,6 +29,7 @@ def test_the_journey_agrees_with_a_real_run():
 
 
 @pytest.mark.parametrize("typed, line", [("7", 1), ("'7'", 2), ("('a', 7)", 3)])
+@pytest.mark.slow
 def test_numbers_and_tuples_can_be_typed(typed, line):
     config = write_job("def map(self, key, value): yield eval(value), 1", "7\n'7'\n'a', 7\n")
     assert re.findall(r"input.txt:(\d)", cli(config, "--explain", typed).stdout) == [str(line)]

@@ -70,6 +70,7 @@ def test_the_kill_switch_costs_one_attempt_a_phase_even_with_no_input(storage):
     assert outcomes(result, "map") == outcomes(result, "reduce") == ["died", "won"]
 
 
+@pytest.mark.slow
 def test_the_printed_flags_repeat_a_run():
     def deaths():
         ended = events(kind="attempt_ended")
@@ -89,6 +90,7 @@ def test_a_mapper_that_dies_halfway(storage):
     assert_as_without_faults(result, text, N=1, storage=storage)
 
 
+@pytest.mark.slow
 def test_workers_that_exit_at_random(storage):
     result = run(jobs.ExitsAtRandom, TEXT, storage=storage, max_attempts=9)
     assert "died" in outcomes(result, "map") and "died" in outcomes(result, "reduce")
@@ -221,6 +223,7 @@ def test_the_masters_death_ends_everything(name, status, storage):
 
 @posix_only
 @pytest.mark.parametrize("service", ["key-value store", "Data Service"])
+@pytest.mark.slow
 def test_a_services_death_fails_the_job_and_names_it(service):
     config = write_job(STUCK, "old\n", "storage=store")
     cli(config, "--engine", "inline")

@@ -173,6 +173,8 @@ def test_numpys_scalars_are_keys_like_pythons():
     keys = numpy.int64(1), (1,), 1, numpy.True_, (numpy.uint8(1),), numpy.float32(2), (2,)
     got = written(*((key, 1) for key in keys), reducer=jobs.Sum, memory_mb=0.001)
     assert got == ["1\t3", "2.0\t1", "(1,)\t2", "(2,)\t1"]
+    keys = Decimal(1), Decimal(1), numpy.int64(1)  # which cannot even be compared
+    assert written(*((key, 1) for key in keys), reducer=jobs.Sum, N=1) == ["1\t3"]
     value = {numpy.int64(1): [numpy.arange(2), numpy.float32(0.5), numpy.True_]}
     assert written((1, value), output_format="jsonl")[0].endswith('{"1": [[0, 1], 0.5, true]}}')
 
@@ -205,7 +207,8 @@ def test_pairs_of_a_class_that_is_not_known_here():
             n: int
 
         if __name__ == "__main__":
-            mapreduce(1, 1, storage="files").run(MapReduce.items([1]), lambda n, _: [(n, Score(n))], None)
+            master = mapreduce(1, 1, storage="files")
+            master.run(MapReduce.items([1]), lambda n, _: [(n, Score(n))], None)
     """
     python(write_source("job.py", source))
     read = "from mapreduce import JobResult; print(*JobResult('Output').pairs())"

@@ -28,6 +28,7 @@ def test_both_apis_give_one_answer_on_either_storage(storage):
     assert len(parts()) == {"files": 2, "store": 1}[storage]
 
 
+@pytest.mark.slow
 def test_thirty_of_each_and_no_more():
     write("in.txt", "".join(f"w{number % 97:02}\n" for number in range(970)))
     result = mapreduce(num_mappers=30, num_reducers=30).run("in.txt", splitter(), sum)
@@ -122,6 +123,7 @@ NOTEBOOK = [
 ]
 
 
+@pytest.mark.slow
 def test_a_real_jupyter_kernel(monkeypatch):
     pytest.importorskip("cloudpickle")
     pytest.importorskip("ipykernel")

@@ -1,4 +1,4 @@
-"""engine=dask on several hosts: network namespaces that this test makes, with no files in common."""
+"""engine=dask on several hosts: network namespaces of our own, with no files in common."""
 
 import os
 import re

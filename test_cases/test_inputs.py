@@ -53,6 +53,7 @@ def test_splits_hold_each_line_once_for_any_n(seed, monkeypatch):
 @pytest.mark.parametrize(
     "data", [b"\xef\xbb\xbfa b\nc\n", b"a b\r\nc\r\n", b"a b\rc\r", b"a b\nc"], ids=repr
 )
+@pytest.mark.slow
 def test_a_file_as_it_is_really_saved(data, storage):
     write("in/empty.txt", "")
     write("in/text.txt", data)
@@ -68,6 +69,7 @@ def test_an_empty_input(storage):
     ("encoding", "word", "line"),
     [("latin-1", "café", 2), ("utf-16", "café", 1), ("utf-16-le", "tea", 1)],
 )
+@pytest.mark.slow
 def test_another_encoding_is_named_and_then_read(encoding, word, line, storage):
     write("menu.txt", f"tea\n{word}\n".encode(encoding))
     with pytest.raises(MapReduceError, match=f"menu.txt, line {line}: .* Set encoding"):

@@ -56,6 +56,7 @@ def test_a_right_master_is_short_and_survives_a_death():
     assert (found["passed"], found["stages"]) == (True, {"mapper_dies": True})
 
 
+@pytest.mark.slow
 def test_a_master_that_hangs_is_ended_with_what_it_launched(monkeypatch, capsys):
     source = f"""if True:
         import subprocess, sys, time

@@ -5,10 +5,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
-from support import ROOT, command, lines, write
+from support import ROOT, command, lines, python, started, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -36,7 +37,7 @@ def shell(line):
 
 def steady(text):
     """Blank out what differs from run to run."""
-    return re.sub(r"(pid |port |intermediate_file|Done in )[\d.]+", r"\1_", text)
+    return re.sub(r"(pid |port |intermediate_file|Done in )\d[\d.]*", r"\1_", text)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the tutorial shows POSIX's output")
@@ -45,6 +46,8 @@ def test_the_tutorial_prints_what_it_shows(clone):
     commands = 0
     for block in FENCE.finditer(page):
         language, text = block.groups()
+        if language in ("sh", "pycon"):
+            continue
         if language == "python":
             write(re.findall(r"Save\s+this\s+as\s+`(.+?)`", page[: block.start()])[-1], text)
             continue
@@ -59,6 +62,33 @@ def test_the_tutorial_prints_what_it_shows(clone):
                 assert any(got.startswith(start) for got in printed), (line, expected, printed)
             commands += 1
     assert commands == page.count("\n$ ")
+
+
+def test_the_tutorials_calls_by_hand(clone):
+    command(sys.executable, "mapreduce.py", "--new", "Tally")
+    blocks = FENCE.findall(read("docs/tutorial.md"))
+    session = "".join(text for language, text in blocks if language == "pycon")
+    [servers] = (text for language, text in blocks if language == "sh")
+    with ExitStack() as stack:
+        for name, line in zip(["MAPPER_URL", "REDUCER_URL"], servers.splitlines(), strict=True):
+            server = started(sys.executable, *line.split()[1:], stdout=subprocess.PIPE)
+            session = session.replace(name, stack.enter_context(server).stdout.readline().strip())
+        # With -I, the student's Python cannot import the toolkit.
+        doctest = sys.executable, "-I", "-m", "doctest", "-v", "-o", "ELLIPSIS"
+        assert "13 passed" in command(*doctest, write("session.txt", session)).stdout
+
+
+RECIPES = dict(
+    re.findall(r"^## (.+?)\n.*?```python\n(.*?)```", read("docs/recipes.md"), re.S | re.M)
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", RECIPES.values(), ids=RECIPES)
+def test_a_recipe_runs(source):
+    for library in re.findall(r"^import (pandas|pyarrow)", source, re.MULTILINE):
+        pytest.importorskip(library)
+    assert "assert " in source and python(write("recipe.py", source)).stderr == ""
 
 
 def test_the_readmes_programs_run(clone):

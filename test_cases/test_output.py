@@ -80,6 +80,7 @@ def test_a_full_disk(storage):
     assert lines() == ["a\t2"]
 
 
+@pytest.mark.slow
 def test_a_loop_replaces_the_output_that_it_read_until_a_counter_stops_it(storage):
     result = run(jobs.Count, "a b b\n", storage=storage)
     rounds = 0
@@ -89,6 +90,7 @@ def test_a_loop_replaces_the_output_that_it_read_until_a_counter_stops_it(storag
     assert (rounds, dict(result.pairs())) == (4, {"a": 16, "b": 32})
 
 
+@pytest.mark.slow
 def test_a_result_keeps_its_types_and_is_shared_among_any_number_of_mappers(storage):
     pairs = [((number, "k"), {number: b"v"}) for number in range(5000)]
     text = "".join(f"{number}\n" for number in range(5000))

@@ -260,7 +260,9 @@ def test_the_store_counts_only_winners_however_often_they_put():
     def put(writer, *words):
         groups = batches.encode([(word, [1]) for word in words])
         keys = batches.encode([(word, (0,)) for word in words])
-        store.put(writer, [dict(number=0, run=0, is_ranked=False, keys=keys, groups=groups)])
+        store.put(
+            writer, [{"number": 0, "run": 0, "is_ranked": False, "keys": keys, "groups": groups}]
+        )
         return {"file": writer, "size": len(groups), "plain_keys": True}
 
     with service("kv_store") as url, ServerProxy(url, use_builtin_types=True) as store:

@@ -69,6 +69,7 @@ def test_faults_and_skew_are_told_in_words_and_keys_stay_text(browse):
     assert page["strays"] == page["overflow"] == 0
 
 
+@pytest.mark.slow
 def test_thirty_of_each_fit_a_projector_and_an_even_load_is_not_called_skewed(browse):
     run(jobs.Count, "".join(f"{number}\n" for number in range(3000)), N=30)
     page = browse("Output")
@@ -146,6 +147,7 @@ def test_skipped_records_and_a_notebooks_summary_stay_text():
     assert "<img" not in page + summary
 
 
+@pytest.mark.slow
 def test_the_reports_command_repeats_the_faults():
     def struck():
         return [(e["phase"], e["task"]) for e in events(kind="attempt_started") if e["fault"]]

@@ -112,20 +112,47 @@ def edit_the_input():
 CHANGES = {
     "nothing": (lambda: None, [0, 1], [0], ""),
     "a comment": (lambda: edit("App.py", "class App", "# New.\nclass App"), [0, 1], [0], ""),
-    "max_attempts": (lambda: edit("App/config.properties", "N=2", "N=2\nmax_attempts=9"), [0, 1], [0], ""),
+    "max_attempts": (
+        lambda: edit("App/config.properties", "N=2", "N=2\nmax_attempts=9"),
+        [0, 1],
+        [0],
+        "",
+    ),
     "a torn record": (tear_the_journal, [0, 1], [], ""),
-    "a wrong record": (lambda: edit(WORK / "journal.jsonl", '"lines": 20', '"lines": 21'), [], [], "not all"),
-    "reduce": (lambda: edit("App.py", "sum(values)", "-sum(values)"), [0, 1], [], "App.py was edited"),
-    "a new hook": (lambda: edit("App.py", "    def reduce", "    def after_reduce(self): yield 0, 0\n    def reduce"), [0, 1], [], "edited"),
+    "a wrong record": (
+        lambda: edit(WORK / "journal.jsonl", '"lines": 20', '"lines": 21'),
+        [],
+        [],
+        "not all",
+    ),
+    "reduce": (
+        lambda: edit("App.py", "sum(values)", "-sum(values)"),
+        [0, 1],
+        [],
+        "App.py was edited",
+    ),
+    "a new hook": (
+        lambda: edit(
+            "App.py", "    def reduce", "    def after_reduce(self): yield 0, 0\n    def reduce"
+        ),
+        [0, 1],
+        [],
+        "edited",
+    ),
     "map": (lambda: edit("App.py", "(word, 1)", "(word, 2)"), [], [], "App.py was edited"),
     "the input": (edit_the_input, [0], [], "the input has changed"),
     "a parameter": (lambda: edit("App/config.properties", "p=1", "p=2"), [], [], "the parameter p"),
     "a side file": (lambda: write("App/side.txt", "2"), [], [], "the side file side"),
     "N": (lambda: edit("App/config.properties", "N=2", "N=3"), [], [], "the option"),
-    "the format": (lambda: edit("App/config.properties", "N=2", "N=2\noutput_format=jsonl"), [0, 1], [], "output_format"),
+    "the format": (
+        lambda: edit("App/config.properties", "N=2", "N=2\noutput_format=jsonl"),
+        [0, 1],
+        [],
+        "output_format",
+    ),
     "map output": (lambda: damage("intermediate_file*"), [1], [], "missing or damaged"),
     "a part": (lambda: damage("output_file*.text"), [0, 1], [], "missing or damaged"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("change", "mappers", "reducers", "why"), CHANGES.values(), ids=CHANGES)
@@ -262,3 +289,29 @@ def test_a_journal_of_format_1_opens(name):
     assert "'b'\t[1]" in "".join(shown)
     result = run(jobs.Count, "a b a\n", N=1, reducers=2, storage=name, resume=True)
     assert dict(result.pairs()) == {"a": 2, "b": 1} and events(kind="work_not_kept")
+
+
+SCRIPT = """
+    import sys
+    from mapreduce import Mapper, MapReduce, Reducer
+    YEAR = open("year").read()
+    class App(Mapper, Reducer):
+        def map(self, key, value, default=YEAR):
+            yield {}, 1
+        def reduce(self, key, values):
+            yield key, {}(values)
+    if __name__ == "__main__":
+        MapReduce.run(App, input="year", output="Output", N=1, engine="inline", {})
+"""
+
+
+@pytest.mark.parametrize("key", ["'fixed'", "YEAR", "default", "sys.argv[1]"])
+def test_a_script_may_gain_resume_but_what_its_map_sees_must_be_the_same(key):
+    write("year", "2012")
+    source = SCRIPT.replace('input="year"', f"input={str(write('in', 'a'))!r}")
+    if key != "default":
+        source = source.replace(", default=YEAR", "")
+    python(write_source("job.py", source.format(key, "smu", "")), "2012", status=1)
+    write("year", "2021")
+    python(write_source("job.py", source.format(key, "sum", "resume=True, seed=1")), "2021")
+    assert (lines(), kept()) == ((["fixed\t1"], [0]) if "'" in key else (["2021\t1"], []))

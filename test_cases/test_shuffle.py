@@ -72,7 +72,7 @@ def test_a_value_that_holds_itself():
 @pytest.fixture
 def merge_of():
     def make(pairs, memory):
-        scratch = stack.enter_context(tempfile.TemporaryFile(dir="."))
+        scratch = stack.enter_context(tempfile.TemporaryFile(dir="."))  # noqa: SIM115
         sources, plain = [], True
         for spill in group(iter(pairs), memory):
             run = batches.pack(keys.sort_groups(list(spill.groups.items()), spill.plain_keys))

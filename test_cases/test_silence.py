@@ -70,7 +70,8 @@ def test_one_version_of_the_code_runs_throughout():
 
 
 SCRIPT = """
-    import os, random, re, sys, time
+    import logging, os, random, re, sys, time
+    from os import environ
     import helper
     from mapreduce import Mapper, MapReduce, Reducer, mapreduce
 
@@ -78,7 +79,10 @@ SCRIPT = """
     BEGAN, PID, DICE = time.time(), os.getpid(), random.Random()
     VOWELS = re.compile("|".join(set("aeiou")))
 
+    LOG, HERE = logging.getLogger(__name__), os.path.dirname(__file__)
+
     def keeps(word):
+        LOG.debug(HERE, environ)
         return CACHE.setdefault(word, bool(BEGAN and PID and DICE and VOWELS)) and word not in STOP
 
     class App(Mapper, Reducer):
@@ -103,7 +107,9 @@ HELPER = "WEIGHT = 1\nBANNED = []\ndef keeps(word): return word not in BANNED"
 def script(main, *flags, status=0):
     config = write_job("pass", "the cat\nthe hat\n")
     write("helper.py", HELPER)
-    return python(write_source("script.py", SCRIPT.format(main)), config, *flags, status=status)
+    return python(
+        f"./{write_source('script.py', SCRIPT.format(main))}", config, *flags, status=status
+    )
 
 
 def test_a_right_program_draws_no_warning():
@@ -112,13 +118,15 @@ def test_a_right_program_draws_no_warning():
 
 def test_what_is_set_after_the_import_is_named():
     main = "STOP.add('the'); App.shortest = 4; helper.WEIGHT = 2; helper.BANNED.append('cat')"
+    main += "\n        def keeps(word, old=keeps): return old(word)"
     named = [line.split()[1] for line in script(main).stderr.splitlines()]
-    assert sorted(named) == ["App.shortest", "STOP", "helper.BANNED", "helper.WEIGHT"]
+    assert sorted(named) == ["App.shortest", "STOP", "helper.BANNED", "helper.WEIGHT", "keeps"]
 
 
 def test_plain_functions_take_their_own_globals_along_but_not_a_helpers():
     main = "STOP.add('the'); helper.WEIGHT = 2; sys.exit(mapreduce(1, 1, storage='files').run("
-    main += "'App/input.txt', lambda t, _: [(w, helper.WEIGHT) for w in t.split() if keeps(w)], sum) and 0)"
+    main += "'App/input.txt', lambda t, _: [(w, helper.WEIGHT) for w in t.split() if keeps(w)],"
+    main += " sum) and 0)"
     assert [line.split()[1] for line in script(main).stderr.splitlines()] == ["helper.WEIGHT"]
     assert lines() == ["cat\t1", "hat\t1"]
 
@@ -164,7 +172,7 @@ def test_pairs_that_are_returned_beside_a_yield_count():
             if value == "a":
                 return [("first", 1)]
             if value != "b":
-                return {"c": None, "d": [], "e": False}[value]
+                return {"c": None, "d": [], "e": False, "f": 0}[value]
             yield value, 1
 
         @logged
@@ -176,8 +184,11 @@ def test_pairs_that_are_returned_beside_a_yield_count():
             return "an early exit"
             yield
     """
-    assert inline(methods, "a\nb\nc\nd\ne\n") == ""
+    assert inline(methods, "a\nb\nc\nd\ne\nf\n") == ""
     assert sorted(lines()) == ["b\t1", "b!\t0", "first\t1", "first!\t0"]
+    assert "also returned 2, which is no pair" in inline(
+        "def map(s, k, v): yield v, 1; return len(v) + 1"
+    )
     one_pair = "def map(self, key, value):\n    yield value, 1\n    return value, 2"
     assert "It returned ('a', 2) where a list" in inline(one_pair, status=1)
 

@@ -143,3 +143,11 @@ def test_a_long_iterable_is_not_held():
 
 def test_n_is_four_unless_there_is_a_config():
     assert len(MapReduce.run(jobs.Count, input=write("in", "a"), engine="inline").files) == 4
+
+
+def test_items_keep_their_place_among_files():
+    for name in "d/1", "d/2", "z":
+        write(name, name)
+    inputs = ["d", MapReduce.items(["item"]), "z"]
+    result = MapReduce.run(jobs.Echo, input=inputs, reducers=0, engine="inline")
+    assert [value for _, value in result.pairs()] == ["d/1", "d/2", "item", "z"]

@@ -156,7 +156,8 @@ def test_a_command_that_hangs_is_killed_with_its_children():
 def test_side_files_are_in_the_working_folder():
     write(
         "map.py",
-        "import sys; stop = open('stop.txt').read()\nfor w in sys.stdin.read().split(): w in stop or print(w + '\\t1')",
+        "import sys; stop = open('stop.txt').read()\n"
+        "for w in sys.stdin.read().split(): w in stop or print(w + '\\t1')",
     )
     stream("map.py --unused", files={"stop.txt": write("lists/english", "a b")}, engine="inline")
     assert sorted(lines()) == ["c\t1", "d\t1"]
@@ -219,3 +220,15 @@ def test_check_and_expect():
     write("lines.py", Path("reduce.py").read_text().replace("int(count)", "1"))
     verdict = hadoop("-reducer", "lines.py", "--combiner=lines.py", "--json", status=1).stdout
     assert json.loads(verdict)["failures"][0]["cause"] == "combiner"
+
+
+@needs_tools
+def test_a_script_inside_a_shell_command_is_found_and_followed():
+    mapper = f"sh -c '{sys.executable} map.py | tee -a log'"
+    options = {"files": {"side": write("log", "")}, "engine": "inline", "resume": True, "N": 1}
+    with pytest.raises(MapReduceError, match="`false` exited"):
+        stream(mapper, "false", **options)
+    write("log", "")
+    write("map.py", "print('new')")
+    stream(mapper, "cat", **options)
+    assert lines() == ["new", "new"]

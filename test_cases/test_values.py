@@ -143,6 +143,7 @@ def test_values_is_a_sequence_in_input_order(count, memory_mb, kind, storage):
 
 
 @pytest.mark.parametrize("application", [jobs.Count, jobs.CombinedCount])
+@pytest.mark.slow
 def test_spills_change_nothing(application, storage):
     dice = random.Random(3)
     text = "".join(f"w{int(dice.paretovariate(0.4))} x\n" for _ in range(8000))

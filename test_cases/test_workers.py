@@ -247,6 +247,7 @@ def test_map_tasks_run_n_at_a_time_and_give_the_same_bytes(storage):
     assert max(sum(a.started <= b.started < a.ended for a in maps) for b in maps) == 2
 
 
+@pytest.mark.slow
 def test_two_thousand_tasks_stay_readable(capsys):
     items = MapReduce.items((number % 7, 1) for number in range(4000))
     options = {"input": items, "map_tasks": 2000, "engine": "inline", "quiet": False}

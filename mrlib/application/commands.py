@@ -29,6 +29,7 @@ from mrlib.data.merging import in_order
 ERROR_LINES = 10  # of a failed command's standard error, for the message
 
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),(.*),\s*([-+]?\d+)\s*")
+_SCRIPTS = ".py", ".awk", ".sh", ".pl", ".rb", ".js", ".R"
 _ROLES = {"map": "mapper", "reduce": "reducer", "combine": "combiner", "partition": "partitioner"}
 
 
@@ -62,10 +63,12 @@ class Command(NamedTuple):
                 f"The {role} {program} cannot be run. Give it a #! line and `chmod +x` it, or "
                 "put the program that runs it first, as in `awk -f FILE`."
             )
-        paths = [os.path.join(folder, word) for word in words]
-        if len(words) > 1 and words[0].startswith("python") and words[1].endswith(".py"):  # noqa: SIM102
-            if not os.path.isfile(paths[1]):
-                raise ApplicationError(f"The {role} script {words[1]} is not in {folder}.")
+        is_python = len(words) > 1 and words[0].startswith("python") and words[1].endswith(".py")
+        if is_python and not os.path.isfile(os.path.join(folder, words[1])):
+            raise ApplicationError(f"The {role} script {words[1]} is not in {folder}.")
+        # Its files may also be named inside `sh -c '...'`, or after `python -m`.
+        names = [*words, *re.findall(r"[^\s|;&<>()'\"=]+", text)]
+        paths = (os.path.join(folder, name + suffix) for name in names for suffix in ("", ".py"))
         named = [path for path in paths if os.path.isfile(path) and path != sys.executable]
         files = files_needed(named).values()
         return cls(role, tuple(words), folder, tuple((file, _checksum(file)) for file in files))
@@ -228,22 +231,23 @@ class _Process:
         self._listener.start()
 
     def _place(self) -> tuple[list[str], str]:
-        """Return the words to run, and the working folder: a new one, if there are side files."""
+        """Return the words to run, and the working folder."""
         command, setting = self._command, self._setting
-        folder, words = command.folder, list(command.words)
-        if setting.files or not os.path.isdir(folder):
-            folder = setting.scratch.enter_context(setting.scratch.new_folder())
-            for name, path in setting.files.items():
-                try:
-                    os.link(path, os.path.join(folder, name))
-                except OSError:
-                    shutil.copyfile(path, os.path.join(folder, name))
+        words, folder = list(command.words), command.folder
         for index, word in enumerate(words):
-            path = os.path.join(setting.sent, os.path.basename(word))
-            path = path if setting.sent else os.path.join(command.folder, word)
-            must_move = not index or setting.sent or folder != command.folder
-            if must_move and word not in setting.files and os.path.isfile(path):
-                words[index] = path
+            path = os.path.join(folder, word)
+            if setting.sent and os.path.isfile(sent := os.path.join(setting.sent, Path(word).name)):
+                path = sent
+            if os.path.isfile(path) and word not in setting.files:
+                words[index] = path if not index or setting.sent or setting.files else word
+        folder = folder if os.path.isdir(folder) else setting.sent
+        if setting.files:  # they go in a new folder, with links to all that the usual one holds
+            usual, folder = folder, setting.scratch.enter_context(setting.scratch.new_folder())
+            for name, path in setting.files.items():
+                shutil.copyfile(path, os.path.join(folder, name))
+            for name in os.listdir(usual):
+                with suppress(OSError):  # Windows may not allow links
+                    os.symlink(os.path.join(usual, name), os.path.join(folder, name))
         return [sys.executable] * words[0].endswith(".py") + words, folder
 
     def _listen(self) -> None:
@@ -288,7 +292,8 @@ class _Process:
         status = self._process.wait()
         self._listener.join(1)  # a child that it left behind may hold the pipe
         for path, checksum in () if self._setting.sent else self._command.checksums:
-            if _checksum(path) != checksum:
+            is_script = path.endswith(_SCRIPTS) or os.access(path, os.X_OK)
+            if is_script and _checksum(path) != checksum:
                 raise MapReduceError(f"{path} changed while the job ran. Run the job again.")
         if status:
             ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"

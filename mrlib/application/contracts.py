@@ -75,8 +75,13 @@ def giving_pairs(function: Callable[..., Any], setting: Setting) -> Callable[...
 
     def and_its_return(generator: Any) -> Iterator[Pair]:
         result = yield from generator  # which a `for` loop would throw away
-        if result is not False and result is not True:
+        if not isinstance(result, int | float | str):
             yield from pairs_in(result)
+        elif result and result is not True:
+            problem = f"{setting.progress.method} yields, and also returned {brief(result)}"
+            setting.warn(
+                "return", f"{problem}, which is no pair and is left out. Yield it instead."
+            )
 
     return lambda *arguments: pairs_in(function(*arguments))
 

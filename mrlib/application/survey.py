@@ -14,6 +14,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -29,6 +30,8 @@ from zlib import adler32, crc32
 from mrlib.base.tracebacks import is_users
 
 LRU_CACHE = type(functools.cache(len))
+
+_FLAT = frozenset({str, bytes, int, float, bool, type(None)})
 
 ROUGH_LIMIT = 2**23  # a variable whose pickle is larger is known by its length alone
 
@@ -67,7 +70,7 @@ def _is_empty(cell: CellType) -> bool:
 def file_of(module: str) -> str | None:
     file = getattr(sys.modules.get(module), "__file__", None)
     is_source = file and os.path.isfile(file) and not file.endswith((".so", ".pyd", ".pyc"))
-    return os.path.abspath(file) if file and is_source else None
+    return os.path.join(os.getcwd(), file) if file and is_source else None
 
 
 def look_up(module: str, qualname: str, default: Any = None) -> Any:
@@ -106,6 +109,8 @@ class Survey:
         while done != (done := (len(self._attributes), len(self._owners))):
             for owner, imported in list(self._owners):
                 self._note_attributes(owner, imported)
+        if "argv" in self._attributes:
+            self._note("sys.argv", [word for word in sys.argv if word != "--resume"], False)
 
     def _note_attributes(self, owner: Any, imported: bool) -> None:
         is_class = isinstance(owner, type)
@@ -123,12 +128,14 @@ class Survey:
             self._note(label, value, False)
         elif (module, name) not in self.imported:
             self.imported[module, name] = ""  # in case it leads back to itself
-            digest = rough_digest(value, lambda code: self._enter(code, True))
-            self.imported[module, name] = self.digests[label] = digest
+            self.imported[module, name] = rough_digest(value)
+            self._note(label, value, True)
 
     def _note(self, label: str, value: Any, imported: bool) -> None:
         if self._first_time(value, label):
             digest = exact_digest(value, lambda code: self._enter(code, imported))
+            # An import makes something like an open file anew, from source that is compared too.
+            digest = digest or (type(value).__name__ if imported else os.urandom(8).hex())
             self.digests[label] = self.digests.get(label, "") + digest
 
     def _first_time(self, value: Any, role: Any) -> bool:
@@ -150,12 +157,9 @@ class Survey:
             imported |= module != "__main__" and is_importable(code)
             label = code.__qualname__
             self._note(f"{label}()", _instructions(code.__code__), imported)
-            if not imported:  # an imported function makes these anew, from its source
-                for name, value in cells_of(code).items():
-                    self._note(name, value, False)
-                self._note(f"{label}'s defaults", (code.__defaults__, code.__kwdefaults__), False)
-            for inner in cells_of(code).values() if imported else ():
-                rough_digest(inner, lambda code: self._enter(code, True))  # as in a decorator
+            self._note(f"{label}'s defaults", (code.__defaults__, code.__kwdefaults__), imported)
+            for name, value in cells_of(code).items():
+                self._note(name, value, imported)
             for name, value in globals_of(code).items():
                 self._note_variable(module, name, value, imported)
             uses = "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"
@@ -174,7 +178,7 @@ def _instructions(code: CodeType) -> tuple[Any, ...]:
 class _Digester(pickle.Pickler):
     """Pickles a value into a summary.  Code goes by its name, and is handed to `enter`."""
 
-    def __init__(self, write: Callable[[bytes], None], enter: Callable[[Any], None]) -> None:
+    def __init__(self, write: Callable[[bytes], None], enter: Callable[[Any], None] | None) -> None:
         # Protocol 3 has no frames, and `fast` no memo: both would depend on the order of a set.
         super().__init__(SimpleNamespace(write=write), 3)
         self.fast = True
@@ -184,8 +188,13 @@ class _Digester(pickle.Pickler):
         if item is str or item is tuple:
             return NotImplemented
         if isinstance(item, type | FunctionType | ModuleType):
-            self._enter(item)
-            return str, (item.__name__,)
+            if self._enter:
+                self._enter(item)
+            # Where nobody looks inside a function, its line tells it from another of its name.
+            line = 0 if self._enter else getattr(getattr(item, "__code__", 0), "co_firstlineno", 0)
+            return tuple, ([item.__name__, line],)
+        if item is os.environ or type(item).__module__ == "logging":  # each process has its own
+            return tuple, ()
         if isinstance(item, staticmethod | classmethod | LRU_CACHE):
             return tuple, ([item.__wrapped__],)
         if isinstance(item, property | functools.cached_property):
@@ -200,26 +209,44 @@ class _Digester(pickle.Pickler):
 
 
 def exact_digest(value: Any, enter: Callable[[Any], None] = lambda code: None) -> str:
-    """Return what is equal for equal values in any process, and differs for others."""
-    sums = [0, 1]
-
-    def write(data: bytes) -> None:
-        sums[:] = crc32(data, sums[0]), adler32(data, sums[1])
+    """Return what is equal for equal values in any process, or "" if nothing can be known."""
+    known: dict[int, tuple[Any, str]] = {}  # a long container may be held in many places
 
     class Digester(_Digester):
+        root: Any = None
+
         def persistent_id(self, item: Any) -> Any:
-            if type(item) in (set, frozenset):
-                return sorted(x if type(x) is str else exact_digest(x, enter) for x in item)
+            kind = type(item)
+            if kind is set or kind is frozenset:
+                return sorted(x if type(x) is str else digest(x) for x in item)
+            if kind in (list, tuple, dict) and len(item) > 16 and item is not self.root:
+                if id(item) not in known:
+                    known[id(item)] = item, digest(item)
+                return known[id(item)][1]
             return None
 
+    def digest(item: Any) -> str:
+        sums = [0, 1]
+
+        def write(data: bytes) -> None:
+            sums[:] = crc32(data, sums[0]), adler32(data, sums[1])
+
+        members = chain(item, item.values()) if type(item) is dict else item
+        if type(item) in (list, tuple, dict) and _FLAT.issuperset(map(type, members)):
+            _Digester(write, enter).dump(item)  # all in C
+        else:
+            digester = Digester(write, enter)
+            digester.root = item
+            digester.dump(item)
+        return "{:08x}{:08x}".format(*sums)
+
     try:
-        Digester(write, enter).dump(value)
-    except Exception:  # nothing can be known of it, so it never equals anything
-        return os.urandom(8).hex()
-    return "{:08x}{:08x}".format(*sums)
+        return digest(value)
+    except Exception:
+        return ""
 
 
-def rough_digest(value: Any, enter: Callable[[Any], None] = lambda code: None) -> str:
+def rough_digest(value: Any) -> str:
     """Return a digest that ignores order, since an import may build things from a set's."""
     data = bytearray()
 
@@ -229,11 +256,11 @@ def rough_digest(value: Any, enter: Callable[[Any], None] = lambda code: None) -
             raise OverflowError
 
     try:
-        _Digester(write, enter).dump(value)
+        _Digester(write, None).dump(value)
     except Exception:  # it is large, or like an open file, which does not pickle
         with suppress(Exception):
-            return f"{type(value).__name__} of {len(value)}"
-        return type(value).__name__
+            return f"{len(value)} items"
+        return "unknown"
     tally = repr(sorted(Counter(data).items())).encode() if len(data) < 2**16 else b""
     return f"{len(data):x}-{adler32(data) & 0xFFFF:x}-{crc32(tally):x}"
 

@@ -66,7 +66,7 @@ def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
             room -= size
         if values is None:
             key, size, is_plain = admit(key, texts)
-            groups[key] = [kept]
+            groups.setdefault(key, []).append(kept)  # admit() may have made it a known one
             room -= size + KEY_OVERHEAD
             plain_keys &= is_plain
         else:

@@ -175,5 +175,5 @@ def _hash(ranked: tuple[Any, ...]) -> int:
 def _hash_number(number: Any) -> int:
     # hash() is stable for numbers.  Neighbours go to neighbouring regions, and each
     # block of 32 starts somewhere else, so that multiples of the region count spread too.
-    number = hash(number)
-    return number % 32 + crc32(b"%x" % (number // 32))
+    block, place = divmod(hash(number), 32)
+    return place + crc32(b"%x" % block)

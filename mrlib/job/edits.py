@@ -1,7 +1,8 @@
 """For --resume: which edits to the user's files make finished work stale.
 
 The pins are the files as the earlier run had them.  Comments and layout do not
-count.  Nor does the body of a method that runs only after the work in question,
+count, nor does the main block, nor an added resume=True.  Nor does the body
+of a method that runs only after the work in question,
 unless its name is used elsewhere, as in `combine = reduce`.
 """
 
@@ -57,6 +58,10 @@ def _essence(sources: dict[Path, Any], later: set[str]) -> dict[Path, str]:
         trees = {path: ast.parse(source) for path, source in sources.items() if source is not None}
     except (SyntaxError, ValueError):
         return {}
+    for tree in trees.values():
+        tree.body = [node for node in tree.body if not _is_main_block(node)]
+        for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+            call.keywords = [keyword for keyword in call.keywords if keyword.arg != "resume"]
     removed = [
         (body, node)
         for tree in trees.values()
@@ -79,6 +84,12 @@ def _essence(sources: dict[Path, Any], later: set[str]) -> dict[Path, str]:
         else:
             body.remove(node)
     return {path: ast.dump(tree) for path, tree in trees.items()}
+
+
+def _is_main_block(node: ast.stmt) -> bool:
+    """No worker runs it, and what it passes to the job is compared on its own."""
+    is_if = isinstance(node, ast.If) and not node.orelse
+    return is_if and ast.unparse(node).startswith("if __name__ == '__main__':")
 
 
 def _functions(

@@ -9,7 +9,6 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -66,12 +65,7 @@ def dependencies(
     mapping = {"the version of Python": sys.version, "the toolkit's version": __version__}
     mapping |= {f"the option {name}": repr(value) for name, value in settings.items()}
     mapping |= {f"the side file {name}": str(checksum) for name, checksum in side_files.items()}
-    for name, value in params.items():
-        mapping[f"the parameter {name}"] = exact_digest(value)
-        with suppress(OSError, ValueError):  # the application may open what it names
-            if isinstance(value, str | Path) and os.path.isfile(value):
-                status = os.stat(value)
-                mapping[f"the file {value}"] = f"{status.st_size} {status.st_mtime_ns}"
+    mapping |= {f"the parameter {name}": exact_digest(value) for name, value in params.items()}
     phases = {"map": mapping, "reduce": {"the option output_format": options.output_format}}
     for phase, digests in code.items():
         phases[phase] |= {f"{label} in the code": digest for label, digest in digests.items()}

@@ -103,9 +103,10 @@ def _documents(job: Job, options: Options, folder: Path, log: Log) -> list[Docum
     for index, items in enumerate(job.inputs):
         if isinstance(items, Items):
             items._save(path := folder / f"{ITEMS}-{index}")
-            is_last = index == len(job.inputs) - 1
+            earlier = [item for item in job.inputs[:index] if isinstance(item, str)]
+            place = len(find_documents(earlier, options.output)) if earlier else 0
             document = Document(ITEMS, str(path), path.stat().st_size, True)
-            documents.insert(len(documents) if is_last else index, document)
+            documents.insert(place + index - len(earlier), document)
     return documents
 
 
@@ -152,7 +153,8 @@ class Step:
         params = stage.params
         plain = {name: v for name, v in params.items() if type(name) is type(v) is str}
         self.typed_params = {name: v for name, v in params.items() if name not in plain}
-        roots = {phase: [*self.application.code(phase), self.typed_params] for phase in PHASES}
+        roots = {phase: list(self.application.code(phase)) for phase in PHASES}
+        roots["map"].append(self.typed_params)  # which may hold functions
         surveys = {phase: Survey(roots[phase]) for phase in PHASES}
         code = self._packed(surveys["map"].imported | surveys["reduce"].imported)
 

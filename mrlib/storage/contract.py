@@ -5,7 +5,7 @@ writes its output where no other attempt does.  That output counts only if the
 master hands its location on, as a winner's.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
@@ -67,5 +67,5 @@ class Storage(Protocol):
     def check(self) -> None:
         """Raise MapReduceError if a process behind the storage has died."""
 
-    def was_stalled(self) -> bool:
+    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
         """Wait until those processes answer, and tell whether workers had to wait for them."""

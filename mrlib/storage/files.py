@@ -11,7 +11,7 @@ pid keeps an attempt's files apart from those of the attempt that replaces it.
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -153,7 +153,7 @@ class Files:
     def check(self) -> None:
         """There is no process behind files."""
 
-    def was_stalled(self) -> bool:
+    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
         return False
 
 

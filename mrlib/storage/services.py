@@ -87,7 +87,7 @@ class OwnService(Service):
         """A call may be long, so see meanwhile that the service is awake."""
         call = Call(super().call, method, *arguments).start()
         while not call.wait(1):
-            self.was_stalled()
+            self.was_stalled(lambda: True)
         try:
             return call.result()
         except ServiceError:
@@ -99,11 +99,13 @@ class OwnService(Service):
         if self.process.has_ended():
             raise MapReduceError(f"The {self.name} {self.process.cause_of_death()}")
 
-    def was_stalled(self) -> bool:
+    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
         # Tries are counted, not seconds, so that a laptop's sleep is only one.
         tries = 0
         while not self._timeout or tries < max(self._timeout, PATIENCE):
             self.check()
+            if not still_matters():
+                return True
             with suppress(*CONNECTION_ERRORS):
                 ServerProxy(self.url, Transport(timeout=1)).system.listMethods()
                 return tries > 0

@@ -102,8 +102,8 @@ class Store:
         self._store.check()
         self._data.check()
 
-    def was_stalled(self) -> bool:
-        return self._store.was_stalled() | self._data.was_stalled()
+    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
+        return self._store.was_stalled(still_matters) | self._data.was_stalled(still_matters)
 
 
 class WorkerStore:
