@@ -1,9 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+if sys.platform == "win32":  # shutil.copytree would call it, and Wine 8 does not have it
+    vars(sys.modules["_winapi"]).pop("CopyFile2", None)
 
 
 @pytest.fixture(autouse=True)

@@ -152,7 +152,7 @@ def test_a_wrong_application_is_refused_before_launch(methods, words):
 def test_any_file_name_beside_files_named_like_pythons_modules(name):
     config = write_job(COUNT)
     write(f"handed/{name}", "import statistics, string\n" + Path("App.py").read_text())
-    for neighbour in "string", "statistics", "email", "math":
+    for neighbour in "string", "statistics", "email", "math", "select":
         write(f"handed/{neighbour}.py", "raise SystemExit('not the standard module')")
     cli(config, "--application", f"handed/{name}")
     assert lines() == ["a\t2"]

@@ -196,6 +196,22 @@ STUCK = f"""
 """
 
 
+def test_a_killed_master_takes_a_worker_in_a_regex_and_its_children_along():
+    if sys.platform == "darwin":
+        pytest.skip("macOS cannot end an orphan inside a C call")
+    child = "__import__('subprocess').Popen([sys.executable, '-c', 'import time; time.sleep(600)'])"
+    methods = f"""
+        def map(self, key, value):
+            os.write(2, b"pid %d, pid %d: in the regex\\n" % (os.getpid(), {child}.pid))
+            {REGEX}
+    """
+    with started(*MASTER, write_job(methods), "-N1") as master:
+        narration = read_until(master, "in the regex")
+        assert len(alive(pids_in(narration))) == 2  # so the narrated pid is the worker's own
+    wait_until(lambda: not alive(pids_in(narration)))
+    cli(write_job(COUNT), "--engine=inline")
+
+
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
 def test_the_masters_death_ends_everything(name, status, storage):

@@ -18,6 +18,7 @@ from mapreduce import MapReduceError
 from mrlib.cluster import wire
 from mrlib.cluster.processes import Process
 from mrlib.data import batches
+from mrlib.data.pieces import Piece
 
 import jobs
 from support import ROOT, cli, lines, posix_only, run, started, wait_until, write, write_job
@@ -288,3 +289,8 @@ def test_a_callers_names_stay_inside_the_data_service():
         data.upload("1", "text", 0, b"once")
     assert os.listdir() == ["service"]
     assert Path("service/uploads/1.text").read_bytes() == b"once"
+
+
+def test_a_piece_from_a_windows_master_keeps_its_name():
+    struct = {"file": "C:\\data\\a.txt", "start": 0, "end": 1}
+    assert Piece.from_struct(struct).document.name == "a.txt"

@@ -44,7 +44,8 @@ def test_kill_switch(name):
     for phase in "map", "reduce":
         ended = [event for event in events(kind="attempt_ended") if event["phase"] == phase]
         assert sorted(event["outcome"] for event in ended) == ["died", "won", "won", "won"]
-    assert narration.count("died: signal 9") == narration.count("is relaunched") == 2
+    death = "died: the master killed it" if sys.platform == "win32" else "died: signal 9"
+    assert narration.count(death) == narration.count("is relaunched") == 2
     assert len(pids_in(narration)) == 8
 
 

@@ -16,7 +16,7 @@ from mrlib.application.packing import method_lines, pack
 from mrlib.application.pins import Pins
 from mrlib.application.survey import digest_here, file_of, look_up
 from mrlib.base.errors import MapReduceError
-from mrlib.base.names import SCRIPT
+from mrlib.base.names import SCRIPT, last_name
 from mrlib.base.options import PHASES
 from mrlib.base.tracebacks import is_users
 
@@ -107,7 +107,7 @@ class Shipment(NamedTuple):
         """Return a shipment that looks for its files in a folder, and nowhere else."""
 
         def moved(file: str) -> str:
-            return os.path.join(folder, file.replace("\\", "/").rpartition("/")[2])
+            return os.path.join(folder, last_name(file))
 
         modules = {name: moved(file) for name, file in self.modules.items()}
         modules = {name: file for name, file in modules.items() if os.path.isfile(file)}

@@ -27,3 +27,8 @@ SCRIPT = "__mapreduce_main__"
 
 def part_name(index: int) -> str:
     return f"part-{index:05d}"
+
+
+def last_name(path: str) -> str:
+    """Return the end of a path, which may be from a master on another kind of system."""
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from mrlib.base.errors import brief, printable
@@ -39,6 +39,7 @@ class Progress:
         self.taken: dict[str, int] = {}  # how many items each method has had
         self.bytes = 0
         self._describe: Callable[[Any], str] = on_key
+        self._described = NOTHING, ""
         self._pace = 1
         self._came_back_at = -1
 
@@ -80,10 +81,12 @@ class Progress:
     def place(self) -> str:
         """Say where the task is, in words that can follow its method's name."""
         describe, item = self._describe, self.item
-        try:
-            return f"in {self.worker}" if item is NOTHING else describe(item)
-        except (TypeError, ValueError):  # the task's thread has just moved to another method
-            return f"in {self.worker}"
+        if item is not NOTHING:
+            with suppress(TypeError, ValueError):  # the task's thread has just moved on
+                if item is not self._described[0]:  # a large record takes long to describe
+                    self._described = item, describe(item)
+                return self._described[1]
+        return f"in {self.worker}"
 
     def status(self) -> Status:
         count, state = self.count, self.state

@@ -19,6 +19,7 @@ from mrlib.cluster.lifeline import DUMP_SIGNAL
 from mrlib.cluster.trace import Trace
 from mrlib.cluster.wire import Transport
 
+KILLED = 9999  # the exit status that we give a process on Windows, which has no signals
 SCRIPTS = {"map": "mapper_server.py", "reduce": "reducer_server.py"}
 
 
@@ -106,6 +107,8 @@ class Process:
         cause = f"it exited with status {status}"
         if status < 0:
             cause = f"signal {-status} ({signal.strsignal(-status)})"
+        elif status == KILLED and sys.platform == "win32":
+            cause = "the master killed it"
         return f"(pid {self.pid}) died: {cause}.\n{self._stack()}".rstrip()
 
     def dump_stack(self) -> str:
@@ -133,7 +136,7 @@ def start_group(
     if sys.platform == "win32":
         from mrlib.cluster.windows import start_in_job
 
-        return start_in_job(arguments, environment, streams)
+        return start_in_job(arguments, environment, streams, KILLED)
 
     process: subprocess.Popen[bytes] = subprocess.Popen(  # type: ignore[call-overload]
         [sys.executable, *arguments], env=environment, start_new_session=True, **streams

@@ -20,7 +20,7 @@ _kernel.CreateJobObjectW.restype = ctypes.c_void_p
 
 
 def start_in_job(
-    arguments: list[str], environment: Mapping[str, str], streams: dict[str, Any]
+    arguments: list[str], environment: Mapping[str, str], streams: dict[str, Any], killed: int
 ) -> tuple["subprocess.Popen[bytes]", Callable[[], None]]:
     # In a virtual environment, python.exe is a launcher with a pid of its own.  Go round
     # it, as multiprocessing does.
@@ -39,7 +39,7 @@ def start_in_job(
     _kernel.AssignProcessToJobObject(job, ctypes.c_void_p(int(process._handle)))  # type: ignore[attr-defined]
 
     def kill_group() -> None:
-        _kernel.TerminateJobObject(job, 9)
+        _kernel.TerminateJobObject(job, killed)
         _kernel.CloseHandle(job)
         process.kill()
 

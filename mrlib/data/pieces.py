@@ -1,12 +1,11 @@
 """A piece of a document: the unit of which splits are made, and its form on the wire."""
 
-import os
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 from zlib import crc32
 
 from mrlib.base.errors import MapReduceError
-from mrlib.base.names import ITEMS
+from mrlib.base.names import ITEMS, last_name
 from mrlib.base.records import Struct
 from mrlib.data.documents import Document
 
@@ -37,7 +36,7 @@ class Piece(NamedTuple):
         struct: Struct = {"file": self.document.path}
         if self.end_line is not None:
             struct.update(first_line=self.start_line + 1, last_line=self.end_line)
-        if self.document.name != os.path.basename(self.document.path):
+        if self.document.name != last_name(self.document.path):
             struct["name"] = self.document.name
         struct.update(start=self.start, end=self.end)
         if self.checksums:
@@ -51,7 +50,7 @@ class Piece(NamedTuple):
     @classmethod
     def from_struct(cls, struct: Struct) -> "Piece":
         path, end = struct["file"], int(struct["end"])
-        name = struct.get("name") or path.replace(os.sep, "/").rpartition("/")[2]
+        name = struct.get("name") or last_name(path)
         before, _, after = struct.get("crc32", "").partition("-")
         return cls(
             Document(name, path, end, "typed" in struct),

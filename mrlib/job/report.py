@@ -200,12 +200,13 @@ def _timeline(attempts: list[AttemptRecord]) -> str:
         role = " · backup" if attempt.backup else " · relaunch" if attempt.number > 1 else ""
         label = _ENDINGS[_ending(attempt)][0] + role
         label += f" · {attempt.fault} injected" if attempt.fault else ""
+        shown = "" if is_shared else label.replace("· ", "·&nbsp;")
         seconds, left = attempt.ended - attempt.started, (attempt.started - origin) / span
         return (
             f'<div class="bar {attempt.outcome}{" thin" * is_shared}" style="--row:{row};'
             f'--left:{left:.2%};width:{seconds / span:.2%}" title="'
             f"{worker_name(attempt.phase, attempt.task)}, attempt {attempt.number}, pid "
-            f'{attempt.pid}, {seconds:.2f} s: {label}">{"" if is_shared else label}</div>'
+            f'{attempt.pid}, {seconds:.2f} s: {label}">{shown}</div>'
         )
 
     lanes = []

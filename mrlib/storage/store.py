@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from mrlib.base.errors import LostOutput, MapReduceError
+from mrlib.base.names import last_name
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
 from mrlib.base.records import Location, Reply, Struct, Task
@@ -123,7 +124,7 @@ class WorkerStore:
         if os.path.isfile(path):  # it is in the job's own folder, so it can be no other
             return path
         folder = self._scratch.enter_context(self._scratch.new_folder())
-        with open(os.path.join(folder, path.replace("\\", "/").rpartition("/")[2]), "wb") as file:
+        with open(os.path.join(folder, last_name(path)), "wb") as file:
             while data := self._data.call("fetch_side_file", name, file.tell()):
                 file.write(data)
                 self._advance()

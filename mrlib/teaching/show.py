@@ -19,7 +19,7 @@ def show(path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if path.is_dir():
         names = ", ".join(sorted(os.listdir(path))[:3])
-        raise ConfigError(f"--show takes one file, and {path} is a folder. It holds: {names}")
+        raise ConfigError(f"Only one file can be shown, and {path} is a folder. It holds: {names}")
     empty = True
     try:
         for batch in _from_store(path) if path.suffix == ".sqlite3" else _from_file(path):
