@@ -256,7 +256,7 @@ class Master:
                 raise MapReduceError(message) from cause
             if outcome == "error" and (place := failures.signature(message)):
                 if (attempt.phase, attempt.task, place) in self.errors_seen:
-                    raise failures.failed_twice(message)
+                    raise failures.failed_twice(message, self.step.options)
                 self.errors_seen.add((attempt.phase, attempt.task, place))
             if not self.schedulers[attempt.phase].failed(attempt):
                 raise failures.out_of_attempts(message, self.step.options)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 
 import pytest
@@ -32,6 +33,7 @@ def assignment():
 def gradebook(*arguments):
     done = cli(*arguments, "--grade", "class")
     rows = {row["submission"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
+    assert ("hal.ipynb is not graded" in done.stderr) == os.path.exists("class/hal.ipynb")
     assert f"Graded {len(rows)} of {len(rows)}" in done.stderr
     return rows
 
@@ -43,6 +45,7 @@ def test_no_submission_passes_by_exiting_or_ends_the_run(assignment):
     write("class/=1+1.py", "raise SystemExit('=cmd()')")
     write_source("class/raises.py", RIGHT.replace("sum(", "smu("))
     write("class/empty/notes.txt", "")
+    write("class/hal.ipynb", "")
     rows = gradebook(*assignment)
     assert {name: (row["passed"], row["cause"], row["detail"]) for name, row in rows.items()} == {
         "ann": ("true", "", ""),

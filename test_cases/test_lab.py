@@ -11,7 +11,7 @@ import pytest
 
 from mrlib.teaching.lab import runs, stages
 
-from support import alive, cli, command, write
+from support import ROOT, alive, cli, command, write
 
 SOLUTIONS = Path(__file__).with_name("lab")
 
@@ -47,6 +47,9 @@ def test_the_skeleton_runs_and_is_told_what_it_lacks():
     said = cli("--lab-check", "lab/master.py", "--stage", "answer", status=1).stdout
     assert re.search("seen: +OUTPUT holds no part\n +expected: part-00000\n +read: +`answer`", said)
     assert all(f"`{stage}`" in Path("lab/README.md").read_text() for stage in stages.STAGES)
+    page, copy = ROOT / "docs/protocol.md", ROOT / "mrlib/teaching/lab/protocol.md"
+    assert page.read_bytes() == copy.read_bytes(), f"copy {page} to {copy}"
+    assert "## Methods" in Path("lab/protocol.md").read_text("utf-8")
     assert "overwrites nothing" in cli("--lab", "lab", status=2).stderr
 
 

@@ -228,7 +228,7 @@ def test_plain_functions_on_the_store():
     write("input.txt", TEXT)
     python(write_source("script.py", FUNCTIONS.format("return smu(values)", "w3")), status=1)
     done = python(write_source("script.py", FUNCTIONS.format("return smu(values)", "w4")), status=1)
-    assert "stop in the code has changed" in done.stderr
+    assert "because stop has changed" in done.stderr
     python(write_source("script.py", FUNCTIONS.format("pass\n        return sum(values)", "w4")))
     assert kept() == [0, 1] and "w3\t6" in lines() and "w4\t6" not in lines()
 

@@ -127,7 +127,7 @@ def test_each_document_is_a_run_with_its_path_and_an_empty_region_has_none(capfd
 
 @pytest.mark.parametrize(
     ("role", "where"),
-    [("mapper", "map failed on all of a.txt"), ("reducer", "keys from b'a' to b'd'")],
+    [("mapper", "map failed on all of a.txt"), ("reducer", "keys from 'a' to 'd'")],
 )
 def test_a_failure_has_the_status_the_last_errors_and_the_input(role, where):
     write("bad.py", "import sys; print(*range(50), sep='\\n', file=sys.stderr); sys.exit(7)")

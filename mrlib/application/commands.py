@@ -182,7 +182,10 @@ class _Streams:
         if not self._reducer:  # the region is empty
             return ()
         self._setting.progress.method = "reduce"
-        given = f"Its input had the keys from {brief(self._keys[0])} to {brief(self._keys[-1])}."
+        first, last = (
+            brief(key.decode("utf-8", "replace")) for key in self._keys[:1] + self._keys[-1:]
+        )
+        given = f"Its input had the keys from {first} to {last}."
         return map(_as_text, chain.from_iterable(self._reducer.finish(given)))
 
 

@@ -98,13 +98,13 @@ class Survey:
         self._seen: dict[tuple[int, bool], Any] = {}
         self._owners: list[tuple[Any, bool]] = []  # classes and modules, and whether imported
         self._attributes: set[str] = set()
-        for number, root in enumerate(roots):
+        for root in roots:
             match root:
                 case (type() as cls, str(method)):
                     self._attributes.add(method)
                     self._note(f"{method}'s class", cls, False)
                 case _:
-                    self._note(f"part {number}", root, False)
+                    self._note(f"the {getattr(root, 'role', 'application')}", root, False)
         done = None
         while done != (done := (len(self._attributes), len(self._owners))):
             for owner, imported in list(self._owners):

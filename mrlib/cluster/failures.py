@@ -50,11 +50,11 @@ def reason_for(lost: LostOutput) -> str:
     return str(lost).rpartition(" is lost: ")[2]
 
 
-def failed_twice(message: str) -> MapReduceError:
-    return MapReduceError(
-        f"{message}\nIt failed there twice, so the job was stopped. "
-        "To debug it in this process, add --engine inline."
-    )
+def failed_twice(message: str, options: Options) -> MapReduceError:
+    advice = "To debug it in this process, add --engine inline."
+    if options.mapper:
+        advice = "To debug it, run it by hand: MAPPER < INPUT | sort | REDUCER"
+    return MapReduceError(f"{message}\nIt failed there twice, so the job was stopped. {advice}")
 
 
 def out_of_attempts(message: str, options: Options) -> MapReduceError:

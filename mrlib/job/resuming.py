@@ -51,7 +51,7 @@ def dependencies(
     application: Application,
     params: Mapping[str, Any],
     side_files: Mapping[str, int],
-    code: Mapping[str, Mapping[str, str]],
+    code: Mapping[str, dict[str, str]],
 ) -> dict[str, dict[str, str]]:
     """Return what each phase's results depend on, by the words for it."""
     settings: dict[str, Any] = {name: getattr(options, name) for name in FOR_MAPPERS}
@@ -68,7 +68,7 @@ def dependencies(
     mapping |= {f"the parameter {name}": exact_digest(value) for name, value in params.items()}
     phases = {"map": mapping, "reduce": {"the option output_format": options.output_format}}
     for phase, digests in code.items():
-        phases[phase] |= {f"{label} in the code": digest for label, digest in digests.items()}
+        phases[phase] |= digests
     return phases
 
 

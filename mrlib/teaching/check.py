@@ -38,7 +38,8 @@ _CAUSES = {
     "task has a process of its own, and sees only its share. If it needs random numbers, seed a "
     "generator from each record.",
     "combiner": "The combiner changes the answer. It may be given any group of a key's values, "
-    "its own results among them, or not be run at all. For a mean, combine (sum, count) pairs.",
+    "its own results among them, or not be run at all. For a count, use sum and not len. "
+    "For a mean, combine (sum, count) pairs.",
     "order": "The answer depends on the order of a key's values. This toolkit keeps them in input "
     "order, but Hadoop does not. Sort them in reduce if the order matters.",
     "faults": "The answer changes when a worker is killed and its task runs again. The job has a "
@@ -47,6 +48,7 @@ _CAUSES = {
     "expect": "The output is not the model answer.",
 }
 
+_ONE_REDUCER = " If a reducer must see every key, as for a top-k, set reducers=1."
 _ONE_PROCESS = (
     "The job gives one answer in a single process and another in separate ones, so it keeps state "
     "in a global or a class attribute. Mappers and reducers do not see what the others, or your "
@@ -152,7 +154,9 @@ class _Check:
                 yield self._probe_partitioner(regions)
             if defines("reduce") or defines("after_reduce"):
                 name = f"{regions} reducers"
-                yield self._compare("state", name, variations.uncombined, reducers=regions)
+                found = self._compare("state", name, variations.uncombined, reducers=regions)
+                hint = _ONE_REDUCER * defines("after_reduce")
+                yield found and replace(found, message=found.message + hint)
         if options.regions and defines("combine"):
             for rounds, how in (1, "on uneven groups"), (2, "on its own results"):
                 wrapper = partial(variations.recombined, rounds)
@@ -171,6 +175,11 @@ class _Check:
 
     def _note_figures(self) -> None:
         verdict = self._verdict
+        if self.own is self.reference:  # an earlier trial failed, but a rubric still needs these
+            try:
+                self._run_own(self._job)
+            except MapReduceError:
+                return
         verdict.counters = dict(self.own.counters)
         shuffled = sum(notes_in(self.own._log, "reduce", "received"))
         heaviest = notes_in(self.reference._log, "reduce", "heaviest")

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from mrlib import ROOT
-from mrlib.base.errors import ConfigError, printable, say, shorten
+from mrlib.base.errors import ConfigError, printable, say, shorten, warn
 from mrlib.base.options import make_options
 from mrlib.cluster.processes import start_group
 from mrlib.data.documents import find_documents
@@ -40,8 +40,11 @@ def grade(flags: argparse.Namespace, arguments: list[str], settings: Settings) -
     submissions = [
         path
         for path in sorted(Path(flags.grade).iterdir(), key=lambda path: path.name)
-        if not path.name.startswith((".", "__")) and (path.is_dir() or path.suffix == ".py")
+        if not path.name.startswith((".", "__"))
     ]
+    for path in [path for path in submissions if not path.is_dir() and path.suffix != ".py"]:
+        warn(f"{path} is not graded: it is neither a .py file nor a folder.")
+        submissions.remove(path)
     if not submissions:
         raise ConfigError(f"{flags.grade} holds no submission: no .py file, and no subfolder.")
     if flags.config:  # which a script may have found beside itself

@@ -1,6 +1,7 @@
 """--lab NAME: write the skeleton, its assignment, and a job to try it on."""
 
 import os
+import re
 from pathlib import Path
 
 from mrlib import ROOT
@@ -8,7 +9,13 @@ from mrlib.base.errors import ConfigError, say
 from mrlib.base.tracebacks import is_users
 from mrlib.teaching.template import SAMPLE_INPUT
 
-_FILES = {"master.py": "skeleton.txt", "README.md": "assignment.md", "Count.py": "count.txt"}
+# protocol.md is a copy of the manual's page, which an installed toolkit does not have.
+_FILES = {
+    "protocol.md": "protocol.md",
+    "master.py": "skeleton.txt",
+    "README.md": "assignment.md",
+    "Count.py": "count.txt",
+}
 
 _FIND_SERVERS = """
 # Where `python -m` finds the servers.  Not needed once the toolkit is installed.
@@ -37,6 +44,8 @@ def write_lab(name: str) -> None:
         Path(name, "input.txt").write_text(SAMPLE_INPUT, encoding="utf-8")
         for file, source in _FILES.items():
             text = resource(source)
+            if file == "protocol.md":  # whose links lead to the rest of the manual
+                text = re.sub(r"\[([^][]+)\]\(\S+\.md\S*?\)", r"\1", text)
             for mark, filling in fillings.items():
                 text = text.replace(mark, filling)
             Path(name, file).write_text(text, encoding="utf-8")

@@ -165,7 +165,7 @@ def _explained(name: str, case: Case, problem: tuple[str, str], run: Run) -> str
         f"when:     {case.situation}",
         f"seen:     {problem[0]}",
         f"expected: {problem[1]}",
-        f"read:     `{name}` in the lab's README.md, and docs/protocol.md",
+        f"read:     `{name}` in the lab's README.md, and protocol.md",
     ]
     if last := [line[:150] for line in run.printed().splitlines() if line.strip()][-6:]:
         lines += ["The last that it printed:", *(f"  {line}" for line in last)]
