@@ -315,3 +315,11 @@ def test_a_script_may_gain_resume_but_what_its_map_sees_must_be_the_same(key):
     write("year", "2021")
     python(write_source("job.py", source.format(key, "sum", "resume=True, seed=1")), "2021")
     assert (lines(), kept()) == ((["fixed\t1"], [0]) if "'" in key else (["2021\t1"], []))
+
+
+def test_a_map_task_that_wins_again_makes_the_reducers_void():
+    journal = Journal(Path.cwd())
+    journal.save({})
+    for phase, task in ("map", 0), ("reduce", 0), ("map", 0), ("reduce", 1):
+        journal.record(phase, task, "", {})
+    assert list(Journal(Path.cwd()).winners["reduce"]) == [1]
