@@ -114,6 +114,8 @@ REGEX = 're.match("(a+)+$", "a" * 99 + "b")'
 
 @pytest.mark.parametrize("stuck", ["while True: pass", REGEX])
 def test_a_job_that_hangs_says_where(stuck):
+    if stuck == REGEX and sys.platform == "win32":
+        pytest.skip("Windows has no signal that could make a worker in a C call show its stack")
     config = write_job(f"def map(self, key, value):\n    {stuck}")
     done = cli(config, "-N1", "--task-timeout", 2, "--max-attempts", 1, "-q", status=1)
     assert "no progress for 2 s" in done.stderr and "raise task_timeout" in done.stderr

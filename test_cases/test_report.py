@@ -139,6 +139,7 @@ def test_a_failed_run_has_a_report_too(browse):
     assert page["strays"] == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no < in a name")
 def test_skipped_records_and_a_notebooks_summary_stay_text():
     result = run(jobs.Total, f"1\n{MARKUP}\n", N=1, skip_bad_records=1, output="<img>")
     page, summary = Path("<img>/_job/report.html").read_text("utf-8"), result._repr_html_()
