@@ -105,7 +105,8 @@ def parts(folder="Output"):
 
 
 def lines(folder="Output"):
-    return b"".join(parts(folder).values()).decode().split("\n")[:-1]
+    text = b"".join(parts(folder).values()).decode()
+    return text.replace(os.linesep, "\n").split("\n")[:-1]  # as a command prints them on Windows
 
 
 def events(folder="Output", kind=None):
