@@ -21,7 +21,11 @@ CONTESTS = {contest.name: [contest] for suite in SUITES.values() for contest in 
 def hold(
     contest: Contest, source: Path, folder: Path, runs: int, absent: list[str], earlier: Path | None
 ) -> None:
-    commands = {label: text for label, text in contest.commands.items() if label not in absent}
+    commands = {
+        label: text
+        for label, text in contest.commands.items()
+        if not any(map(label.__contains__, absent))
+    }
     if not commands:
         return
     if earlier and "ours" in commands:
@@ -63,6 +67,7 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, help="a folder of 3.3 MB of text, else it is made")
     parser.add_argument("--runs", type=int, default=5, help="of each contestant (default: 5)")
     parser.add_argument("--no-peers", action="store_true", help="leave the four frameworks out")
+    parser.add_argument("--without", action="append", default=[], help="labels that hold this text")
     parser.add_argument("--against", type=Path, help="a clone of an earlier version, to run too")
     parser.add_argument("--smoke", action="store_true", help="run everything once, on tiny inputs")
     arguments = parser.parse_args()
@@ -76,6 +81,7 @@ def main() -> None:
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     if absent:
         print(f"Left out: {', '.join(absent)}. They come with the benchmark extra.")
+    absent += arguments.without
     with tempfile.TemporaryDirectory(prefix="benchmark-") as name:
         folder = Path(name)
         inputs = Inputs(folder, arguments.corpus, scale=0.002 if arguments.smoke else 1)
