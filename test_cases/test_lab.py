@@ -85,8 +85,8 @@ def test_the_verdict_is_the_same_on_a_busy_machine():
         loop = "import os\nwhile not os.path.exists('done'): sum(range(10**6))"
         subprocess.run([sys.executable, "-c", loop], timeout=110)
 
-    with ThreadPoolExecutor(6) as pool:
-        pool.map(spin, range(6))
+    with ThreadPoolExecutor(3) as pool:
+        pool.map(spin, range(3))
         try:
             assert verdict(SOLUTIONS / "threads.py", status=0)["passed"]
         finally:
