@@ -10,7 +10,7 @@ import pytest
 
 from mrlib.teaching.answers import Rules, first_difference, read_answer
 
-from support import APPLICATIONS, cli, lines, write, write_job, write_source
+from support import APPLICATIONS, cli, lines, python, write, write_job, write_source
 
 RIGHT = """
     from mapreduce import Mapper, Reducer
@@ -124,3 +124,12 @@ def test_rules(model, answer, lenient, strict):
         return first_difference(*(read_answer(path, "text", rules) for path in texts), rules)
 
     assert not differ(lenient) and differ(strict)
+
+
+@pytest.mark.parametrize("name", ["Mapper.py", "Total.py"])
+def test_a_submission_is_never_mistaken_for_a_class_of_the_running_script(assignment, name):
+    script = RIGHT.replace("sum(", "max(") + "    __import__('mapreduce').MapReduce.main()"
+    submission = write_source(f"class/{name}", RIGHT).absolute()
+    flags = assignment[0], "--application", submission, "--engine=inline"
+    python(write_source("solution.py", script), *flags)
+    assert lines() == ["a\t3", "b\t1"]

@@ -78,7 +78,7 @@ def find_application(name: str, config_folder: str) -> Classes | Pipeline:
     if not own_name.isidentifier():  # a path, whose colon may be a drive's
         module_name, own_name = "", os.path.basename(name)
     script = sys.modules["__main__"]
-    if not module_name and _is_application(getattr(script, own_name, None)):
+    if name == own_name and _is_application(getattr(script, name, None)):
         module = script
     else:
         module = _import(module_name or name, config_folder, anywhere=bool(module_name))
@@ -116,7 +116,7 @@ def find_application(name: str, config_folder: str) -> Classes | Pipeline:
 
 
 def _is_application(item: object) -> bool:
-    return is_subclass(item, Mapper) or isinstance(item, Pipeline)
+    return is_subclass(item, Mapper) and item is not Mapper or isinstance(item, Pipeline)
 
 
 def _most_derived(classes: list[Any]) -> list[Any]:
