@@ -74,6 +74,7 @@ def test_order_is_only_a_warning_and_a_model_answer_may_have_any_parts():
     assert [path.name for path in Path("Output").iterdir()] == ["notes.txt"]
 
 
+@pytest.mark.slow
 def test_plain_functions_against_a_wrong_model_answer():
     write("in.txt", "a b b\n")
     write("model.txt", "a\t1\nb\t3\n")

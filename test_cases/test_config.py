@@ -96,6 +96,7 @@ def test_a_config_is_forgiving(text):
     ],
     ids=lambda text: text[:20],
 )
+@pytest.mark.slow
 def test_a_bad_config_exits_with_2_and_says_why(line, words):
     config = write_job("def map(self, key, value): yield 1, 1", config=line)
     assert words in cli(config, status=2).stderr

@@ -168,6 +168,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize(("storage", "damage"), DAMAGE.values(), ids=DAMAGE)
+@pytest.mark.slow
 def test_lost_map_output_is_made_again(storage, damage):
     result = run(jobs.Vandal, TEXT, reducers=1, storage=storage, params={"damage": damage})
     assert sorted(outcomes(result, "map")) == ["discarded", "won", "won"]
@@ -216,6 +217,7 @@ def test_a_killed_master_takes_a_worker_in_a_regex_and_its_children_along():
 
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.slow
 def test_the_masters_death_ends_everything(name, status, storage):
     if name == "SIGKILL" and sys.platform != "linux":
         pytest.skip("only Linux ends an orphan inside a C call")

@@ -41,6 +41,7 @@ def steady(text):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the tutorial shows POSIX's output")
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows(clone):
     page = read("docs/tutorial.md")
     commands = 0

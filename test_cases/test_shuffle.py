@@ -106,6 +106,7 @@ def test_any_merge_is_a_dict_of_lists_sorted(seed, merge_of, monkeypatch):
     [lambda n: {n}, lambda n: {"n": 1}, lambda n: n, lambda n: [[], [n]], lambda n: f"{n:200}"],
     ids=["sets", "dicts", "numbers", "lists", "text"],
 )
+@pytest.mark.slow
 def test_one_keys_values_stay_within_the_memory(make, merge_of):
     memory, count = 2**21, 40_000
     merge = merge_of((("k", make(n)) for n in range(count)), memory)

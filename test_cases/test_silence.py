@@ -213,6 +213,7 @@ def test_a_reducer_function_with_no_return(capsys):
     assert "the reducer forgets has no `return`" in warning
 
 
+@pytest.mark.slow
 def test_counting_from_threads():
     assert run(jobs.Threaded, "a\n", N=1, reducers=0).counters["n"] == 1_000_000
 

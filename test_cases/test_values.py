@@ -69,6 +69,7 @@ def test_each_key_has_the_hash_that_the_first_release_gave_it():
 
 
 @pytest.mark.parametrize(("seed", "memory_mb"), [(0, 256), (1, 0.002)])
+@pytest.mark.slow
 def test_mixed_keys_group_as_a_dict_groups_them(seed, memory_mb, storage):
     dice = random.Random(seed)
     pairs = [(random_key(dice), number) for number in range(1500)]
