@@ -139,11 +139,12 @@ def _refuse_a_streaming_script(path: str) -> None:
 def _import(name: str, config_folder: str, anywhere: bool) -> ModuleType:
     script = sys.modules["__main__"]
     folders = [os.path.abspath(config_folder), os.path.dirname(os.path.abspath(config_folder))]
+    folders = list(dict.fromkeys([*folders, os.getcwd()]))
     paths = [os.path.join(folder, name + ".py") for folder in folders]
     path = next(filter(os.path.isfile, paths), None)
     if path is None and not anywhere:
-        for other in (os.path.join(folder, name) for folder in (*folders, ".")):
-            if os.path.isfile(other) or os.path.isfile(other := other + ".py"):
+        for other in (os.path.join(folder, name) for folder in folders):
+            if os.path.isfile(other):
                 _refuse_a_streaming_script(other)
         nearby = [file for folder in folders for file in os.listdir(folder) if file.endswith(".py")]
         raise ApplicationError(
@@ -166,7 +167,7 @@ def _import(name: str, config_folder: str, anywhere: bool) -> ModuleType:
                 standard = filter(is_standard, sys.path)
                 sys.path[:] = dict.fromkeys([*standard, os.path.dirname(path), *sys.path])
                 return import_file(stem, path, Pins())
-            sys.path += [folder for folder in (*folders, os.getcwd()) if folder not in sys.path]
+            sys.path += [folder for folder in folders if folder not in sys.path]
             with importing():
                 return import_module(name)
     except LaunchReached:
