@@ -18,6 +18,9 @@ ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"
 MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
 
+COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
+TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals or files")
 
 

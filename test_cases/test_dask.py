@@ -17,8 +17,10 @@ from mrlib.cluster import dask_engine
 import jobs
 from support import (
     APPLICATIONS,
+    COUNT,
     MASTER,
     ROOT,
+    TEXT,
     alive,
     cli,
     events,
@@ -34,9 +36,6 @@ from support import (
 )
 
 needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="the dask extra is missing")
-
-COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
-TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 
 
 @pytest.fixture

@@ -16,7 +16,9 @@ from mapreduce import MapReduceError
 
 import jobs
 from support import (
+    COUNT,
     MASTER,
+    TEXT,
     alive,
     cli,
     events,
@@ -32,9 +34,6 @@ from support import (
     write,
     write_job,
 )
-
-TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
-COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
 
 
 def assert_as_without_faults(result, text=TEXT, **options):

@@ -10,9 +10,7 @@ from mapreduce import JobResult, MapReduceError
 from mrlib.job import workspace
 
 import jobs
-from support import MASTER, cli, events, lines, parts, run, started, write, write_job
-
-COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
+from support import COUNT, MASTER, cli, events, lines, parts, run, started, write, write_job
 
 
 @pytest.mark.parametrize("can_swap", [True, False])

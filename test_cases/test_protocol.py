@@ -21,9 +21,8 @@ from mrlib.data import batches
 from mrlib.data.pieces import Piece
 
 import jobs
-from support import ROOT, cli, lines, posix_only, run, started, wait_until, write, write_job
+from support import COUNT, ROOT, cli, lines, posix_only, run, started, wait_until, write, write_job
 
-COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
 JOB = {"application": "App.py", "folder": "work", "reducers": 2}
 WHOLE = [{"file": "App/input.txt"}]
 

@@ -15,7 +15,9 @@ from mrlib.job import workspace
 
 import jobs
 from support import (
+    COUNT,
     MASTER,
+    TEXT,
     alive,
     cli,
     command,
@@ -33,9 +35,6 @@ from support import (
     write,
     write_job,
 )
-
-COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
-TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 
 WAITS = """
     def map(self, key, value):

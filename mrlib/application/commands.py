@@ -18,12 +18,12 @@ from contextlib import suppress
 from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-from zlib import crc32
 
 from mrlib.application.bundles import files_needed
 from mrlib.application.methods import Methods, Setting
 from mrlib.base.errors import ApplicationError, ContractError, MapReduceError, brief, plural
 from mrlib.base.records import Group, Pair
+from mrlib.data.documents import checksum_of
 from mrlib.data.merging import in_order
 
 ERROR_LINES = 10  # of a failed command's standard error, for the message
@@ -71,13 +71,7 @@ class Command(NamedTuple):
         paths = (os.path.join(folder, name + suffix) for name in names for suffix in ("", ".py"))
         named = [path for path in paths if os.path.isfile(path) and path != sys.executable]
         files = files_needed(named).values()
-        return cls(role, tuple(words), folder, tuple((file, _checksum(file)) for file in files))
-
-
-def _checksum(path: str) -> int:
-    with suppress(FileNotFoundError):
-        return crc32(Path(path).read_bytes())
-    return -1
+        return cls(role, tuple(words), folder, tuple((file, checksum_of(file)) for file in files))
 
 
 class Commands(NamedTuple):
@@ -296,7 +290,7 @@ class _Process:
         self._listener.join(1)  # a child that it left behind may hold the pipe
         for path, checksum in () if self._setting.sent else self._command.checksums:
             is_script = path.endswith(_SCRIPTS) or os.access(path, os.X_OK)
-            if is_script and _checksum(path) != checksum:
+            if is_script and (not os.path.isfile(path) or checksum_of(path) != checksum):
                 raise MapReduceError(f"{path} changed while the job ran. Run the job again.")
         if status:
             ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from mrlib.base.api import Counters
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import Group, Pair
+from mrlib.base.records import Group, Notes, Pair
 from mrlib.data.reader import Reader
 from mrlib.data.scratch import Scratch
 
@@ -56,7 +56,7 @@ class Setting(NamedTuple):
     files: Mapping[str, str]  # the side files' paths, by name
     progress: Progress
     counters: Counters
-    notes: dict[str, list[Any]]  # plain values for the master, by topic
+    notes: Notes
     scratch: Scratch  # which also ends, with the task, whatever is pushed on it
     reader: Reader
     sent: str = ""  # on a cluster, the folder that the application's files were sent to

@@ -18,8 +18,7 @@ from importlib import import_module
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from mrlib.application.methods import Application
-from mrlib.application.survey import (
+from mrlib.application.inspecting import (
     LRU_CACHE,
     cells_of,
     file_of,
@@ -28,6 +27,7 @@ from mrlib.application.survey import (
     names_in,
     nested,
 )
+from mrlib.application.methods import Application
 from mrlib.base.errors import ApplicationError, brief
 from mrlib.base.tracebacks import is_users
 

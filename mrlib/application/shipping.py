@@ -10,11 +10,11 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from mrlib import ROOT
-from mrlib.application import loading
+from mrlib.application import drift, loading
+from mrlib.application.inspecting import file_of, look_up
 from mrlib.application.methods import Application, Methods, Setting
 from mrlib.application.packing import method_lines, pack
 from mrlib.application.pins import Pins
-from mrlib.application.survey import digest_here, file_of, look_up
 from mrlib.base.errors import MapReduceError
 from mrlib.base.names import SCRIPT, last_name
 from mrlib.base.options import PHASES
@@ -32,7 +32,7 @@ class Shipment(NamedTuple):
     classes: dict[tuple[str, str], list[int]]  # where each of the user's classes has its methods
     path: list[str]
     argv: list[str]
-    variables: dict[tuple[str, str], str]  # the master's digests: see survey.py
+    variables: dict[drift.Variable, str]  # the master's digests
     programs: list[str]  # the files that its commands name
     pins: str = ""  # the folder for them
     files: dict[str, bytes] | None = None  # for a worker on another machine
@@ -42,7 +42,7 @@ class Shipment(NamedTuple):
         cls,
         application: Application,
         params: Mapping[str, Any],
-        variables: dict[tuple[str, str], str],
+        variables: dict[drift.Variable, str],
     ) -> "Shipment":
         payload, packer = pack(application, params)
         parts = [part for phase in PHASES for part in application.code(phase)]
@@ -99,7 +99,7 @@ class Shipment(NamedTuple):
             raise MapReduceError(loading.unguarded("a module of the application")) from None
         for cls in unpickler.load():  # they came by value; their instances will go by name
             setattr(script, cls.__name__, cls)
-        self._compare_variables(setting)
+        setting.scratch.enter_context(drift.watching(self.variables, setting.notes))
         methods: Methods = application.start(setting._replace(params={**setting.params, **params}))
         return methods
 
@@ -150,18 +150,3 @@ class Shipment(NamedTuple):
                     "class once, at the top level: above the first job that the file launches, "
                     'and outside `if __name__ == "__main__":`.'
                 )
-
-    def _compare_variables(self, setting: Setting) -> None:
-        """When the task ends, note each variable that was not as the master has it."""
-        before = {variable: digest_here(*variable) for variable in self.variables}
-
-        def note() -> None:
-            for variable, digest in before.items():
-                if digest != self.variables[variable]:
-                    after = digest_here(*variable)
-                    if digest or after not in (None, self.variables[variable]):
-                        # One that the task changes is the job's own state, such as a cache.
-                        seen = after if digest in (None, after) else ""
-                        setting.notes.setdefault("variables", []).append([*variable, seen or ""])
-
-        setting.scratch.callback(note)

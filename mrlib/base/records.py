@@ -13,6 +13,7 @@ Pair = tuple[Any, Any]
 Group = tuple[Any, list[Any]]  # a key, and some of its values
 
 Struct = dict[str, Any]  # a job, or one piece of a split
+Notes = dict[str, list[Any]]  # what a task tells the master for warnings and reports, by topic
 
 
 class Location(TypedDict, total=False):
@@ -32,7 +33,7 @@ class Reply(TypedDict, total=False):
     pairs: str  # the part, as Python objects
     checksum: str  # of both
     counters: dict[str, Any]
-    notes: dict[str, list[Any]]  # for warnings, the report and --explain, by topic
+    notes: Notes
 
 
 class Status(TypedDict, total=False):

@@ -252,7 +252,7 @@ def relay(order: _Order) -> dict[str, Any]:
         )
     place: dict[str, Any] = {}
 
-    def tell(**news: Any) -> None:
+    def send_news(**news: Any) -> None:
         dask.log_event(order.topic, {"key": key, "place": place, **news})
 
     def send(body: bytes, timeout: float | None = None) -> bytes:
@@ -261,7 +261,7 @@ def relay(order: _Order) -> dict[str, Any]:
 
     def launch_and_call() -> bytes:
         server.launch(lambda **where: place.update(where, host=dask.address))
-        tell()
+        send_news()
         return send(order.call)
 
     with tempfile.TemporaryDirectory(
@@ -279,7 +279,7 @@ def relay(order: _Order) -> dict[str, Any]:
                     status = b""
                     with suppress(*wire.CONNECTION_ERRORS):
                         status = send(dumps((), "status").encode(), timeout=0.5)
-                    tell(status=status)
+                    send_news(status=status)
             reply = call.result()
             server.close(patience=2)
             return {"place": place, "reply": reply}

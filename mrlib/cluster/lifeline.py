@@ -47,5 +47,5 @@ def keep_output_from_the_user(dump_crashes: bool) -> None:
     sys.stdout = sys.stderr
     # Only the thread at fault is dumped: reading the others' frames is not safe.
     faulthandler.enable(pipe, all_threads=False)
-    if dump_crashes and sys.platform != "win32":
-        faulthandler.register(signal.SIGUSR2, pipe, all_threads=False, chain=True)
+    if dump_crashes and DUMP_SIGNAL:
+        faulthandler.register(DUMP_SIGNAL, pipe, all_threads=False, chain=True)

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
+from zlib import crc32
 
 from mrlib.base.errors import ConfigError
 from mrlib.base.names import TYPED_PAIRS
@@ -37,6 +38,14 @@ def not_text(document: Document) -> str | None:
     if _NOT_TEXT.search(document.name.lower()):
         return f"{document.name} is not text. Convert it, or use input_format=path"
     return None
+
+
+def checksum_of(path: str) -> int:
+    checksum = 0
+    with open(path, "rb") as file:
+        while block := file.read(2**20):
+            checksum = crc32(block, checksum)
+    return checksum
 
 
 def find_documents(

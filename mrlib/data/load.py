@@ -8,15 +8,14 @@ from operator import itemgetter
 from typing import Any
 
 from mrlib.base.errors import brief
+from mrlib.base.records import Notes
 
 HEAVIEST = 5  # how many keys a reducer names
 
 Groups = Sequence[tuple[Any, Sequence[Any]]]
 
 
-def noting_load(
-    rounds: Iterable[Groups], notes: dict[str, list[Any]]
-) -> Iterator[tuple[Any, Sequence[Any]]]:
+def noting_load(rounds: Iterable[Groups], notes: Notes) -> Iterator[tuple[Any, Sequence[Any]]]:
     """Pass a merge's groups on.  Note the heaviest keys, and how many keys tie with each."""
 
     def watched() -> Iterator[Groups]:

@@ -37,6 +37,9 @@ class Log:
     def about(self, attempt: Attempt, kind: str, **details: Any) -> None:
         self.emit(kind, phase=attempt.phase, task=attempt.task, attempt=attempt.number, **details)
 
+    def warn(self, message: str) -> None:
+        self.emit("warning", message=message)
+
     def not_kept(self, phase: str, tasks: int, reason: str) -> None:
         self.emit("work_not_kept", phase=phase, tasks=tasks, reason=reason)
 

@@ -11,15 +11,15 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from mrlib import __version__
+from mrlib.application.digests import exact_digest
 from mrlib.application.methods import Application
-from mrlib.application.survey import exact_digest
 from mrlib.base.errors import plural
 from mrlib.base.names import PINS
 from mrlib.base.options import FOR_MAPPERS, PHASES, Options
 from mrlib.base.records import Location, Reply
+from mrlib.data.documents import checksum_of
 from mrlib.data.splits import Split
 from mrlib.job.journal import FORMAT, Journal
 
@@ -138,11 +138,3 @@ def _part_is_whole(reply: Reply) -> bool:
     except OSError:
         return False
     return found == reply["checksum"]
-
-
-def checksum_of(path: str | Path) -> int:
-    checksum = 0
-    with open(path, "rb") as file:
-        while block := file.read(2**20):
-            checksum = crc32(block, checksum)
-    return checksum

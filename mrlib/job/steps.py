@@ -11,9 +11,11 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+from mrlib.application import drift
 from mrlib.application.methods import Application
 from mrlib.application.pins import Pins
 from mrlib.application.pipelines import Stage, stages_of
@@ -25,7 +27,7 @@ from mrlib.base.names import INTERMEDIATE, ITEMS, PINS, SIDE_FILES, STAGED, part
 from mrlib.base.options import FIELDS, FOR_WORKERS, PHASES, Options, make_options
 from mrlib.base.records import Reply, Struct, Winner
 from mrlib.cluster.faults import FaultPlan
-from mrlib.data.documents import Document, find_documents, not_text
+from mrlib.data.documents import Document, checksum_of, find_documents, not_text
 from mrlib.data.reader import over_limit
 from mrlib.data.splits import plan_splits
 from mrlib.job import resuming
@@ -98,7 +100,7 @@ def _documents(job: Job, options: Options, folder: Path, log: Log) -> list[Docum
             # This is how a program had to read bytes before there was input_format=path.
             if options.input_format != "file" or options.encoding == FIELDS["encoding"].default:
                 raise ConfigError(f"{problem} and open it in map.")
-            log.emit("warning", message=f"{problem}. It is read as {options.encoding} text.")
+            log.warn(f"{problem}. It is read as {options.encoding} text.")
             break
     for index, items in enumerate(job.inputs):
         if isinstance(items, Items):
@@ -140,9 +142,7 @@ class Step:
         self.folder = folder
         self.hash_seed = job.hash_seed
         self.faults = FaultPlan(options)
-        self.splits = plan_splits(
-            documents, options, lambda text: log.emit("warning", message=text)
-        )
+        self.splits = plan_splits(documents, options, log.warn)
         self.parts: list[Reply] = []  # when it has finished
         self.counters: Counter[str] = Counter(dict.fromkeys(BUILT_IN_COUNTERS, 0))
         self._work_folder = work_folder
@@ -172,14 +172,14 @@ class Step:
         methods = [name for name in ("combine", "partition") if self.application.defines(name)]
         log.emit("step_planned", application=self.application.name, defines=methods)
 
-        checksums = {name: resuming.checksum_of(path) for name, path in files.items()}
+        checksums = {name: checksum_of(path) for name, path in files.items()}
         digests = {phase: survey.digests for phase, survey in surveys.items()}
         now = resuming.dependencies(options, self.application, params, checksums, digests)
         self._inputs = [resuming.split_digest(split, options) for split in self.splits]
         self._journal = Journal(folder)
         resuming.forget_stale_work(self._journal, folder, now, self._inputs, log.not_kept)
 
-    def _packed(self, variables: dict[tuple[str, str], str]) -> bytes:
+    def _packed(self, variables: dict[drift.Variable, str]) -> bytes:
         """Return the `code` of the step's job, which a worker in this process does without."""
         engine, pins = self.options.engine, str(self._work_folder / PINS)
         try:
@@ -233,33 +233,8 @@ class Step:
             kept = self._work_folder / STAGED / INTERMEDIATE / ("" if is_last else self.folder.name)
             kept.mkdir(parents=True, exist_ok=True)
             storage.keep(mapped, kept)
-        for message in _warnings([reply["notes"] for reply in mapped + reduced]):
-            self._log.emit("warning", message=message)
+        notes = [reply["notes"] for reply in mapped + reduced]
+        by_topic = dict(reversed([each for some in notes for each in some.get("warnings", ())]))
+        for message in *by_topic.values(), *starmap(drift.warning, drift.drifted(notes)):
+            self._log.warn(message)
         self._log.emit("step_finished", counters=self.counters)
-
-
-def _warnings(notes: list[dict[str, list[Any]]]) -> Iterator[str]:
-    yield from dict(reversed([w for each in notes for w in each.get("warnings", ())])).values()
-    for module, name in drifted(notes):
-        name = name if module == "__main__" else f"{module}.{name}"
-        yield (
-            f"{name} has another value here than in the workers, so the answer may be wrong. "
-            "A worker imports your files afresh, and does not see what was done afterwards, "
-            f'as under `if __name__ == "__main__":`. Set {name} at the top level of its file, '
-            "or pass it in params."
-        )
-
-
-def drifted(notes: list[dict[str, list[Any]]]) -> list[tuple[str, str]]:
-    """Return the variables, by module and name, on which the winners agree against the master.
-
-    If they differ among themselves, it is something like the time or the pid.
-    """
-    seen: dict[tuple[str, str], list[str]] = {}
-    for module, name, digest in (note for each in notes for note in each.get("variables", ())):
-        seen.setdefault((module, name), []).append(digest)
-    return [
-        variable
-        for variable, digests in seen.items()
-        if len(set(digests)) == 1 and digests[0] and len(digests) >= min(2, len(notes))
-    ]

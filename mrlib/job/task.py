@@ -21,7 +21,7 @@ from mrlib.base.api import Counters
 from mrlib.base.errors import ContractError, MapReduceError, brief, printable, shorten, suggest
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
 from mrlib.base.progress import Progress
-from mrlib.base.records import Pair, Reply, Struct, worker_name
+from mrlib.base.records import Notes, Pair, Reply, Struct, worker_name
 from mrlib.base.tracebacks import format_error, format_frames, is_ours, is_standard
 from mrlib.data.output import Block, render
 from mrlib.data.reader import Reader, over_limit
@@ -68,7 +68,7 @@ class RunningTask:
         self.progress = progress
         self.scratch = scratch
         self.counters = Counters()
-        self.notes: dict[str, list[Any]] = {}
+        self.notes: Notes = {}
         self.reader = Reader(options, progress.advance)
         self.storage = self._open_storage(job)
 

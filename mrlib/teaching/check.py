@@ -12,14 +12,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from mrlib.application.drift import drifted
+from mrlib.application.inspecting import look_up
 from mrlib.application.methods import Wrapper
-from mrlib.application.survey import look_up
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief, warn
 from mrlib.base.names import ITEMS, TYPED_PAIRS
 from mrlib.job.events import notes_in
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
-from mrlib.job.steps import drifted
 from mrlib.teaching import variations
 from mrlib.teaching.answers import Rules, first_difference, read_answer
 from mrlib.teaching.calling import RunJob
