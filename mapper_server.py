@@ -25,7 +25,7 @@ from itertools import chain
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair, Reply, Status, Struct
 from mrlib.data.grouping import group
-from mrlib.data.keys import sort_groups, stable_hash
+from mrlib.data.keys import stable_hash, take_sorted
 from mrlib.job.task import AtHand, RunningTask, check_input, open_task
 from mrlib.storage.contract import SortedRun
 
@@ -77,15 +77,15 @@ def sorted_runs(task: RunningTask, pairs: Iterator[Pair]) -> Iterator[SortedRun]
     for spill in group(pairs, task.options.memory):
         task.counters.add("map_output_records", spill.pairs)
         with task.progress.interruption("writing"):
-            for region, groups in enumerate(partition(task, spill.groups.items())):
-                if groups:
-                    groups = sort_groups(groups, spill.plain_keys)
+            for region, unsorted in enumerate(partition(task, spill.groups)):
+                if unsorted:
+                    groups = take_sorted(unsorted, spill.plain_keys)
                     run = combine(groups) if combine else task.progress.each("writing", groups)
                     yield SortedRun(region, spill.plain_keys, run)
 
 
-def partition(task: RunningTask, groups: Iterable[Group]) -> list[list[Group]]:
-    """Deal the groups into regions.  Every mapper picks the same region for a key."""
+def partition(task: RunningTask, groups: list[Group]) -> list[list[Group]]:
+    """Move the groups into regions.  Every mapper picks the same region for a key."""
     count = task.storage.regions
     regions: list[list[Group]] = [[] for _ in range(count)]
     if task.methods.partition:
@@ -96,6 +96,7 @@ def partition(task: RunningTask, groups: Iterable[Group]) -> list[list[Group]]:
     else:
         for each in groups:
             regions[stable_hash(each[0]) % count].append(each)
+    groups.clear()
     return regions
 
 

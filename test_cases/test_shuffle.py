@@ -57,7 +57,7 @@ def test_a_value_is_taken_as_it_is_however_deep(seed):
             yield "k", value
             spoil(value)
 
-    assert [list(spill.groups["k"]) for spill in group(pairs(), 2**30)] == [expected]
+    assert [dict(spill.groups)["k"] for spill in group(pairs(), 2**30)] == [expected]
     output = [pair for block in render(pairs(), "none") for pair in batches.decode(block.typed)]
     assert [value for _, value in output] == expected
 
@@ -75,7 +75,7 @@ def merge_of():
         scratch = stack.enter_context(tempfile.TemporaryFile(dir="."))  # noqa: SIM115
         sources, plain = [], True
         for spill in group(iter(pairs), memory):
-            run = batches.pack(keys.sort_groups(list(spill.groups.items()), spill.plain_keys))
+            run = batches.pack(keys.take_sorted(spill.groups, spill.plain_keys))
             sources.append(Source.written_to(scratch, run, "file"))
             plain &= spill.plain_keys
         return Merge(sources, plain, memory, lambda: scratch)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from mrlib.base.records import Pair
+from mrlib.base.records import Group, Pair
 from mrlib.data.keys import admit, part_codes
 from mrlib.data.values import ATOMS, as_pair, capture
 
@@ -21,12 +21,9 @@ KEY_OVERHEAD = 220
 class Spill(NamedTuple):
     """As many pairs as memory holds, grouped by key."""
 
-    groups: dict[Any, list[Any]]
+    groups: list[Group]
+    pairs: int
     plain_keys: bool
-
-    @property
-    def pairs(self) -> int:
-        return sum(map(len, self.groups.values()))
 
 
 def group(pairs: Iterator[Pair], memory: int) -> Iterator[Spill]:
@@ -73,4 +70,4 @@ def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
             values.append(kept)
         if room < 0:
             break
-    return Spill(groups, plain_keys)
+    return Spill(list(groups.items()), sum(map(len, groups.values())), plain_keys)

@@ -12,8 +12,9 @@ TypeError, so the shuffle tries `<` first.
 import datetime as dt
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 from zlib import crc32
@@ -72,12 +73,16 @@ def _python_type(kind: Any) -> Callable[[Any], Any] | None:
     return types.get(name)
 
 
-def sort_groups(groups: list[Group], plain: bool) -> list[Group]:
-    """Return groups in key order.  Those with equal keys stay as they were."""
+def take_sorted(groups: list[Group], plain: bool) -> Iterator[Group]:
+    """Empty a list of groups, whose keys all differ, in key order.
+
+    So each is freed as soon as it has been used, while it is still in the processor's cache.
+    """
     try:
-        return sorted(groups, key=key_of if plain else rank_of)
+        groups.sort(key=key_of if plain else rank_of, reverse=True)
     except TypeError:
-        return sorted(groups, key=rank_of)
+        groups.sort(key=rank_of, reverse=True)
+    return map(list.pop, repeat(groups, len(groups)))
 
 
 def sort_key(key: Any) -> tuple[Any, ...]:
@@ -175,5 +180,5 @@ def _hash(ranked: tuple[Any, ...]) -> int:
 def _hash_number(number: Any) -> int:
     # hash() is stable for numbers.  Neighbours go to neighbouring regions, and each
     # block of 32 starts somewhere else, so that multiples of the region count spread too.
-    block, place = divmod(hash(number), 32)
-    return place + crc32(b"%x" % block)
+    code = hash(number)
+    return code % 32 + crc32(b"%x" % (code // 32))

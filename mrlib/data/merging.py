@@ -202,7 +202,7 @@ def in_order(values: Sequence[Any], memory: int, scratch: Callable[[], IO[bytes]
         return sorted(values)
     sources = []
     for spill in group(zip(values, repeat(None)), memory):
-        run = batches.pack(keys.sort_groups(list(spill.groups.items()), True))
+        run = batches.pack(keys.take_sorted(spill.groups, True))
         sources.append(Source.written_to(scratch(), run, None))
     merge = Merge(sources, True, memory, scratch)
     return chain.from_iterable(repeat(value, len(times)) for value, times in merge)

@@ -9,6 +9,7 @@ unpickled, which is several times slower.
 import pickle
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from pickle import EMPTY_DICT, EMPTY_SET, MEMOIZE
 from typing import Any
 
 from mrlib.base.errors import ContractError, brief
@@ -22,6 +23,8 @@ EXPANSION = 6
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, Decimal, str, bytes, date, datetime, time, timedelta}
 )
+
+_OTHER_BYTES = bytes(range(256)).translate(None, EMPTY_DICT + EMPTY_SET + MEMOIZE)
 
 
 class NotPlain(Exception):
@@ -102,11 +105,12 @@ def footprint(data: bytes) -> int:
     """Estimate the memory that a pickle's objects take.
 
     Small containers are far larger than their pickles, so they are counted:
-    the opcode 0x94 follows every object but a number, and a dict or a set
-    begins with an opcode of its own.
+    MEMOIZE follows every object but a number, and a dict or a set begins with
+    an opcode of its own.
     """
-    tables = data.count(b"}\x94") + data.count(b"\x8f\x94")
-    return EXPANSION * len(data) + 56 * data.count(b"\x94") + 170 * tables
+    marks = data.translate(None, _OTHER_BYTES)
+    tables = sum(marks.count(opcode + MEMOIZE) for opcode in (EMPTY_DICT, EMPTY_SET))
+    return EXPANSION * len(data) + 56 * marks.count(MEMOIZE) + 170 * tables
 
 
 def does_not_pickle(what: str, error: Exception) -> ContractError:
