@@ -20,6 +20,10 @@ from mrlib.cluster.wire import CONNECTION_ERRORS, Transport, sendable
 # About how much data one call carries.
 TRANSFER = 2**20
 
+# Once glibc has freed a block of this size, it keeps as much at hand.  Otherwise it asks the
+# kernel for new pages at every call, which is a sixth of a large job's time.
+bytes(8 * TRANSFER)
+
 # A service may be silent for task_timeout seconds, and never for fewer than this.
 PATIENCE = 5
 
