@@ -126,6 +126,8 @@ def _copy_side_files(files: Mapping[str, str], folder: Path) -> dict[str, str]:
 
 
 class Step:
+    """What the master needs for one round: the splits, the `job` struct and the journal."""
+
     def __init__(
         self,
         job: Job,
@@ -157,27 +159,28 @@ class Step:
         roots["map"].append(self.typed_params)  # which may hold functions
         surveys = {phase: Survey(roots[phase]) for phase in PHASES}
         code = self._packed(surveys["map"].imported | surveys["reduce"].imported)
-
-        self.job: Struct = {
-            "application": self.application.name,
-            "folder": str(folder),
-            "reducers": options.regions,
-        }
-        for name in FOR_WORKERS:
-            if getattr(options, name) != FIELDS[name].default:
-                self.job[name] = getattr(options, name)
         extras = {"params": plain, "files": files, "code": code}
-        self.job |= {name: value for name, value in extras.items() if value}
+        self.job = self._plain_job() | {name: value for name, value in extras.items() if value}
 
         methods = [name for name in ("combine", "partition") if self.application.defines(name)]
         log.emit("step_planned", application=self.application.name, defines=methods)
 
+        # What the journal's work depends on.  Work that depended on anything else is stale.
         checksums = {name: checksum_of(path) for name, path in files.items()}
         digests = {phase: survey.digests for phase, survey in surveys.items()}
         now = resuming.dependencies(options, self.application, params, checksums, digests)
         self._inputs = [resuming.split_digest(split, options) for split in self.splits]
         self._journal = Journal(folder)
         resuming.forget_stale_work(self._journal, folder, now, self._inputs, log.not_kept)
+
+    def _plain_job(self) -> Struct:
+        """Return the `job` struct as a student's master would send it."""
+        name, regions = self.application.name, self.options.regions
+        job: Struct = {"application": name, "folder": str(self.folder), "reducers": regions}
+        for option in FOR_WORKERS:
+            if (value := getattr(self.options, option)) != FIELDS[option].default:
+                job[option] = value
+        return job
 
     def _packed(self, variables: dict[drift.Variable, str]) -> bytes:
         """Return the `code` of the step's job, which a worker in this process does without."""

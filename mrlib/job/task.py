@@ -1,14 +1,11 @@
-"""A task as its server sees it: the `job` struct made ready, and errors made into Faults."""
+"""A task as its server sees it: the `job` struct, made into methods, a reader and a storage."""
 
-import gc
-import inspect
 import operator
 import os
 import pickle
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 from xmlrpc.client import Fault
 from zlib import crc32
@@ -18,15 +15,15 @@ from mrlib.application.methods import Application, Methods, Setting
 from mrlib.application.pipelines import Pipeline
 from mrlib.base import errors
 from mrlib.base.api import Counters
-from mrlib.base.errors import ContractError, MapReduceError, brief, printable, shorten, suggest
+from mrlib.base.errors import MapReduceError, brief, printable, shorten, suggest
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
 from mrlib.base.progress import Progress
 from mrlib.base.records import Notes, Pair, Reply, Struct, worker_name
-from mrlib.base.tracebacks import format_error, format_frames, is_ours, is_standard
 from mrlib.data.output import Block, render
 from mrlib.data.reader import Reader, over_limit
 from mrlib.data.scratch import Scratch
 from mrlib.data.values import as_pair, capture
+from mrlib.job.blame import blame
 from mrlib.storage.contract import WorkerStorage
 from mrlib.storage.files import WorkerFiles
 
@@ -48,7 +45,7 @@ def open_task(
             except BaseException as error:
                 if at_hand and isinstance(error, KeyboardInterrupt | errors.Terminated):
                     raise  # it is meant for the master
-                code, text = _diagnose(error, progress)
+                code, text = blame(error, progress)
                 raise Fault(code, printable(text)) from error
     finally:
         progress.begin("", "idle")
@@ -125,7 +122,7 @@ class RunningTask:
                 cause = shorten(traceback.format_exception_only(error)[-1].strip())
                 if reader.skip(record[0], reader.format.last_line(record), value, cause):
                     return []
-                _, text = _diagnose(error, self.progress)
+                _, text = blame(error, self.progress)
                 raise MapReduceError(f"{text}\n{over_limit(self.options)}") from error
 
         return methods._replace(map=careful_map)
@@ -193,37 +190,3 @@ def check_input(items: Any, what: str) -> None:
             raise MapReduceError(
                 f"Lines are whole numbers that count from 1, unlike {brief(item)}."
             )
-
-
-def _diagnose(error: BaseException, progress: Progress) -> tuple[int, str]:
-    """Return a Fault's code and text."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    place = f"{progress.method} failed {progress.place()}"
-    if isinstance(error, errors.LostOutput):
-        return errors.LOST, str(error)
-    if isinstance(error, errors.ServiceError):  # it may be this machine that is cut off
-        return errors.RAISED, f"{progress.worker}: {error}"
-    if isinstance(error, ContractError):
-        return errors.RAISED, f"{place}\n{_last_yield(frames)}{error}"
-    if isinstance(error, MapReduceError):
-        raised = isinstance(error, errors.ApplicationError) and error.__cause__
-        return errors.RAISED if raised else errors.REFUSED, str(error)
-    files = [frame.f_code.co_filename for frame in frames]
-    if isinstance(error, OSError) and all(is_ours(file) or is_standard(file) for file in files):
-        return errors.REFUSED, f"{progress.worker} cannot read or write the job's files: {error}"
-    return errors.RAISED, f"{place}\n{format_error(error)}"
-
-
-def _last_yield(frames: list[Any]) -> str:
-    """Show where a bad pair came from.  The user's generator is still paused there.
-
-    To spare the loops from keeping track, it is looked for among their variables.
-    """
-    for frame in reversed(frames):
-        for value in list(frame.f_locals.values()):
-            for each in gc.get_referents(value) if type(value) is chain else [value]:
-                while inspect.isgenerator(each) and each.gi_frame:
-                    if shown := format_frames([(each.gi_frame, each.gi_frame.f_lineno)]):
-                        return shown
-                    each = each.gi_yieldfrom
-    return ""
