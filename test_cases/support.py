@@ -56,9 +56,8 @@ def run(application, text=None, *, reducer=None, **options):
 
 def command(*arguments, status=0, **how):
     """Run a program to its end, and check its exit status."""
-    done = subprocess.run(
-        list(map(str, arguments)), capture_output=True, encoding="utf-8", timeout=110, **how
-    )
+    how = {"capture_output": True, "encoding": "utf-8", "timeout": 110, **how}
+    done = subprocess.run(list(map(str, arguments)), **how)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 

@@ -20,7 +20,7 @@ from mrlib import ROOT
 from mrlib.cluster.processes import start_group
 from mrlib.teaching.lab.handout import resource
 
-RUN_SECONDS = 45
+RUN_SECONDS = 40
 EXIT_SECONDS = 3  # for a server that has been told to end
 
 _REGISTER = """\

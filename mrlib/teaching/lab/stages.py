@@ -1,10 +1,13 @@
 """--lab-check: the stages, each a few runs of the master and a judgement of what they show.
 
-Runs mostly wait, so all of them go at once.  Verdicts rest on what the application
-saw happen, and on limits far beyond what a right master needs on a busy machine.
+Runs mostly wait, so they overlap, and start as fast as this machine can take them.
+Verdicts rest on what the application saw happen, and on limits far beyond what a
+right master needs on a busy machine.
 """
 
 import json
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from mrlib import ROOT
 from mrlib.base.errors import ConfigError, printable, say
 from mrlib.teaching.lab.runs import RUN_SECONDS, Run
 
@@ -123,7 +127,7 @@ def check_master(file: str, stage: str | None, as_json: bool) -> bool:
         raise ConfigError(f"There is no stage {stage}. The stages are: {', '.join(STAGES)}.")
     names = [stage] if stage else list(STAGES)
     cases = [(name, case) for name in names for case in STAGES[name]]
-    say(f"Running {master.name} in {len(cases)} ways. This takes under a minute.")
+    say(f"Running {master.name} in {len(cases)} ways. This usually takes half a minute.")
     failures: dict[str, str] = {}
     with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as folder:
         runs = [
@@ -149,15 +153,22 @@ def check_master(file: str, stage: str | None, as_json: bool) -> bool:
 def _perform(runs: list[Run], master: Path) -> None:
     with ThreadPoolExecutor(len(runs)) as pool:
         try:
-            started = []
-            for run in runs:
+            started = [pool.submit(runs[0].perform, master)]
+            for run in runs[1:]:
+                _wait_for_room()
                 started.append(pool.submit(run.perform, master))
-                time.sleep(0.3)  # so that their servers do not all start in the same instant
             for each in started:
                 each.result()
         finally:
             for run in runs:
                 run.stop()
+
+
+def _wait_for_room() -> None:
+    """Wait as long as three servers take to start just now, so that a busy machine catches up."""
+    began = time.monotonic()
+    subprocess.run([sys.executable, "-c", "import mapper_server"], cwd=ROOT, capture_output=True)
+    time.sleep(2 * (time.monotonic() - began))
 
 
 def _explained(name: str, case: Case, problem: tuple[str, str], run: Run) -> str:
