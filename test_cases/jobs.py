@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -186,11 +187,8 @@ class Vandal(Count):
     """Before the reducer reads them, does params["damage"] to the shuffle's data, once."""
 
     def __init__(self):
-        if Path("mapped").exists() and first_time("damage"):
+        if sys.orig_argv[1].endswith("reducer_server.py") and first_time("damage"):
             self.params["damage"](next(Path().glob(".Output.work-*")))
-
-    def after_map(self):
-        Path("mapped").touch()
 
 
 class Draws(Mapper, Reducer):

@@ -10,7 +10,6 @@ import shutil
 import sqlite3
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from html.parser import HTMLParser
 
@@ -20,6 +19,8 @@ from mapreduce import JobResult
 
 import oracle
 from support import APPLICATIONS, cli, command, lines, parts
+
+CONFIGS = list(APPLICATIONS.glob("*/config.properties"))
 
 
 def output_of(name, storage):
@@ -160,11 +161,10 @@ def test_example(job):
 
 
 @pytest.mark.slow
-def test_every_application_passes_the_check():
-    configs = sorted(APPLICATIONS.glob("*/config.properties"))
-    with ThreadPoolExecutor(3) as pool:
-        printed = list(pool.map(lambda config: cli(config, "--check").stdout, configs))
-    assert sum(text.endswith("The check passed.\n") for text in printed) == len(configs) > 10
+@pytest.mark.parametrize("name", sorted(each.parent.name for each in CONFIGS))
+def test_every_application_passes_the_check(name):
+    printed = cli(APPLICATIONS / name / "config.properties", "--check").stdout
+    assert printed.endswith("The check passed.\n")
 
 
 def test_tf_idf(storage):

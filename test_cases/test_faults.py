@@ -151,6 +151,7 @@ def damage_to_files(change):
 def damage_to_store(statement):
     def damage(folder):
         with closing(sqlite3.connect(next(folder.rglob("*.sqlite3")))) as database, database:
+            database.execute("PRAGMA journal_mode = TRUNCATE")  # the store holds the journal open
             database.execute(f"{statement} WHERE rowid = 1")
 
     return damage

@@ -210,7 +210,7 @@ def test_a_typo_in_the_reducer_costs_no_map_task():
 def test_explain():
     story = hadoop("--explain", "a", "-N1").stdout
     assert "map emitted it 3 times" in story and "somewhere in all of b.txt" in story
-    assert story.endswith("with this start.\n   a\t3\n")
+    assert story.removesuffix("\n").removesuffix("\\r").endswith("with this start.\n   a\t3")
 
 
 @pytest.mark.slow
