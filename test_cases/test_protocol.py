@@ -293,3 +293,12 @@ def test_a_callers_names_stay_inside_the_data_service():
 def test_a_piece_from_a_windows_master_keeps_its_name():
     struct = {"file": "C:\\data\\a.txt", "start": 0, "end": 1}
     assert Piece.from_struct(struct).document.name == "a.txt"
+
+
+def test_a_torn_attempt_takes_no_name_but_its_own():
+    """The next number is the pid of the mapper beside it, whose files are named after that."""
+    write_job(COUNT, "a b c d\n")
+    with ThreadPoolExecutor() as pool, by_hand("mapper_server") as url:
+        pool.submit(ServerProxy(url).map, {**JOB, "fault": "tear"}, WHOLE)
+        wait_until(lambda: ServerProxy(url).status()["state"] == "paused")
+        assert sorted(name.rpartition("_")[2] for name in os.listdir("work")) == ["0", "1"]

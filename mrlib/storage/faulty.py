@@ -31,19 +31,26 @@ class Faulty:
         if self._kind == "tear":
             halves = (run._replace(groups=_half(list(run.groups))) for run in islice(runs, 1))
             self._storage.write_regions(halves)
-            runs = ()
+            self._strike()
         return self._storage.write_regions(self._striking(runs))
 
     def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:
         if self._kind == "tear":
             halves = (Block(_half(text), _half(typed), 0) for text, typed, _ in islice(blocks, 1))
             self._storage.write_part(halves)
-            blocks = ()
+            self._strike()
         return self._storage.write_part(self._striking(blocks))
 
     def _striking(self, items: Iterable[Any]) -> Iterator[Any]:
-        items, progress = iter(items), self._progress
+        items = iter(items)
         first = list(islice(items, 1))
+        self._strike()
+        yield from first
+        yield from items
+
+    def _strike(self) -> None:
+        """Only a slow worker ever returns from here."""
+        progress = self._progress
         with progress.interruption(f"the injected {self._kind}"):
             if self._kind in ("kill", "tear"):
                 progress.state = "paused"
@@ -53,8 +60,6 @@ class Faulty:
             while time.monotonic() < deadline:
                 time.sleep(0.05)
                 progress.count += 1  # a straggler is slow, not stuck
-        yield from first
-        yield from items
 
 
 def _half(items: Any) -> Any:
