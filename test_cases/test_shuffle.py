@@ -4,11 +4,13 @@ import copy
 import random
 import tempfile
 import tracemalloc
+import weakref
 from contextlib import ExitStack
 
 import pytest
 
 from mapreduce import MapReduce
+from mrlib.base.progress import Progress
 from mrlib.data import batches, keys
 from mrlib.data.grouping import group
 from mrlib.data.merging import Merge, Source
@@ -116,6 +118,16 @@ def test_one_keys_values_stay_within_the_memory(make, merge_of):
         assert tracemalloc.get_traced_memory()[1] < 1.25 * memory
     finally:
         tracemalloc.stop()
+
+
+def test_being_asked_for_its_status_does_not_make_a_worker_keep_a_keys_values():
+    progress = Progress()
+    progress.begin("mapper 0")
+    for _, values in progress.each("writing", ((key, [set()]) for key in "a")):
+        assert progress.status()["where"] == "writing on the key 'a'"
+        value = weakref.ref(values[0])
+    del values
+    assert value() is None
 
 
 def test_values_on_disk_can_be_sorted_with_a_warning(capsys):

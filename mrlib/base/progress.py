@@ -83,6 +83,8 @@ class Progress:
         describe, item = self._describe, self.item
         if item is not NOTHING:
             with suppress(TypeError, ValueError):  # the task's thread has just moved on
+                if describe is on_key:  # remembering a group would keep its values in memory
+                    return on_key(item)
                 if item is not self._described[0]:  # a large record takes long to describe
                     self._described = item, describe(item)
                 return self._described[1]
