@@ -37,9 +37,7 @@ def wrong_master(stage):
 
 
 def verdict(master, *flags, status):
-    return json.loads(
-        cli("--lab-check", master, "--json", *flags, status=status, timeout=390).stdout
-    )
+    return json.loads(cli("--lab-check", master, "--json", *flags, status=status).stdout)
 
 
 def test_the_skeleton_runs_and_is_told_what_it_lacks():
@@ -76,7 +74,6 @@ def test_a_master_that_hangs_is_ended_with_what_it_launched(monkeypatch, capsys)
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(400)  # for Wine
 @pytest.mark.parametrize("name", ["threads.py", "pool.py"])
 def test_a_right_master_passes(name):
     assert verdict(SOLUTIONS / name, status=0)["stages"] == dict.fromkeys(MISTAKES, True)

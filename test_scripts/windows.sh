@@ -12,6 +12,7 @@ export WINEPREFIX=$home/prefix WINEDEBUG=-all WINEPATH="Z:$python/Library/bin"
 # No .NET and no browser, which Wine would download. Microsoft's C runtime, since Wine's own
 # sets no errno when a file is locked.
 export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"
+export PYTEST_TIMEOUT=${PYTEST_TIMEOUT:-900}  # Wine takes seconds to start each process
 unset PYTHONDONTWRITEBYTECODE PYTHONHOME PYTHONPATH TMPDIR
 
 if [[ ! -e $home/ready ]]; then
