@@ -39,7 +39,6 @@ class Progress:
         self.taken: dict[str, int] = {}  # how many items each method has had
         self.bytes = 0
         self._describe: Callable[[Any], str] = on_key
-        self._described = NOTHING, ""
         self._pace = 1
         self._came_back_at = -1
 
@@ -83,11 +82,7 @@ class Progress:
         describe, item = self._describe, self.item
         if item is not NOTHING:
             with suppress(TypeError, ValueError):  # the task's thread has just moved on
-                if describe is on_key:  # remembering a group would keep its values in memory
-                    return on_key(item)
-                if item is not self._described[0]:  # a large record takes long to describe
-                    self._described = item, describe(item)
-                return self._described[1]
+                return describe(item)
         return f"in {self.worker}"
 
     def status(self) -> Status:

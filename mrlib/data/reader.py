@@ -59,6 +59,7 @@ class Reader:
         self._options = options
         self._advance = advance
         self._wanted = 1, math.inf  # lines
+        self._described: tuple[Record | None, str] = None, ""
 
     def records(self, split: list[Struct], open_pieces: Open) -> Iterator[Record]:
         pieces = zip(split, open_pieces(split), strict=True)
@@ -108,8 +109,12 @@ class Reader:
         _, key, value = record
         if self._options.input_format == "bytes":
             return f"on {self.name(record)}"
-        shown = (key, value) if self.format.document.is_typed else value
-        return f"on {self.name(record)}: {brief(shown)}"
+        last, words = self._described
+        if record is not last:  # status() asks again and again, and a large record takes long
+            shown = (key, value) if self.format.document.is_typed else value
+            words = f"on {self.name(record)}: {brief(shown)}"
+            self._described = record, words
+        return words
 
     def skip(self, first: int, last: int, record: Any, error: str) -> bool:
         """Note a bad record.  Return False if it is one more than may be skipped."""
