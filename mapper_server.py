@@ -26,8 +26,8 @@ from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair, Reply, Status, Struct
 from mrlib.data.grouping import group
 from mrlib.data.keys import stable_hash, take_sorted
-from mrlib.job.task import AtHand, RunningTask, check_input, open_task
 from mrlib.storage.contract import SortedRun
+from mrlib.worker.task import AtHand, RunningTask, check_input, open_task
 
 
 class MapperServer:

@@ -55,8 +55,8 @@ from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
 
 if TYPE_CHECKING:  # a worker imports this file too, so what only a master needs comes later
+    from mrlib.events.log import Listener, Log
     from mrlib.job.config import Settings
-    from mrlib.job.events import Listener, Log
     from mrlib.job.steps import Step
     from mrlib.storage.contract import Storage
     from mrlib.teaching.check import Verdict
@@ -71,7 +71,7 @@ EXIT_SECONDS = 2  # how long a server has to flush its files and exit, once it h
 
 def run_job(job: Job, *listeners: "Listener") -> JobResult:
     """Run a job's steps, of which most jobs have one, and publish the last one's parts."""
-    from mrlib.job.recording import recording
+    from mrlib.job.run import recording
 
     with recording(job, *listeners) as run:
         for step in run.steps():
@@ -251,7 +251,8 @@ class Master:
                 return
             self.end(attempt, outcome, message=message)
             if outcome == "lost":
-                raise LostOutput(message)
+                files, _, reason = message.rpartition(" is lost: ")
+                raise LostOutput([files], reason)
             if outcome == "fatal" or self.is_inline:
                 raise MapReduceError(message) from cause
             if outcome == "error" and (place := failures.signature(message)):
@@ -315,9 +316,9 @@ class MapReduce:
         or flags) or 130 (Ctrl-C).
         """
         stop_if_importing()
-        from mrlib.teaching import cli
+        from mrlib.cli.main import main
 
-        cli.main(argv, run_job)
+        main(argv, run_job)
 
     @staticmethod
     def run(
@@ -473,7 +474,7 @@ def _job(mapper: Any, reducer: Any, keywords: dict[str, Any]) -> Job:
 
 
 def _run(job: Job, quiet: bool | None = None, verbose: bool = False) -> JobResult:
-    from mrlib.teaching.calling import run_for_python
+    from mrlib.job.from_python import run_for_python
 
     return run_for_python(job, run_job, quiet, verbose)
 

@@ -19,9 +19,9 @@ from itertools import chain
 from mrlib.base.errors import MapReduceError
 from mrlib.base.progress import Progress
 from mrlib.base.records import Location, Pair, Reply, Status, Struct
-from mrlib.data.load import noting_load
+from mrlib.data.heavy_keys import noting_load
 from mrlib.data.merging import Merge
-from mrlib.job.task import AtHand, RunningTask, check_input, open_task
+from mrlib.worker.task import AtHand, RunningTask, check_input, open_task
 
 
 class ReducerServer:

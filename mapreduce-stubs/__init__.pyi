@@ -76,9 +76,11 @@ class _Options(TypedDict, total=False):
     memory_mb: float | None
     """what a worker may hold before it spills to disk"""
     input_format: str | None
-    """lines, file, csv, jsonl, json, path"""
+    """lines, file, csv, jsonl, json or path"""
     delimiter: str | None
     """for csv: a comma, or a tab in .tsv files"""
+    quoting: bool | None
+    """for csv: a field may stand in double quotes"""
     skip_rows: int | None
     """for csv: the rows above the header"""
     columns: str | Sequence[str] | None
@@ -88,7 +90,7 @@ class _Options(TypedDict, total=False):
     encoding_errors: str | None
     """strict, or replace what does not decode"""
     output_format: str | None
-    """text, jsonl or values"""
+    """text, jsonl, values or pairs"""
 
 __all__ = ['JobResult', 'MapReduce', 'MapReduceError', 'Mapper', 'Reducer', 'mapreduce']
 

@@ -14,7 +14,8 @@ import pytest
 from support import ROOT, command, lines, python, write
 
 # Each may import only those before it.
-LAYERS = ["base", "data", "application", "cluster", "storage", "job", "teaching"]
+LAYERS = ["base", "data", "application", "streaming", "cluster", "storage", "worker", "events"]
+LAYERS += ["resume", "views", "job", "teaching", "cli"]
 SERVERS = ["mapper_server", "reducer_server"]
 EXTRAS = {"cloudpickle", "dask", "distributed"}
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError
-from mrlib.teaching.progress import Progress
+from mrlib.views.progress_line import ProgressLine
 
 import jobs
 from support import MASTER, cli, command, events, run, started, write, write_job
@@ -179,7 +179,7 @@ def test_progress_on_a_terminal(no_color):
 
 
 def test_progress_in_a_log_is_plain_lines_with_percent_rate_and_time_left():
-    progress = Progress(log := io.StringIO())
+    progress = ProgressLine(log := io.StringIO())
     progress({"event": "phase_started", "time": 0, "phase": "map", "sizes": [40e6], "won": []})
     for second in range(1, 11):
         progress(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError, mapreduce
-from mrlib.job.journal import Journal
+from mrlib.resume.journal import Journal
 
 import jobs
 from support import (

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from mrlib.base.options import Options
-from mrlib.cluster.faults import FaultPlan
+from mrlib.cluster.fault_plan import FaultPlan
 from mrlib.cluster.scheduler import AwakeClock, Scheduler
 
 

@@ -60,7 +60,7 @@ def test_a_value_is_taken_as_it_is_however_deep(seed):
             spoil(value)
 
     assert [dict(spill.groups)["k"] for spill in group(pairs(), 2**30)] == [expected]
-    output = [pair for block in render(pairs(), "none") for pair in batches.decode(block.typed)]
+    output = [pair for block in render(pairs(), "pairs") for pair in batches.decode(block.typed)]
     assert [value for _, value in output] == expected
 
 

@@ -57,7 +57,7 @@ def above_the_class(source):
     ],
 )
 def test_a_servers_own_mistake_is_a_fault_and_not_a_death(change, words):
-    hook = f"from mrlib.job.task import RunningTask; RunningTask.finish = {change}"
+    hook = f"from mrlib.worker.task import RunningTask; RunningTask.finish = {change}"
     done = cli(write_job(COUNT), "-N1", env=with_hook(hook), status=1)
     assert words in done.stderr and "died" not in done.stderr
 

@@ -52,14 +52,17 @@ class _Options(TypedDict, total=False):
 
 
 def stub() -> str:
-    from mrlib.base.options import Options
+    from mrlib.base.kinds import Word
+    from mrlib.base.options import TABLE, Options
 
     lines = [HEAD.rstrip()]
     for option in dataclasses.fields(Options):
         if option.name not in WHOLE_CALL:
             kind = option.type.__name__ if isinstance(option.type, type) else str(option.type)
+            if isinstance(TABLE[option.name].default, Word):
+                kind = "str"
             kind = ACCEPTS.get(option.name, kind.removesuffix(" | None"))
-            lines += [f"    {option.name}: {kind} | None", f'    """{option.metadata["help"]}"""']
+            lines += [f"    {option.name}: {kind} | None", f'    """{TABLE[option.name].help}"""']
     for node in ast.parse((ROOT / "mapreduce.py").read_bytes()).body:
         match node:
             case ast.Assign([ast.Name("__all__" | "StrPath" | "Function" | "Application")]):

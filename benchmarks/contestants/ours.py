@@ -164,7 +164,7 @@ if __name__ == "__main__":
     if workload == "count_functions":
         mapreduce(2, 2).run(source, count_words, sum, output)
     elif workload == "count_without_report":  # which no option offers
-        stub = sys.modules["mrlib.job.report"] = ModuleType("report")
+        stub = sys.modules["mrlib.views.report"] = ModuleType("report")
         vars(stub)["render"] = lambda log: ""
         MapReduce.run(Count, **options)
     elif workload == "count_without_journal":  # nor this

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mrlib.application import contracts
-from mrlib.application.methods import METHODS, Methods, Setting
+from mrlib.application.methods import METHODS, Methods, TaskContext
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, brief
 
@@ -93,30 +93,30 @@ class Classes(NamedTuple):
         usual = self.mapper if phase == "map" else self.reducer
         return [(self._owner(name) or usual, name) for name in METHODS[phase]]
 
-    def start(self, setting: Setting) -> Methods:
+    def start(self, context: TaskContext) -> Methods:
         instances: dict[type, Any] = {}
         methods: dict[str, Any] = {}
-        for name in METHODS[setting.phase]:
+        for name in METHODS[context.phase]:
             if owner := self._owner(name):
                 if owner not in instances:
                     # In two steps, so that __init__ can use self.params and self.count.
                     instance: Any = object.__new__(owner)
                     vars(instance).update(
-                        params=_Params(setting.params), _mapreduce_counters=setting.counters
+                        params=_Params(context.params), _mapreduce_counters=context.counters
                     )
                     instance.__init__()
                     instances[owner] = instance
-                methods[name] = _adapted(name, getattr(instances[owner], name), setting)
+                methods[name] = _adapted(name, getattr(instances[owner], name), context)
         return Methods(**methods)
 
 
-def _adapted(name: str, method: Any, setting: Setting) -> Any:
+def _adapted(name: str, method: Any, context: TaskContext) -> Any:
     if name == "partition":
-        return contracts.partitioning(method, setting.progress)
+        return contracts.partitioning(method, context.progress)
     if name.startswith("before"):
         return method
-    method = contracts.giving_pairs(method, setting)
-    return contracts.combining(method, setting.progress) if name == "combine" else method
+    method = contracts.giving_pairs(method, context)
+    return contracts.combining(method, context.progress) if name == "combine" else method
 
 
 class _Params(dict[str, Any]):

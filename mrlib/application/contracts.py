@@ -12,7 +12,7 @@ from itertools import pairwise
 from types import CodeType, GeneratorType
 from typing import Any
 
-from mrlib.application.methods import Setting
+from mrlib.application.methods import TaskContext
 from mrlib.base.errors import ContractError, brief
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
@@ -48,7 +48,9 @@ def _may_return_pairs(code: CodeType) -> bool:
     return any(value is ... or isinstance(value, tuple) for value in returns(code))
 
 
-def giving_pairs(function: Callable[..., Any], setting: Setting) -> Callable[..., Iterable[Pair]]:
+def giving_pairs(
+    function: Callable[..., Any], context: TaskContext
+) -> Callable[..., Iterable[Pair]]:
     """Return a function whose result is sure to be an iterable that was meant as pairs."""
     code = getattr(function, "__code__", None)
     if code and inspect.isgeneratorfunction(function) and not _may_return_pairs(code):
@@ -64,7 +66,7 @@ def giving_pairs(function: Callable[..., Any], setting: Setting) -> Callable[...
         if isinstance(result, tuple):  # probably `return key, value`
             if all(isinstance(item, tuple | list) and len(item) == 2 for item in result):
                 if len(result) == 2:
-                    setting.warn("two pairs", _two_readings(result, setting.progress))
+                    context.warn("two pairs", _two_readings(result, context.progress))
                 return result
         elif isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping):
             return result
@@ -78,8 +80,8 @@ def giving_pairs(function: Callable[..., Any], setting: Setting) -> Callable[...
         if not isinstance(result, int | float | str):
             yield from pairs_in(result)
         elif result and result is not True:
-            problem = f"{setting.progress.method} yields, and also returned {brief(result)}"
-            setting.warn(
+            problem = f"{context.progress.method} yields, and also returned {brief(result)}"
+            context.warn(
                 "return", f"{problem}, which is no pair and is left out. Yield it instead."
             )
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mrlib.application import contracts
-from mrlib.application.methods import Methods, Setting
+from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ApplicationError, brief, warn
 
 _ARGUMENTS = {"mapper": ("text", "doc_id"), "reducer": ("values",), "combiner": ("values",)}
@@ -48,13 +48,13 @@ class Functions(NamedTuple):
     def code(self, phase: str) -> Sequence[Any]:
         return [self.mapper, self.combiner] if phase == "map" else [self.reducer]
 
-    def start(self, setting: Setting) -> Methods:
-        mapper = contracts.giving_pairs(self.mapper, setting)
+    def start(self, context: TaskContext) -> Methods:
+        mapper = contracts.giving_pairs(self.mapper, context)
         methods = Methods(map=lambda doc_id, text: mapper(text, doc_id))
         if reducer := self.reducer:
             methods = methods._replace(reduce=lambda key, values: [(key, reducer(values))])
         if combiner := self.combiner:
-            combine = contracts.combining(lambda key, v: [(key, combiner(v))], setting.progress)
+            combine = contracts.combining(lambda key, v: [(key, combiner(v))], context.progress)
             methods = methods._replace(combine=combine)
         return methods
 

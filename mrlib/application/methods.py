@@ -47,7 +47,7 @@ class Methods(NamedTuple):
     after_reduce: Callable[[], Iterable[Pair]] = _no_pairs
 
 
-class Setting(NamedTuple):
+class TaskContext(NamedTuple):
     """What a task lends to the application that it runs."""
 
     phase: str
@@ -77,11 +77,11 @@ class Application(Protocol):
     def code(self, phase: str) -> Sequence[Any]:
         """Return what a phase runs: functions, commands, or (class, method's name) pairs."""
 
-    def start(self, setting: Setting) -> Methods:
+    def start(self, context: TaskContext) -> Methods:
         """Return the methods for one attempt."""
 
 
-Wrapper = Callable[[Methods, Setting], Methods]
+Wrapper = Callable[[Methods, TaskContext], Methods]
 
 
 class Wrapped(NamedTuple):
@@ -100,5 +100,5 @@ class Wrapped(NamedTuple):
     def code(self, phase: str) -> Sequence[Any]:
         return self.application.code(phase)
 
-    def start(self, setting: Setting) -> Methods:
-        return self.wrapper(self.application.start(setting), setting)
+    def start(self, context: TaskContext) -> Methods:
+        return self.wrapper(self.application.start(context), context)

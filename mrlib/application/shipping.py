@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from mrlib import ROOT
 from mrlib.application import drift, loading
 from mrlib.application.inspecting import file_of, look_up
-from mrlib.application.methods import Application, Methods, Setting
+from mrlib.application.methods import Application, Methods, TaskContext
 from mrlib.application.packing import method_lines, pack
 from mrlib.application.pins import Pins
 from mrlib.base.errors import MapReduceError
@@ -72,7 +72,7 @@ class Shipment(NamedTuple):
 
     # The worker's half.
 
-    def start(self, setting: Setting) -> Methods:
+    def start(self, context: TaskContext) -> Methods:
         if self.files is not None:
             import tempfile
 
@@ -80,12 +80,12 @@ class Shipment(NamedTuple):
 
             folder = tempfile.mkdtemp()  # in one that the Dask worker removes
             unpack(self.files, folder)
-            return self._moved_to(folder).start(setting._replace(sent=folder))
+            return self._moved_to(folder).start(context._replace(sent=folder))
 
         sys.path[:] = dict.fromkeys([*self.path, *sys.path])
         sys.argv[:] = self.argv
         pins = Pins(self.pins)
-        setting.scratch.enter_context(pins.installed())
+        context.scratch.enter_context(pins.installed())
         script = self._install_script(pins)
         try:
             with loading.importing():
@@ -99,8 +99,8 @@ class Shipment(NamedTuple):
             raise MapReduceError(loading.unguarded("a module of the application")) from None
         for cls in unpickler.load():  # they came by value; their instances will go by name
             setattr(script, cls.__name__, cls)
-        setting.scratch.enter_context(drift.watching(self.variables, setting.notes))
-        methods: Methods = application.start(setting._replace(params={**setting.params, **params}))
+        context.scratch.enter_context(drift.watching(self.variables, context.notes))
+        methods: Methods = application.start(context._replace(params={**context.params, **params}))
         return methods
 
     def _moved_to(self, folder: str) -> "Shipment":

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
+from mrlib.base.kinds import Trouble
+
 # The protocol's three Fault codes.
 RAISED = 1  # the application raised; another attempt may do better
 REFUSED = 2  # the call is wrong, or no retry can help
@@ -15,6 +17,7 @@ class MapReduceError(Exception):
     """A job could not be run, or failed.  The message says where, what and what to do."""
 
     exit_status = 1
+    trouble = Trouble.CRASH
 
     def _render_traceback_(self) -> list[str]:
         """Tell a notebook to show the message, which has the user's lines, and not our frames."""
@@ -30,6 +33,8 @@ class ConfigError(MapReduceError):
 class ApplicationError(ConfigError):
     """The application could not be loaded, or has the wrong shape."""
 
+    trouble = Trouble.IMPORT
+
 
 class ContractError(MapReduceError):
     """The application produced something that a job cannot use."""
@@ -40,11 +45,12 @@ class ServiceError(MapReduceError):
 
 
 class LostOutput(MapReduceError):
-    """Some map output is missing or damaged.  The message names its files."""
+    """Some map output is missing or damaged."""
 
-    @classmethod
-    def of(cls, files: Iterable[str], reason: str) -> "LostOutput":
-        return cls(f"{', '.join(files)} is lost: {reason}")
+    def __init__(self, files: Iterable[str], reason: str) -> None:
+        self.files = list(files)  # each is the `file` of a location
+        self.reason = reason
+        super().__init__(f"{', '.join(self.files)} is lost: {reason}")
 
 
 class Terminated(SystemExit):
@@ -70,7 +76,15 @@ def printable(text: str) -> str:
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
+    """Return "1 task" or "2 tasks"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def either(words: Iterable[str]) -> str:
+    """Return "a, b or c"."""
+    *others, last = words
+    return f"{', '.join(others)} or {last}"
 
 
 def format_size(size: float) -> str:

@@ -1,256 +1,266 @@
-"""Every option, defined once.  Each field of Options is a config key, a flag and a keyword."""
+"""Every option, defined once.
 
-import math
+Each field of Options is a config key, a flag and a keyword.  Its row gives its
+default, its parser, its help, and who acts on it.  The flags, the `job` struct and
+--resume all read this table, so a new option needs only a row here and one in
+docs/options.md.
+"""
+
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from mrlib.base.errors import ConfigError, brief, suggest
+from mrlib.base import parsers
+from mrlib.base.errors import ConfigError, brief, either, suggest
+from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
+from mrlib.base.records import InjectedFault
 
-PHASES = ("map", "reduce")
-FAULT_KINDS = ("kill", "hang", "slow", "tear")
-INPUT_FORMATS = ("lines", "file", "csv", "jsonl", "json", "path")
+PHASES = tuple(Phase)
 COMMANDS = ("mapper", "reducer", "combiner", "partitioner")
 MOST_MAP_TASKS = 10_000
 
-# The options that a worker acts on, and so those that a `job` struct may hold.
-FOR_MAPPERS = (
-    *("input_format", "encoding", "encoding_errors", "delimiter", "skip_rows", "columns"),
-    "skip_bad_records",
-)
-FOR_WORKERS = (*FOR_MAPPERS, "memory_mb", "output_format", "trace_rpc")
-
-# A parser takes text or a Python value.  Its ValueError says what it would accept.
-Parser = Callable[[Any], Any]
+_INPUT_FORMATS = [
+    kind for kind in InputFormat if kind not in (InputFormat.CHUNKS, InputFormat.BYTES)
+]
+_OUTPUT_FORMATS = [kind for kind in OutputFormat if kind is not OutputFormat.BYTES]
 
 
-def _text(value: Any) -> str:
-    text = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(text, str) or not text or "\0" in text:
-        raise ValueError("a name")
-    return text
+class For(Enum):
+    """Who acts on an option."""
+
+    MASTER = auto()  # it is not sent to the workers
+    WORKERS = auto()  # it is sent, in the `job` struct
+    READING = auto()  # it is sent, and decides what the records are, so --resume compares it
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(map(_text, value if isinstance(value, list | tuple) and value else [value]))
+class Row(NamedTuple):
+    """One option, as the table describes it."""
+
+    user: For
+    default: Any
+    parse: parsers.Parser
+    metavar: str  # what stands for its value in --help
+    help: str
 
 
-def _boolean(value: Any) -> bool:
-    word = str(value).lower()
-    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        raise ValueError("true or false")
-    return word in ("true", "yes", "on", "1")
+def _option(user: For, default: Any, parse: parsers.Parser, metavar: str, help: str) -> Any:
+    return field(default=default, metadata={"row": Row(user, default, parse, metavar, help)})
 
 
-def _number(
-    kind: type[float], wanted: str, low: float = -math.inf, high: float = math.inf
-) -> Parser:
-    def parse(value: Any) -> float:
-        try:
-            number = kind(str(value))
-        except ValueError:
-            raise ValueError(wanted) from None
-        if not low <= number <= high or number == math.inf:
-            raise ValueError(wanted)
-        return number
-
-    return parse
+def _switch(user: For, default: bool, help: str) -> Any:
+    return _option(user, default, parsers.boolean, "", help)
 
 
-_positive = _number(int, "a whole number, 1 or more", 1)
-_natural = _number(int, "a whole number, 0 or more", 0)
-
-
-def _choice(*words: str) -> Parser:
-    def parse(value: Any) -> str:
-        if str(value).lower() not in words:
-            raise ValueError(f"{', '.join(words[:-1])} or {words[-1]}")
-        return str(value).lower()
-
-    return parse
-
-
-def _encoding(value: Any) -> str:
-    try:
-        "".encode(value)
-    except (LookupError, TypeError, ValueError):
-        raise ValueError("a text encoding, such as utf-8, latin-1 or utf-16") from None
-    return str(value)
-
-
-def _delimiter(value: Any) -> str:
-    text = {"tab": "\t", "\\t": "\t"}.get(str(value).lower(), str(value))
-    if len(text) > 1 and not text.isalnum() and text[0] not in "\"'":
-        raise ConfigError(
-            f"delimiter must be one character, not {text!r}. For a longer one, leave it out, use "
-            f'input_format=lines, and write value.split("{text}") in map.'
-        )
-    if len(text) != 1 or not text.isascii() or text in '"\r\n\0':
-        raise ValueError("one ASCII character, such as ; or |, or the word tab")
-    return text
-
-
-def _columns(value: Any) -> tuple[str, ...]:
-    given = value if isinstance(value, list | tuple) else str(value).split(",")
-    names = tuple(str(name).strip() for name in given)
-    if not names or not all(names) or len(set(names)) < len(names):
-        raise ValueError("a different name for each column, with commas between them")
-    return names
-
-
-def _scheduler(value: Any) -> str:
-    """Take an address, or a Dask Client or cluster, which knows one."""
-    return _text(getattr(getattr(value, "scheduler", None), "address", value))
-
-
-def _address(value: Any) -> str:
-    host, _, port = str(value).rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise ValueError("HOST:PORT, such as 127.0.0.1:9000")
-    return str(value)
-
-
-def _faults(value: Any) -> tuple[str, ...]:
-    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    items = tuple(filter(None, "".join(text.lower().split()).split(",")))
-    if items == ("none",):
-        return ()
-    for item in items:
-        match item.split(":"):
-            case [kind, phase, task] if kind in FAULT_KINDS and phase in PHASES:
-                if task.isdecimal():
-                    continue
-        raise ValueError(
-            "KIND:PHASE:TASK, such as kill:map:0, where KIND is kill, hang, slow or tear "
-            "and PHASE is map or reduce"
-        )
-    return items
-
-
-def _option(default: Any, parse: Parser, metavar: str, help: str) -> Any:
-    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
+def _command(help: str) -> Any:
+    return _option(For.MASTER, "", parsers.text, "COMMAND", help)
 
 
 @dataclass(frozen=True)
 class Options:
     """A job's settings.  An empty or zero default means "not given"."""
 
-    application: str = _option("", _text, "NAME", "a class, NAME.py, or module:Class")
-    mapper: str = _option("", _text, "COMMAND", "a streaming mapper, in place of an application")
-    reducer: str = _option("", _text, "COMMAND", "a streaming reducer")
-    combiner: str = _option("", _text, "COMMAND", "a streaming combiner")
-    partitioner: str = _option("", _text, "COMMAND", "prints a region for each line of the map's")
-    input: tuple[str, ...] = _option((), _texts, "PATH", "files, folders or globs, with commas")
-    output: str = _option("", _text, "FOLDER", "where the answer goes")
-    N: int = _option(4, _positive, "N", "the number of mappers, and of reducers")
+    application: str = _option(
+        For.MASTER, "", parsers.text, "NAME", "a class, NAME.py, or module:Class"
+    )
+    mapper: str = _command("a streaming mapper, in place of an application")
+    reducer: str = _command("a streaming reducer")
+    combiner: str = _command("a streaming combiner")
+    partitioner: str = _command("prints a region for each line of the map's")
+    input: tuple[str, ...] = _option(
+        For.MASTER, (), parsers.texts, "PATH", "files, folders or globs, with commas"
+    )
+    output: str = _option(For.MASTER, "", parsers.text, "FOLDER", "where the answer goes")
+    N: int = _option(For.MASTER, 4, parsers.positive, "N", "the number of mappers, and of reducers")
     reducers: int | None = _option(
-        None, _natural, "R", "the number of reducers, if not N; 0 skips the shuffle"
+        For.MASTER,
+        None,
+        parsers.natural,
+        "R",
+        "the number of reducers, if not N; 0 skips the shuffle",
     )
     map_tasks: int = _option(
+        For.MASTER,
         0,
-        _number(int, f"a whole number from 1 to {MOST_MAP_TASKS:,}", 1, MOST_MAP_TASKS),
+        parsers.number(int, f"a whole number from 1 to {MOST_MAP_TASKS:,}", 1, MOST_MAP_TASKS),
         "M",
         "how many tasks the input is cut into, if not N",
     )
-    max_workers: int = _option(30, _positive, "COUNT", "the most mappers, or reducers, allowed")
-    resume: bool = _option(False, _boolean, "", "keep the tasks that an unfinished run finished")
-    trace_rpc: bool = _option(False, _boolean, "", "print every XML-RPC call and its reply")
-
-    kill_random: bool = _option(False, _boolean, "", "kill one random mapper and one reducer")
-    seed: int | None = _option(
-        None, _number(int, "a whole number"), "SEED", "makes every injected fault repeat"
+    max_workers: int = _option(
+        For.MASTER, 30, parsers.positive, "COUNT", "the most mappers, or reducers, allowed"
     )
-    faults: tuple[str, ...] = _option(
-        (), _faults, "KIND:PHASE:TASK", "kill, hang, slow or tear; map or reduce; tasks from 0"
+    resume: bool = _switch(For.MASTER, False, "keep the tasks that an unfinished run finished")
+    trace_rpc: bool = _switch(For.WORKERS, False, "print every XML-RPC call and its reply")
+
+    # Faults, and what is done about them.
+
+    kill_random: bool = _switch(For.MASTER, False, "kill one random mapper and one reducer")
+    seed: int | None = _option(
+        For.MASTER, None, parsers.integer, "SEED", "makes every injected fault repeat"
+    )
+    faults: tuple[InjectedFault, ...] = _option(
+        For.MASTER,
+        (),
+        parsers.faults,
+        "KIND:PHASE:TASK",
+        f"{either(FaultKind)}; map or reduce; tasks from 0",
     )
     chaos: float = _option(
-        0, _number(float, "from 0 to 1", 0, 1), "CHANCE", "the chance of a fault in each attempt"
+        For.MASTER,
+        0,
+        parsers.number(float, "from 0 to 1", 0, 1),
+        "CHANCE",
+        "the chance of a fault in each attempt",
     )
-    max_attempts: int = _option(4, _positive, "COUNT", "attempts per task before the job fails")
+    max_attempts: int = _option(
+        For.MASTER, 4, parsers.positive, "COUNT", "attempts per task before the job fails"
+    )
     task_timeout: float = _option(
+        For.MASTER,
         120,
-        _number(float, "a number of seconds, 0 or more", 0),
+        parsers.seconds,
         "SECONDS",
         "kill an attempt after this long without progress; 0 waits for ever",
     )
-    backups: bool = _option(False, _boolean, "", "run a second attempt beside a straggler")
-    skip_bad_records: int = _option(0, _natural, "K", "how many bad records may be skipped")
+    backups: bool = _switch(For.MASTER, False, "run a second attempt beside a straggler")
+    skip_bad_records: int = _option(
+        For.WORKERS, 0, parsers.natural, "K", "how many bad records may be skipped"
+    )
 
-    keep_intermediate: bool = _option(False, _boolean, "", "keep the shuffle's data in _job/")
-    storage: str = _option("files", _choice("files", "store"), "KIND", "files or store")
-    kv_store: str = _option("127.0.0.1:0", _address, "HOST:PORT", "where the store listens")
+    # Where data waits, and where servers run.
+
+    keep_intermediate: bool = _switch(For.MASTER, False, "keep the shuffle's data in _job/")
+    storage: StorageKind = _option(
+        For.MASTER, StorageKind.FILES, parsers.choice(*StorageKind), "KIND", either(StorageKind)
+    )
+    kv_store: str = _option(
+        For.MASTER, "127.0.0.1:0", parsers.address, "HOST:PORT", "where the store listens"
+    )
     data_service: str = _option(
-        "127.0.0.1:0", _address, "HOST:PORT", "where the Data Service listens"
+        For.MASTER, "127.0.0.1:0", parsers.address, "HOST:PORT", "where the Data Service listens"
     )
-    engine: str = _option(
-        "xmlrpc", _choice("xmlrpc", "inline", "dask"), "KIND", "xmlrpc, inline (for pdb) or dask"
+    engine: EngineKind = _option(
+        For.MASTER,
+        EngineKind.XMLRPC,
+        parsers.choice(*EngineKind),
+        "KIND",
+        "xmlrpc, inline (for pdb) or dask",
     )
-    scheduler: str = _option("", _scheduler, "ADDRESS", "a Dask scheduler, else a local cluster")
+    scheduler: str = _option(
+        For.MASTER, "", parsers.scheduler, "ADDRESS", "a Dask scheduler, else a local cluster"
+    )
     memory_mb: float = _option(
+        For.WORKERS,
         256,
-        _number(float, "a number of megabytes, 0.001 or more", 0.001),
+        parsers.number(float, "a number of megabytes, 0.001 or more", 0.001),
         "MB",
         "what a worker may hold before it spills to disk",
     )
 
-    input_format: str = _option("lines", _choice(*INPUT_FORMATS), "KIND", ", ".join(INPUT_FORMATS))
-    delimiter: str = _option("", _delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files")
-    skip_rows: int = _option(0, _natural, "COUNT", "for csv: the rows above the header")
-    columns: tuple[str, ...] = _option((), _columns, "NAMES", "for csv that has no header")
-    encoding: str = _option("utf-8-sig", _encoding, "NAME", "the input's encoding")
-    encoding_errors: str = _option(
-        "strict", _choice("strict", "replace"), "KIND", "strict, or replace what does not decode"
+    # Input and output.
+
+    input_format: InputFormat = _option(
+        For.READING,
+        InputFormat.LINES,
+        parsers.choice(*_INPUT_FORMATS),
+        "KIND",
+        either(_INPUT_FORMATS),
     )
-    output_format: str = _option(
-        "text", _choice("text", "jsonl", "values"), "KIND", "text, jsonl or values"
+    delimiter: str = _option(
+        For.READING, "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files"
+    )
+    quoting: bool = _switch(For.READING, True, "for csv: a field may stand in double quotes")
+    skip_rows: int = _option(
+        For.READING, 0, parsers.natural, "COUNT", "for csv: the rows above the header"
+    )
+    columns: tuple[str, ...] = _option(
+        For.READING, (), parsers.columns, "NAMES", "for csv that has no header"
+    )
+    encoding: str = _option(
+        For.READING, "utf-8-sig", parsers.encoding, "NAME", "the input's encoding"
+    )
+    encoding_errors: str = _option(
+        For.READING,
+        "strict",
+        parsers.choice("strict", "replace"),
+        "KIND",
+        "strict, or replace what does not decode",
+    )
+    output_format: OutputFormat = _option(
+        For.WORKERS,
+        OutputFormat.TEXT,
+        parsers.choice(*_OUTPUT_FORMATS),
+        "KIND",
+        either(_OUTPUT_FORMATS),
     )
 
     @property
     def regions(self) -> int:
+        """How many reducers there are, and so how many regions the keys are divided into."""
         return self.N if self.reducers is None else self.reducers
 
     @property
     def memory(self) -> int:
+        """memory_mb, in bytes."""
         return int(self.memory_mb * 2**20)
 
-    def tasks(self, phase: str) -> int:
-        return self.map_tasks or self.N if phase == "map" else self.regions
+    @property
+    def is_streaming(self) -> bool:
+        """Whether the application is made of commands."""
+        return self.input_format == InputFormat.BYTES
+
+    def tasks(self, phase: Phase) -> int:
+        if phase == Phase.REDUCE:
+            return self.regions
+        return self.map_tasks or self.N
+
+    def given(self) -> dict[str, Any]:
+        """Return the options that differ from their defaults."""
+        return {name: value for name, value in vars(self).items() if value != TABLE[name].default}
 
 
-FIELDS = {option.name: option for option in fields(Options)}
+TABLE: dict[str, Row] = {option.name: option.metadata["row"] for option in fields(Options)}
+
+FOR_WORKERS = [name for name, row in TABLE.items() if row.user is not For.MASTER]
+
+# What other toolkits, and our own function API, call two of the options.
+_OTHER_NAMES = {"num_mappers": "N", "mappers": "N", "num_reducers": "reducers"}
 
 
 def option_name(key: str) -> str:
     """Return the option that a key names, in any letter case."""
-    names = {name.lower(): name for name in FIELDS}
-    if key.lower() in names:
-        return names[key.lower()]
-    elsewhere = {"num_mappers": "N", "mappers": "N", "num_reducers": "reducers"}.get(key.lower())
-    hint = f" Did you mean {elsewhere}?" if elsewhere else suggest(key.lower(), FIELDS)
+    word = key.lower()
+    for name in TABLE:
+        if name.lower() == word:
+            return name
+    hint = suggest(word, TABLE)
+    if word in _OTHER_NAMES:
+        hint = f" Did you mean {_OTHER_NAMES[word]}?"
     raise ConfigError(f"There is no option {brief(key)}.{hint}")
 
 
 def parse_option(name: str, value: Any, called: str = "") -> Any:
     """Check and convert one option's value.  `called` is the user's word for the option."""
     try:
-        return FIELDS[name].metadata["parse"](value)
+        return TABLE[name].parse(value)
     except ValueError as wanted:
         raise ConfigError(f"{called or name} must be {wanted}, not {brief(value)}.") from None
 
 
-def make_options(settings: Mapping[str, Any]) -> Options:
-    """Return Options made of parsed settings, or say which of them conflict."""
-    options = Options(**{"seed": int.from_bytes(os.urandom(2), "big"), **settings})
+def make_options(values: Mapping[str, Any]) -> Options:
+    """Return Options made of parsed values, or say which of them conflict."""
+    random_seed = int.from_bytes(os.urandom(2), "big")
+    options = Options(**{"seed": random_seed, **values})
     for wanted, noun in (options.N, "mappers"), (options.regions, "reducers"):
         if wanted > options.max_workers:
             raise ConfigError(
                 f"{wanted} {noun} is more than max_workers, which is {options.max_workers}. "
                 "Ask for fewer, or raise max_workers."
             )
-    if options.scheduler and options.engine != "dask":
+    if options.scheduler and options.engine != EngineKind.DASK:
         raise ConfigError("scheduler names a Dask cluster, so it needs engine=dask.")
-    for name in "delimiter", "skip_rows", "columns":
-        if getattr(options, name) and options.input_format != "csv":
+    for name in "delimiter", "quoting", "skip_rows", "columns":
+        if name in options.given() and options.input_format != InputFormat.CSV:
             raise ConfigError(f"{name} applies to CSV, so it needs input_format=csv.")
     return options

@@ -9,6 +9,8 @@ The TypedDicts are XML-RPC structs.  docs/protocol.md explains their fields.
 
 from typing import Any, NamedTuple, TypedDict
 
+from mrlib.base.kinds import FaultKind, Phase
+
 Pair = tuple[Any, Any]
 Group = tuple[Any, list[Any]]  # a key, and some of its values
 
@@ -65,6 +67,17 @@ class Attempt(NamedTuple):
 class Winner(NamedTuple):
     attempt: Attempt
     reply: Reply
+
+
+class InjectedFault(NamedTuple):
+    """One item of the option `faults`."""
+
+    kind: FaultKind
+    phase: Phase
+    task: int
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.phase}:{self.task}"
 
 
 def worker_name(phase: str, task: int) -> str:

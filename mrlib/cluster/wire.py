@@ -16,6 +16,7 @@ from xml.parsers.expat import ExpatError
 from xmlrpc.client import Fault
 
 from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import Word
 from mrlib.cluster.trace import Trace
 
 BODY_LIMIT = 64 * 2**20
@@ -42,6 +43,8 @@ def _changed(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _escape(value: Any) -> Any:
+    if isinstance(value, Word):
+        return value.value
     if isinstance(value, str) and not (value.isascii() and value.isprintable()):
         return re.sub(_UNSAFE, lambda match: f"␛{ord(match[0]):04x}", value)
     if isinstance(value, bytes):

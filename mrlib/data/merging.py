@@ -173,7 +173,7 @@ class Merge:
             if source.file is None:
                 raise
             reason = str(error) if isinstance(error, batches.Damaged) else "it is missing"
-            raise LostOutput.of([source.file], reason) from None
+            raise LostOutput([source.file], reason) from None
 
     def _few_enough(self, sources: list[Source]) -> list[Source]:
         """Merge neighbours, no more than needed, until what is held of each source fits."""

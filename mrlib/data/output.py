@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from mrlib.base.records import Pair
-from mrlib.data import spelling
+from mrlib.data import value_text
 from mrlib.data.batches import BATCH_MEMORY, encode
 from mrlib.data.values import ATOMS, NotPlain, as_pair, capture, copy_plain
 
@@ -40,7 +40,7 @@ def render(pairs: Iterable[Pair], output_format: str) -> Iterator[Block]:
             if type(value) not in ATOMS:
                 pair = pair[0], copy_plain(value)
         except NotPlain:
-            spell = spelling.as_text
+            spell = value_text.as_text
         line = line_for(key, value, spell)
         if spell is not str or not line:
             pair, size = capture((key, value))
@@ -55,7 +55,7 @@ def render(pairs: Iterable[Pair], output_format: str) -> Iterator[Block]:
         yield block()
 
 
-def text_line(key: Any, value: Any, spell: Callable[[Any], str] = spelling.as_text) -> str:
+def text_line(key: Any, value: Any, spell: Callable[[Any], str] = value_text.as_text) -> str:
     line = spell(key)
     if "\t" in line:
         line = line.replace("\t", "\\t")
@@ -73,8 +73,8 @@ def _value_line(key: Any, value: Any, spell: Callable[[Any], str]) -> str:
 LINE_FORMATS: dict[str, Callable[[Any, Any, Callable[[Any], str]], str]] = {
     "text": text_line,
     "values": _value_line,
-    "jsonl": lambda key, value, spell: spelling.as_json(key, value) + "\n",
+    "jsonl": lambda key, value, spell: value_text.as_json(key, value) + "\n",
     # No option names these two.  They are for a command's lines, and for a step before the last.
     "bytes": lambda key, value, spell: f"{key}\n" if value is None else f"{key}\t{value}\n",
-    "none": lambda key, value, spell: "",
+    "pairs": lambda key, value, spell: "",
 }

@@ -12,7 +12,8 @@ from typing import Any
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, brief, warn
-from mrlib.base.options import COMMANDS, FIELDS, make_options, option_name, parse_option
+from mrlib.base.kinds import InputFormat, OutputFormat
+from mrlib.base.options import COMMANDS, TABLE, make_options, option_name, parse_option
 from mrlib.job import properties
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
@@ -126,26 +127,28 @@ class Settings:
         for name in names:
             if name not in self.values and (name != "N" or self.config):
                 raise ConfigError(
-                    f"{name} is missing: {FIELDS[name].metadata['help']}. "
+                    f"{name} is missing: {TABLE[name].help}. "
                     "Give it in the config, as a flag or as a keyword."
                 )
 
     def streaming_job(self) -> Job:
         """Return the job of the commands that `mapper`, `reducer` and so on name."""
-        from mrlib.application.commands import Command, Commands
+        from mrlib.streaming.commands import Command, Commands
 
         self.require("mapper")
         if "application" in self.values:
             raise ConfigError("A job has an application or commands, not both. Leave one out.")
         for name in "input_format", "output_format", "skip_bad_records", "encoding_errors":
-            if self.values.get(name, FIELDS[name].default) != FIELDS[name].default:
+            if self.values.get(name, TABLE[name].default) != TABLE[name].default:
                 raise ConfigError(f"A command reads and writes plain lines, so leave {name} out.")
         commands = {
             role: Command.parse(role, self.values[role], self.command_folders[role])
             for role in COMMANDS
             if role in self.values
         }
-        return self._job(Commands(**commands), input_format="bytes", output_format="bytes")
+        return self._job(
+            Commands(**commands), input_format=InputFormat.BYTES, output_format=OutputFormat.BYTES
+        )
 
     def job(self, application: Application | Pipeline) -> Job:
         if given := [role for role in COMMANDS if role in self.values]:
@@ -236,7 +239,7 @@ def _setting(name: str, entry: properties.Entry) -> str:
                 "or double each backslash."
             )
     for line in entry.continuations:
-        if line.partition("=")[0].strip().lower() in map(str.lower, FIELDS) and "=" in line:
+        if line.partition("=")[0].strip().lower() in map(str.lower, TABLE) and "=" in line:
             raise ValueError("the backslash at its end joins it to the next line. Remove it.")
     if re.search(r"\s#", raw):
         raise ValueError("a comment needs a line of its own. For a # in a value, write \\#.")

@@ -25,7 +25,7 @@ class Items:
         weakref.finalize(self, self._file.close)
         self._count = 0
         try:
-            for block in render(enumerate(iterable), "none"):
+            for block in render(enumerate(iterable), "pairs"):
                 self._file.write(block.typed)
                 self._count += block.pairs
         except ContractError as error:

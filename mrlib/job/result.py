@@ -13,7 +13,7 @@ from mrlib.base.errors import ConfigError, MapReduceError
 from mrlib.base.names import FORMAT, LOG, MANIFEST, SCRIPT, TYPED_PAIRS
 from mrlib.base.records import Pair
 from mrlib.data.batches import Damaged, MissingClass, read_items
-from mrlib.job.events import AttemptRecord, Event, attempts_in
+from mrlib.events.log import AttemptRecord, Event, attempts_in
 
 PAIRS_SHOWN = 10  # in a notebook
 
@@ -74,7 +74,7 @@ class JobResult:
         return f"<JobResult: {self._count:,} pairs in {self.output}>"
 
     def _repr_html_(self) -> str:
-        from mrlib.job.report import summary
+        from mrlib.views.report import summary
 
         try:
             first = list(islice(self.pairs(), PAIRS_SHOWN))

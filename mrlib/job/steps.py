@@ -24,16 +24,16 @@ from mrlib.application.survey import Survey
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError
 from mrlib.base.names import INTERMEDIATE, ITEMS, PINS, SIDE_FILES, STAGED, part_name
-from mrlib.base.options import FIELDS, FOR_WORKERS, PHASES, Options, make_options
+from mrlib.base.options import FOR_WORKERS, PHASES, TABLE, Options, make_options
 from mrlib.base.records import Reply, Struct, Winner
-from mrlib.cluster.faults import FaultPlan
+from mrlib.cluster.fault_plan import FaultPlan
 from mrlib.data.documents import Document, checksum_of, find_documents, not_text
 from mrlib.data.reader import over_limit
 from mrlib.data.splits import plan_splits
-from mrlib.job import resuming
-from mrlib.job.events import Log
+from mrlib.events.log import Log
 from mrlib.job.job import Items, Job
-from mrlib.job.journal import Journal
+from mrlib.resume import rule
+from mrlib.resume.journal import Journal
 from mrlib.storage.contract import Storage
 
 
@@ -53,14 +53,14 @@ def options_of_steps(job: Job) -> list[Options]:
             for fault in options.faults
             if _has_task(options, fault) or not any(_has_task(other, fault) for other in each)
         ]
-        output_format = options.output_format if number == len(stages) - 1 else "none"
+        output_format = options.output_format if number == len(stages) - 1 else "pairs"
         each[number] = replace(options, faults=tuple(faults), output_format=output_format)
         FaultPlan(each[number])  # which refuses faults that cannot be injected
     return each
 
 
 def _has_task(options: Options, fault: str) -> bool:
-    _, phase, task = fault.split(":")
+    _, phase, task = fault
     return int(task) < options.tasks(phase)
 
 
@@ -72,7 +72,7 @@ def make_steps(job: Job, folder: Path, log: Log, is_resumed: bool) -> Iterator["
     files = _copy_side_files(job.files, folder / SIDE_FILES)
     if is_resumed:
         applications = [stage.application for stage in stages]
-        resuming.forget_edited_work(applications, folders, log.not_kept)
+        rule.forget_edited_work(applications, folders, log.not_kept)
 
     counters: Counter[str] = Counter()
     for number, stage in enumerate(stages):
@@ -98,7 +98,7 @@ def _documents(job: Job, options: Options, folder: Path, log: Log) -> list[Docum
     for document in documents if options.input_format != "path" else ():
         if problem := not_text(document):
             # This is how a program had to read bytes before there was input_format=path.
-            if options.input_format != "file" or options.encoding == FIELDS["encoding"].default:
+            if options.input_format != "file" or options.encoding == TABLE["encoding"].default:
                 raise ConfigError(f"{problem} and open it in map.")
             log.warn(f"{problem}. It is read as {options.encoding} text.")
             break
@@ -168,17 +168,17 @@ class Step:
         # What the journal's work depends on.  Work that depended on anything else is stale.
         checksums = {name: checksum_of(path) for name, path in files.items()}
         digests = {phase: survey.digests for phase, survey in surveys.items()}
-        now = resuming.dependencies(options, self.application, params, checksums, digests)
-        self._inputs = [resuming.split_digest(split, options) for split in self.splits]
+        now = rule.dependencies(options, self.application, params, checksums, digests)
+        self._inputs = [rule.split_digest(split, options) for split in self.splits]
         self._journal = Journal(folder)
-        resuming.forget_stale_work(self._journal, folder, now, self._inputs, log.not_kept)
+        rule.forget_stale_work(self._journal, folder, now, self._inputs, log.not_kept)
 
     def _plain_job(self) -> Struct:
         """Return the `job` struct as a student's master would send it."""
         name, regions = self.application.name, self.options.regions
         job: Struct = {"application": name, "folder": str(self.folder), "reducers": regions}
         for option in FOR_WORKERS:
-            if (value := getattr(self.options, option)) != FIELDS[option].default:
+            if (value := getattr(self.options, option)) != TABLE[option].default:
                 job[option] = value
         return job
 
@@ -203,7 +203,7 @@ class Step:
     def kept(self, storage: Storage) -> dict[str, dict[int, Reply]]:
         """Return the replies that an earlier run left and that still hold, by phase and task."""
         log = self._log
-        kept = resuming.sound_work(self._journal, len(self.splits), storage.is_whole, log.not_kept)
+        kept = rule.sound_work(self._journal, len(self.splits), storage.is_whole, log.not_kept)
         for phase, replies in kept.items():
             for task, reply in sorted(replies.items()):
                 details = {"counters": reply["counters"], "notes": reply["notes"]}

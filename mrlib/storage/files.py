@@ -73,7 +73,7 @@ class WorkerFiles:
             else:
                 sources += [Source(location["file"], _opener(location), run) for run in runs]
         if lost:
-            raise LostOutput.of(lost, next(iter(lost.values())))
+            raise LostOutput(lost, next(iter(lost.values())))
         return sources
 
     def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:

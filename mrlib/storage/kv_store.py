@@ -124,7 +124,7 @@ class KeyValueStore:
             if total != int(winner["size"]):
                 raise batches.Damaged("some of it is missing")
         except batches.Damaged as error:
-            raise LostOutput.of([winner["file"]], str(error)) from None
+            raise LostOutput([winner["file"]], str(error)) from None
 
     def get(self, region: int, after: list[int]) -> list[Struct]:
         """Return a region's next batches, after one [mapper, number].  None are left at the end."""
@@ -138,7 +138,7 @@ class KeyValueStore:
         with self._lock, closing(self._db.execute(query, (region, *after))) as found:
             for mapper, number, writer, start, stop, run, groups in found:
                 if groups is None:
-                    raise LostOutput.of([writer], "it is missing")
+                    raise LostOutput([writer], "it is missing")
                 rows.append({"mapper": mapper, "number": number, "run": run, "groups": groups})
                 if (start, stop) != (0, -1):  # only these of its groups are in the region
                     rows[-1].update(start=start, stop=stop)

@@ -52,7 +52,8 @@ class Service:
             return getattr(proxy, method)(*sendable(arguments))
         except Fault as fault:
             if fault.faultCode == LOST:
-                raise LostOutput(fault.faultString) from None
+                files, _, reason = fault.faultString.rpartition(" is lost: ")
+                raise LostOutput([files], reason) from None
             raise MapReduceError(f"The {self.name} failed: {fault.faultString}") from None
         except CONNECTION_ERRORS as error:
             raise ServiceError(

@@ -180,7 +180,7 @@ class WorkerStore:
                 run = map(_trimmed, rows)
                 sources.append(Source.written_to(self._scratch.shared_file(), run, writer))
             except batches.Damaged as error:
-                raise LostOutput.of([writer], str(error)) from None
+                raise LostOutput([writer], str(error)) from None
         return sources
 
     def _get(self, region: int) -> Iterator[Struct]:

@@ -17,12 +17,13 @@ from mrlib.application.inspecting import look_up
 from mrlib.application.methods import Wrapper
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief, warn
 from mrlib.base.names import ITEMS, TYPED_PAIRS
-from mrlib.job.events import notes_in
+from mrlib.base.options import parse_option
+from mrlib.events.log import notes_in
+from mrlib.job.from_python import RunJob
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
 from mrlib.teaching import variations
 from mrlib.teaching.answers import Rules, first_difference, read_answer
-from mrlib.teaching.calling import RunJob
 from mrlib.teaching.trials import CALM, Trials, application_of, each_step, trials
 from mrlib.teaching.verdicts import Finding, Verdict
 
@@ -163,7 +164,7 @@ class _Check:
                 yield self._compare("combiner", f"the combiner {how}", wrapper)
         cause = "combiner" if defines("combine") else "distribution"
         yield self._try(cause, "the job's own options", partial(self._run_own, job))
-        faults = ("tear:map:0", "tear:reduce:0")[: 1 + bool(options.regions)]
+        faults = parse_option("faults", "tear:map:0,tear:reduce:0")[: 1 + bool(options.regions)]
         killed = partial(self._tried.run, job, faults=faults, max_attempts=2)
         yield self._try("faults", f"a mapper {'and a reducer ' * (len(faults) - 1)}killed", killed)
         if not self._is_streaming and not self._prefix:
@@ -230,7 +231,7 @@ class _Check:
         application = variations.InOneProcess(inner, self._tried.run_job, variables)
         outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
         timeout = job.options.task_timeout and job.options.task_timeout + 5 * self._seconds
-        changes = {**self._sequential, "reducers": 0, "output_format": "none"}
+        changes = {**self._sequential, "reducers": 0, "output_format": "pairs"}
         run = partial(self._tried.run, outer, task_timeout=timeout, skip_bad_records=0, **changes)
         finding = self._try("state", "everything in one process", run)
         message = finding and finding.message.replace(_CAUSES["state"], _ONE_PROCESS)
@@ -245,7 +246,7 @@ class _Check:
         name = f"the partitioner, with {regions} regions"
         seen: dict[Any, set[int]] = {}
         for seed in "123":
-            changes = {**self._sequential, "N": int(seed), "output_format": "none"}
+            changes = {**self._sequential, "N": int(seed), "output_format": "pairs"}
             try:
                 wrapper = partial(variations.probe, regions)
                 result = self._tried.run(self._job, wrapper, seed, **changes)

@@ -8,19 +8,19 @@ from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
-from mrlib.application.methods import Methods, Setting
+from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ConfigError, ContractError, brief, plural, printable, shorten
 from mrlib.base.names import part_name
 from mrlib.base.records import Group, Pair
 from mrlib.base.tracebacks import format_error
-from mrlib.data import keys, spelling
+from mrlib.data import keys, value_text
 from mrlib.data.formats import Chunks, split_chunk
 from mrlib.data.output import LINE_FORMATS, text_line
 from mrlib.data.values import as_pair
-from mrlib.job.events import wins_in
+from mrlib.events.log import wins_in
+from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.job.result import JobResult
-from mrlib.teaching.calling import RunJob
 from mrlib.teaching.trials import application_of, each_step, trials
 
 SHOWN = 8  # of any list
@@ -39,11 +39,11 @@ def explain(key: Any, job: Job, run_job: RunJob) -> str:
     results: list[JobResult] = []
     with trials(run_job) as tried:
         for name, step in each_step(job, results):
-            census = tried.run(step, _keys_only, reducers=1, storage="files", output_format="none")
+            census = tried.run(step, _keys_only, reducers=1, storage="files", output_format="pairs")
             index, found = _find(readings, census)
             if index is None:
                 story = _absent(readings, census)
-                results += [tried.run(step)] if step.options.output_format == "none" else []
+                results += [tried.run(step)] if step.options.output_format == "pairs" else []
             else:
                 results.append(tried.run(step, partial(_traced, found)))
                 story = "\n".join(_story(found, index, step, results[-1]))
@@ -138,7 +138,7 @@ def _story(key: Any, index: int, job: Job, result: JobResult) -> Iterator[str]:
             continue
         part = part_name(0 if options.storage == "store" else region)
         lines = plural(notes["wrote"][0], "line")
-        if options.output_format == "none":
+        if options.output_format == "pairs":
             yield f"\n5. reduce gave {plural(notes['wrote'][0], 'pair')} to the next step."
         elif options.input_format == "bytes":
             yield f"\n5. A command cannot be traced, but {part} has {lines} with this start."
@@ -157,7 +157,7 @@ def list_values(values: Sequence[Any], limit: int = SHOWN) -> str:
 # The wrappers, which run in the workers.
 
 
-def _keys_only(methods: Methods, setting: Setting) -> Methods:
+def _keys_only(methods: Methods, context: TaskContext) -> Methods:
     return Methods(
         before_map=methods.before_map,
         map=methods.map,
@@ -167,10 +167,10 @@ def _keys_only(methods: Methods, setting: Setting) -> Methods:
     )
 
 
-def _traced(wanted: Any, methods: Methods, setting: Setting) -> Methods:
-    notes, reader = setting.notes, setting.reader
+def _traced(wanted: Any, methods: Methods, context: TaskContext) -> Methods:
+    notes, reader = context.notes, context.reader
     notes.update(emitted=[0], records=[], combined=[], lines=[])
-    is_streaming = setting.options.input_format == "bytes"
+    is_streaming = context.options.input_format == "bytes"
     # What a command writes to a part is text, whatever its keys were.
     as_text = wanted.decode("utf-8", "surrogateescape") if is_streaming else wanted
 
@@ -178,7 +178,7 @@ def _traced(wanted: Any, methods: Methods, setting: Setting) -> Methods:
         for key, value in map(as_pair, pairs):
             if (
                 keys.admit(key, {})[0] in (wanted, as_text)
-                if setting.options.regions
+                if context.options.regions
                 else key == as_text
             ):
                 notes["emitted"][0] += 1
@@ -188,7 +188,7 @@ def _traced(wanted: Any, methods: Methods, setting: Setting) -> Methods:
 
     def origins() -> Iterator[str]:
         """Yield where each of the wanted key's pairs comes from, in the present record."""
-        first, key, value = record = setting.progress.item
+        first, key, value = record = context.progress.item
         name = reader.format.document.name
         if type(reader.format) is Chunks:  # ask the function about each line, to find which
             for line, text in enumerate(split_chunk(value), first):
@@ -214,7 +214,7 @@ def _traced(wanted: Any, methods: Methods, setting: Setting) -> Methods:
     def note_line(pair: Pair) -> None:
         notes["wrote"][0] += 1
         if len(notes["lines"]) < SHOWN:
-            line = LINE_FORMATS[setting.options.output_format](*pair, spelling.as_text)
+            line = LINE_FORMATS[context.options.output_format](*pair, value_text.as_text)
             notes["lines"].append(shorten(line[:-1] if line else brief(pair)))
 
     def reduce(key: Any, values: Sequence[Any]) -> Iterator[Pair]:

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from mrlib.base.errors import ApplicationError, Terminated
-from mrlib.base.options import COMMANDS, FIELDS
+from mrlib.base.options import COMMANDS, TABLE
 from mrlib.job.config import Settings
+from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.teaching.answers import Rules
-from mrlib.teaching.calling import RunJob
 from mrlib.teaching.check import check
 from mrlib.teaching.verdicts import Verdict
 
@@ -36,7 +36,7 @@ def check_submission(
     make_job: Callable[[Settings], Job],
     run_job: RunJob,
 ) -> bool:
-    timeout = settings.values.get("task_timeout", FIELDS["task_timeout"].default)
+    timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
     limit = 0 if flags.submission else flags.time_limit or 0  # --grade keeps the time itself
     whole, loading = _Deadline(limit), _Deadline(timeout if not limit or timeout < limit else 0)
     try:

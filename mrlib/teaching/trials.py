@@ -12,10 +12,10 @@ from typing import Any
 from mrlib.application.methods import Application, Wrapped, Wrapper
 from mrlib.application.pipelines import Pipeline, stages_of
 from mrlib.base.api import BUILT_IN_COUNTERS
+from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.job.result import JobResult
 from mrlib.job.steps import options_of_steps
-from mrlib.teaching.calling import RunJob
 
 # A trial is local, and suffers no fault that it did not ask for.
 CALM: dict[str, Any] = {

@@ -6,30 +6,30 @@ from functools import reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from mrlib.application.methods import Methods, Setting
+from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.records import Group, Pair
+from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
-from mrlib.teaching.calling import RunJob
 
 
-def plain(methods: Methods, setting: Setting) -> Methods:
+def plain(methods: Methods, context: TaskContext) -> Methods:
     return methods._replace(combine=None, partition=None)
 
 
-def uncombined(methods: Methods, setting: Setting) -> Methods:
+def uncombined(methods: Methods, context: TaskContext) -> Methods:
     return methods._replace(combine=None)
 
 
-def reordered(methods: Methods, setting: Setting) -> Methods:
+def reordered(methods: Methods, context: TaskContext) -> Methods:
     def reduce(key: Any, values: Sequence[Any]) -> Any:
         # Not simply reversed, which would leave the middle value, and any palindrome, in place.
         shuffled = [*values[1::2], *values[::2]]
         return methods.reduce(key, shuffled[::-1] if len(values) > 2 else shuffled)
 
-    return plain(methods, setting)._replace(reduce=reduce)
+    return plain(methods, context)._replace(reduce=reduce)
 
 
-def recombined(rounds: int, methods: Methods, setting: Setting) -> Methods:
+def recombined(rounds: int, methods: Methods, context: TaskContext) -> Methods:
     """Combine each key's values in groups of 1, 3, 9 and so on, and perhaps the results again."""
 
     def combine(groups: Iterable[Group]) -> Iterable[Group]:
@@ -48,7 +48,7 @@ def recombined(rounds: int, methods: Methods, setting: Setting) -> Methods:
     return methods._replace(combine=combine, partition=None)
 
 
-def probe(regions: int, methods: Methods, setting: Setting) -> Methods:
+def probe(regions: int, methods: Methods, context: TaskContext) -> Methods:
     """Give each key the set of regions that its pairs are sent to."""
 
     def regions_of(groups: Iterable[Group]) -> Iterable[Group]:
@@ -81,7 +81,7 @@ class InOneProcess(NamedTuple):
     def code(self, phase: str) -> Sequence[Any]:
         return ()
 
-    def start(self, setting: Setting) -> Methods:
+    def start(self, context: TaskContext) -> Methods:
         def run(key: Any, value: Any) -> Iterator[Pair]:
             for (module, name), value in self.variables.items():
                 *path, last = name.split(".")

@@ -11,11 +11,12 @@ from xmlrpc.client import Fault
 from zlib import crc32
 
 from mrlib.application import loading
-from mrlib.application.methods import Application, Methods, Setting
+from mrlib.application.methods import Application, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
 from mrlib.base import errors
 from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, brief, printable, shorten, suggest
+from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
 from mrlib.base.progress import Progress
 from mrlib.base.records import Notes, Pair, Reply, Struct, worker_name
@@ -23,9 +24,9 @@ from mrlib.data.output import Block, render
 from mrlib.data.reader import Reader, over_limit
 from mrlib.data.scratch import Scratch
 from mrlib.data.values import as_pair, capture
-from mrlib.job.blame import blame
 from mrlib.storage.contract import WorkerStorage
 from mrlib.storage.files import WorkerFiles
+from mrlib.worker.blame import blame
 
 # The application, and its parameters that are not text, where the master is in this process.
 AtHand = tuple[Application, dict[str, Any]]
@@ -72,10 +73,10 @@ class RunningTask:
         files = job.get("files", {})
         files = {name: self.storage.side_file(name, path) for name, path in files.items()}
         params = {**job.get("params", {}), **files, **(at_hand[1] if at_hand else {})}
-        setting = Setting(
+        context = TaskContext(
             phase, options, params, files, progress, self.counters, self.notes, scratch, self.reader
         )
-        self.methods = self._load(job, at_hand).start(setting)
+        self.methods = self._load(job, at_hand).start(context)
         if options.skip_bad_records:
             self.methods = self._skipping_bad_records(self.methods)
         progress.state = "working"
@@ -91,7 +92,7 @@ class RunningTask:
                 os.makedirs(job["folder"], exist_ok=True)
             storage = WorkerFiles(os.path.abspath(job["folder"]), self.options.regions)
         if "fault" in job:
-            from mrlib.storage.faulty import Faulty
+            from mrlib.worker.sabotage import Faulty
 
             return Faulty(storage, job["fault"], self.progress)
         return storage
@@ -170,7 +171,7 @@ def _options_in(job: Any) -> Options:
     settings = {"reducers": parse_option("reducers", job["reducers"]), "max_workers": 2**31}
     for name, value in job.items():
         if name.endswith("_format") and "task" in job:  # our master has some of its own
-            settings[name] = value
+            settings[name] = (InputFormat if name == "input_format" else OutputFormat)(value)
         elif name in FOR_WORKERS:
             settings[name] = parse_option(name, value)
         elif "task" not in job and name not in kinds and (hint := suggest(name, FOR_WORKERS, 0.8)):

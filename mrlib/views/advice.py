@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from mrlib.base.errors import plural
-from mrlib.job.events import Event, wins_in
+from mrlib.events.log import Event, wins_in
 
 SKEW = 1.5  # the busiest reducer is skewed if it has this many times the average load
 UNEVEN = 2  # the slowest mapper is, if it takes this many times the others' average

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from mrlib.application.bundles import files_needed
-from mrlib.application.methods import Methods, Setting
+from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ApplicationError, ContractError, MapReduceError, brief, plural
 from mrlib.base.records import Group, Pair
 from mrlib.data.documents import checksum_of
@@ -90,8 +90,8 @@ class Commands(NamedTuple):
     def code(self, phase: str) -> Sequence[Any]:
         return [self.mapper, self.combiner, self.partitioner] if phase == "map" else [self.reducer]
 
-    def start(self, setting: Setting) -> Methods:
-        streams = _Streams(self, setting)
+    def start(self, context: TaskContext) -> Methods:
+        streams = _Streams(self, context)
         return Methods(
             map=streams.map,
             combine=streams.combine if self.combiner else None,
@@ -104,21 +104,21 @@ class Commands(NamedTuple):
 class _Streams:
     """One task's use of the commands."""
 
-    def __init__(self, commands: Commands, setting: Setting) -> None:
+    def __init__(self, commands: Commands, context: TaskContext) -> None:
         self._commands = commands
-        self._setting = setting
+        self._context = context
         self._reducer: _Process | None = None
         self._keys: list[bytes] = []  # the reducer's first and last
 
     def map(self, path: str, blocks: Iterable[bytes]) -> Iterable[Pair]:
-        process = _Process(self._commands.mapper, self._setting, mapreduce_map_input_file=path)
+        process = _Process(self._commands.mapper, self._context, mapreduce_map_input_file=path)
         lines, last = 0, b"\n"
         for last in blocks:
             lines += last.count(b"\n")
             process.write(last)
         lines += not last.endswith(b"\n")
-        self._setting.counters.add("map_input_records", lines - 1)  # the task counts this call
-        if not self._setting.options.regions:
+        self._context.counters.add("map_input_records", lines - 1)  # the task counts this call
+        if not self._context.options.regions:
             return map(_as_text, chain.from_iterable(process.finish()))
         # Their order does not matter, so equal lines are split only once.
         counts = chain.from_iterable(Counter(some).items() for some in process.finish())
@@ -126,8 +126,8 @@ class _Streams:
 
     def combine(self, groups: Iterable[Group]) -> Iterator[Group]:
         assert self._commands.combiner
-        self._setting.progress.method = "combine"
-        process = _Process(self._commands.combiner, self._setting)
+        self._context.progress.method = "combine"
+        process = _Process(self._commands.combiner, self._context)
         combined: dict[bytes, list[bytes]] = {}
         for key, values in groups:
             combined[key] = []
@@ -143,8 +143,8 @@ class _Streams:
 
     def partition(self, groups: Iterable[Group], regions: int) -> Iterator[tuple[int, Group]]:
         assert self._commands.partitioner
-        self._setting.progress.method = "partition"
-        process, groups = _Process(self._commands.partitioner, self._setting, regions), list(groups)
+        self._context.progress.method = "partition"
+        process, groups = _Process(self._commands.partitioner, self._context, regions), list(groups)
         for key, values in groups:
             process.write(key + key.join(values))
         answers = chain.from_iterable(process.finish())
@@ -162,11 +162,11 @@ class _Streams:
             raise ContractError("The partitioner printed more lines than it was given.")
 
     def reduce(self, key: bytes, values: Sequence[bytes]) -> Iterable[Pair]:
-        setting = self._setting
-        ordered = iter(in_order(values, setting.options.memory // 2, setting.scratch.shared_file))
+        context = self._context
+        ordered = iter(in_order(values, context.options.memory // 2, context.scratch.shared_file))
         if not self._commands.reducer:
             return (_as_text(key + value) for value in ordered)
-        self._reducer = self._reducer or _Process(self._commands.reducer, setting)
+        self._reducer = self._reducer or _Process(self._commands.reducer, context)
         self._keys = [*self._keys[:1], key]
         while some := list(islice(ordered, 1000)):
             self._reducer.write(key + key.join(some))
@@ -175,7 +175,7 @@ class _Streams:
     def after_reduce(self) -> Iterable[Pair]:
         if not self._reducer:  # the region is empty
             return ()
-        self._setting.progress.method = "reduce"
+        self._context.progress.method = "reduce"
         first, last = (
             brief(key.decode("utf-8", "replace")) for key in self._keys[:1] + self._keys[-1:]
         )
@@ -200,12 +200,12 @@ class _Process:
     it writes, it never waits for us while we wait for it.
     """
 
-    def __init__(self, command: Command, setting: Setting, *arguments: Any, **variables: str):
+    def __init__(self, command: Command, context: TaskContext, *arguments: Any, **variables: str):
         self._command = command
-        self._setting = setting
+        self._context = context
         self._errors: deque[bytes] = deque(maxlen=ERROR_LINES)
         self._given = self._written = 0  # bytes
-        self._output = setting.scratch.enter_context(setting.scratch.new_file())
+        self._output = context.scratch.enter_context(context.scratch.new_file())
         environment = {"PYTHONIOENCODING": "utf-8:surrogateescape", **os.environ, **variables}
         environment.pop("PYTHONUNBUFFERED", None)  # which makes a script three times as slow
         words, folder = self._place()
@@ -223,24 +223,24 @@ class _Process:
                 f"The {command.role} {words[0]} cannot be run: {error.strerror}. A script needs "
                 "a #! line that names its interpreter, with no CR at its end."
             ) from None
-        setting.scratch.callback(self._end)
+        context.scratch.callback(self._end)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
     def _place(self) -> tuple[list[str], str]:
         """Return the words to run, and the working folder."""
-        command, setting = self._command, self._setting
+        command, context = self._command, self._context
         words, folder = list(command.words), command.folder
         for index, word in enumerate(words):
             path = os.path.join(folder, word)
-            if setting.sent and os.path.isfile(sent := os.path.join(setting.sent, Path(word).name)):
+            if context.sent and os.path.isfile(sent := os.path.join(context.sent, Path(word).name)):
                 path = sent
-            if os.path.isfile(path) and word not in setting.files:
-                words[index] = path if not index or setting.sent or setting.files else word
-        folder = folder if os.path.isdir(folder) else setting.sent
-        if setting.files:  # they go in a new folder, with links to all that the usual one holds
-            usual, folder = folder, setting.scratch.enter_context(setting.scratch.new_folder())
-            for name, path in setting.files.items():
+            if os.path.isfile(path) and word not in context.files:
+                words[index] = path if not index or context.sent or context.files else word
+        folder = folder if os.path.isdir(folder) else context.sent
+        if context.files:  # they go in a new folder, with links to all that the usual one holds
+            usual, folder = folder, context.scratch.enter_context(context.scratch.new_folder())
+            for name, path in context.files.items():
                 shutil.copyfile(path, os.path.join(folder, name))
             for name in os.listdir(usual):
                 with suppress(OSError):  # Windows may not allow links
@@ -253,9 +253,9 @@ class _Process:
             for line in iter(lambda: pipe.readline(2**16), b""):
                 if counter := _COUNTER.fullmatch(line):
                     name = b".".join(counter.group(1, 2)).decode("utf-8", "replace")
-                    self._setting.counters.add(name, int(counter[3]))
+                    self._context.counters.add(name, int(counter[3]))
                 if line.startswith(b"reporter:"):
-                    self._setting.progress.advance()
+                    self._context.progress.advance()
                     continue
                 self._errors.append(line[:500].rstrip())
                 with suppress(OSError):
@@ -285,10 +285,10 @@ class _Process:
             written = os.fstat(self._output.fileno()).st_size
             if self._written < written < 100 * self._given + 2**20:
                 self._written = written
-                self._setting.progress.advance()
+                self._context.progress.advance()
         status = self._process.wait()
         self._listener.join(1)  # a child that it left behind may hold the pipe
-        for path, checksum in () if self._setting.sent else self._command.checksums:
+        for path, checksum in () if self._context.sent else self._command.checksums:
             is_script = path.endswith(_SCRIPTS) or os.access(path, os.X_OK)
             if is_script and (not os.path.isfile(path) or checksum_of(path) != checksum):
                 raise MapReduceError(f"{path} changed while the job ran. Run the job again.")
@@ -304,10 +304,10 @@ class _Process:
     def _lines(self, file: IO[bytes]) -> Iterator[list[bytes]]:
         with file:
             file.seek(0)
-            while lines := file.readlines(min(2**20, self._setting.options.memory // 32 + 1)):
+            while lines := file.readlines(min(2**20, self._context.options.memory // 32 + 1)):
                 if not lines[-1].endswith(b"\n"):
                     lines[-1] += b"\n"
-                self._setting.progress.advance()
+                self._context.progress.advance()
                 yield lines
 
     def _end(self) -> None:

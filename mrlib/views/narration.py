@@ -9,9 +9,9 @@ from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import plural, printable, shorten, warn
 from mrlib.base.names import REPORT
 from mrlib.base.records import worker_name
-from mrlib.job.diagnosis import uneven_mappers
-from mrlib.job.events import Event, Listener, notes_in
-from mrlib.teaching.progress import Progress
+from mrlib.events.log import Event, Listener, notes_in
+from mrlib.views.advice import uneven_mappers
+from mrlib.views.progress_line import ProgressLine
 
 SKIPS_SHOWN = 10
 TASKS_SHOWN = 30  # of a phase.  Of the rest, only trouble is told.
@@ -20,14 +20,14 @@ TASKS_SHOWN = 30  # of a phase.  Of the rest, only trouble is told.
 def narrators(quiet: bool, verbose: bool) -> list[Listener]:
     if quiet:
         return [Warnings()]
-    progress = Progress(sys.stderr)
+    progress = ProgressLine(sys.stderr)
     return [Narrator(progress, verbose), progress, Warnings()]
 
 
 class Narrator:
     """Calls its method `_on_KIND`, if it has one, for each event."""
 
-    def __init__(self, progress: Progress, verbose: bool) -> None:
+    def __init__(self, progress: ProgressLine, verbose: bool) -> None:
         self._progress = progress
         self._verbose = verbose
         self._timeout = 0.0

@@ -8,7 +8,7 @@ from pathlib import Path
 from mrlib.base.errors import MapReduceError
 from mrlib.job.job import Job
 from mrlib.job.result import JobResult
-from mrlib.teaching.narration import narrators
+from mrlib.views.narration import narrators
 
 # The master, run_job(job, *listeners), as it is handed to this folder.
 RunJob = Callable[..., JobResult]

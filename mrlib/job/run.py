@@ -23,13 +23,13 @@ from mrlib.base.errors import (
     printable,
     say,
 )
-from mrlib.cluster.faults import repeat_flags
-from mrlib.job.events import Listener, Log, logged
+from mrlib.cluster.fault_plan import repeat_flags
+from mrlib.events.log import Listener, Log, logged
 from mrlib.job.job import Job
-from mrlib.job.journal import Journal
 from mrlib.job.result import JobResult
 from mrlib.job.steps import Step, make_steps, options_of_steps
 from mrlib.job.workspace import Workspace
+from mrlib.resume.journal import Journal
 from mrlib.storage.files import link
 
 
@@ -172,7 +172,7 @@ class Recording:
         return printable(message)
 
     def _write_log(self, folder: Path) -> None:
-        from mrlib.job.report import render
+        from mrlib.views.report import render
 
         events = self.log.events
         (folder / names.RECORD).mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,10 @@
-"""Faults on purpose: which attempts suffer them.  mrlib/storage/faulty.py inflicts them."""
+"""Faults on purpose: which attempts suffer them.  mrlib/worker/sabotage.py inflicts them."""
 
 from random import Random
 
 from mrlib.base.errors import ConfigError, plural
-from mrlib.base.options import FAULT_KINDS, PHASES, Options
+from mrlib.base.kinds import FaultKind
+from mrlib.base.options import PHASES, Options
 
 
 class FaultPlan:
@@ -18,7 +19,7 @@ class FaultPlan:
                 "so they cannot work with engine=inline."
             )
         for fault in options.faults:
-            kind, phase, task = fault.split(":")
+            kind, phase, task = fault
             if int(task) >= options.tasks(phase):
                 tasks = plural(options.tasks(phase), f"{phase} task")
                 raise ConfigError(f"faults names {fault}, but the job has {tasks}, from 0.")
@@ -42,14 +43,14 @@ class FaultPlan:
         dice = Random(f"{options.seed} {phase} {task} {number}")
         if number < options.max_attempts and dice.random() < options.chaos:
             return dice.choice(
-                [kind for kind in FAULT_KINDS if options.task_timeout or kind != "hang"]
+                [kind for kind in FaultKind if options.task_timeout or kind != "hang"]
             )
         return None
 
 
 def repeat_flags(options: Options) -> list[str]:
     """Return the flags that inject this run's faults again."""
-    flags = ["--faults", ",".join(options.faults)] if options.faults else []
+    flags = ["--faults", ",".join(map(str, options.faults))] if options.faults else []
     flags += ["--kill-random"] if options.kill_random else []
     flags += ["--chaos", str(options.chaos)] if options.chaos else []
     return [*flags, "--seed", str(options.seed)] if flags else []

@@ -6,7 +6,7 @@ from typing import Any
 
 from mrlib import __version__
 from mrlib.base.errors import suggest
-from mrlib.base.options import FIELDS
+from mrlib.base.options import TABLE
 
 # Hadoop's spellings that madoop knows.
 _HADOOP = {
@@ -127,13 +127,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--submission", nargs=2, help=argparse.SUPPRESS)  # from --grade: it, and its verdict's file
 
     add = parser.add_argument_group("options (each is also a config key; a flag wins)").add_argument
-    for name, option in FIELDS.items():
+    for name, option in TABLE.items():
         flag = "--" + name.replace("_", "-")
-        how: dict[str, Any] = {"help": option.metadata["help"]}
-        if option.default is False:
+        how: dict[str, Any] = {"help": option.help}
+        if isinstance(option.default, bool):
             how["action"] = argparse.BooleanOptionalAction
         else:
-            how["metavar"] = option.metadata["metavar"]
+            how["metavar"] = option.metavar
             how["action"] = "append" if name in ("input", "faults") else "store"
             how["help"] += f" (default: {option.default})" if option.default else ""
         add(*(["-N", flag] if name == "N" else [flag]), dest=name, **how)

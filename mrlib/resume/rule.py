@@ -17,11 +17,11 @@ from mrlib.application.digests import exact_digest
 from mrlib.application.methods import Application
 from mrlib.base.errors import plural
 from mrlib.base.names import PINS
-from mrlib.base.options import FOR_MAPPERS, PHASES, Options
+from mrlib.base.options import PHASES, TABLE, For, Options
 from mrlib.base.records import Location, Reply
 from mrlib.data.documents import checksum_of
 from mrlib.data.splits import Split
-from mrlib.job.journal import FORMAT, Journal
+from mrlib.resume.journal import FORMAT, Journal
 
 # Given a phase, a number of tasks and the reason, it says that they must run again.
 Explain = Callable[[str, int, str], None]
@@ -34,7 +34,7 @@ def forget_edited_work(
     applications: list[Application], folders: list[Path], explain: Explain
 ) -> None:
     """Before any step runs, drop from each one's journal what edits to the code have spoilt."""
-    from mrlib.job.edits import Edits
+    from mrlib.resume.edits import Edits
 
     edits = Edits(folders[-1] / PINS)
     for step, journal in enumerate(map(Journal, folders)):
@@ -54,7 +54,9 @@ def dependencies(
     code: Mapping[str, dict[str, str]],
 ) -> dict[str, dict[str, str]]:
     """Return what each phase's results depend on, by the words for it."""
-    settings: dict[str, Any] = {name: getattr(options, name) for name in FOR_MAPPERS}
+    settings: dict[str, Any] = {
+        name: getattr(options, name) for name, row in TABLE.items() if row.user is For.READING
+    }
     # A task that has finished gives the same under a higher limit, unless that changes its records.
     settings["skip_bad_records"] = options.input_format == "chunks" and not options.skip_bad_records
     settings.update(storage=options.storage, reducers=options.regions)

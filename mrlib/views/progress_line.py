@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import TextIO
 
 from mrlib.base.errors import format_size
-from mrlib.job.events import Event
+from mrlib.events.log import Event
 
 LIVE_SECONDS = 0.1  # between updates on a terminal
 PLAIN_SECONDS = 5.0  # and in a log
 BAR = 20
 
 
-class Progress:
+class ProgressLine:
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream or io.StringIO()  # pythonw has none
         self._live = self._stream.isatty() and os.environ.get("TERM") != "dumb"

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from mrlib import ROOT
 from mrlib.application.loading import find_application
 from mrlib.base.errors import ConfigError, MapReduceError, say
-from mrlib.base.options import COMMANDS, FIELDS
+from mrlib.base.options import COMMANDS, TABLE
+from mrlib.cli.flags import parse
 from mrlib.job.config import Settings
+from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
-from mrlib.teaching.calling import RunJob
-from mrlib.teaching.flags import parse
-from mrlib.teaching.narration import narrators
+from mrlib.views.narration import narrators
 
 
 def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None:
@@ -75,7 +75,7 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 
 
 def _settings(flags: argparse.Namespace) -> Settings:
-    keywords = {name: getattr(flags, name) for name in ("config", *FIELDS)}
+    keywords = {name: getattr(flags, name) for name in ("config", *TABLE)}
     for flag, keyword in ("param", "params"), ("file", "files"):
         keywords[keyword] = {}
         for assignment in getattr(flags, flag):

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from mrlib.base.errors import brief, format_size, plural, printable
-from mrlib.base.options import FIELDS
+from mrlib.base.options import TABLE
 from mrlib.base.records import Pair, worker_name
-from mrlib.job import diagnosis
-from mrlib.job.events import AttemptRecord, Event, attempts_in, notes_in, steps_in, wins_in
+from mrlib.events.log import AttemptRecord, Event, attempts_in, notes_in, steps_in, wins_in
+from mrlib.views import advice
 
 LANES = 60  # of one phase's timeline.  More tasks than this share lanes.
 MATRIX_ROWS = 32
@@ -129,7 +129,7 @@ def _step(step: list[Event]) -> str:
         f"engine={options['engine']}",
     ]
     name = f"Step {start['step']} of {start['steps']}: {start['name']}" if "step" in start else ""
-    uneven = diagnosis.uneven_mappers(step)
+    uneven = advice.uneven_mappers(step)
     sections = [
         f"<h1 class=step>{_text(name)}</h1>" if name else "",
         f"<p class=note>{' · '.join(facts)}</p>",
@@ -265,7 +265,7 @@ def _load(step: list[Event]) -> str:
         f"</span><span class=keys>{_heaviest(win['notes'])}</span></div>"
         for win, load in zip(reduced, loads, strict=True)
     )
-    load = diagnosis.reducers_load(step)
+    load = advice.reducers_load(step)
     skew = _text(load.skew).replace("{key}", _code(load.key))
     alert = f"<p class=alert id=skew><b>The load is skewed.</b> {skew}</p>" if skew else ""
     note = "Each line has a reducer's values, and its heaviest keys with theirs."
@@ -332,7 +332,7 @@ def _repeat(start: Event) -> str:
     options = {**options, "reducers": 0 if options["map_only"] else options["reducers"] or None}
     keywords = ", ".join(
         f"{name}={options[name]!r}"
-        for name, option in FIELDS.items()
+        for name, option in TABLE.items()
         if options[name] not in (option.default, "chunks", "bytes")
         and (name != "seed" or start["repeat"])
     )

@@ -53,7 +53,12 @@ class Log:
 
 def logged(options: Options) -> dict[str, Any]:
     """In a log, reducers=0 has always meant "as many as N"."""
-    return {**asdict(options), "reducers": options.reducers or 0, "map_only": not options.regions}
+    return {
+        **asdict(options),
+        "faults": list(map(str, options.faults)),
+        "reducers": options.reducers or 0,
+        "map_only": not options.regions,
+    }
 
 
 @dataclass

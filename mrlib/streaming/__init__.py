@@ -1,0 +1,1 @@
+"""Streaming: commands that read and write lines, as mappers and reducers.  You can skip this."""

@@ -1,0 +1,1 @@
+"""What shows a job: the narration, the progress line and the report.  All read its state."""
