@@ -79,6 +79,18 @@ def test_a_json_document_is_never_read_as_json_lines(skip):
     assert records(text, input_format="json") == [{"a": 1}, 2]
 
 
+@pytest.mark.parametrize("text", ['{\n"a": 1\n}\n{\n"a": 2\n}\n', "1\n[\n2\n]\n", "{}{}\n"])
+def test_advice_about_several_json_values_does_not_go_in_a_circle(text):
+    with pytest.raises(MapReduceError, match="several values, put . and . around them.*jq -c"):
+        records(text, input_format="json", skip_bad_records=9)
+
+
+@pytest.mark.parametrize("skip", [0, 99])
+def test_several_long_json_values_are_never_read_as_json_lines(skip):
+    with pytest.raises(MapReduceError, match="several values, put . and . around them.*jq -c"):
+        records("[\n1\n]\n[\n2\n]\n", input_format="jsonl", skip_bad_records=skip)
+
+
 def test_a_table_with_no_header(capsys, storage):
     text, options = "196\t242\t3\n186\t302\t3\n", {"input_format": "csv", "delimiter": "tab"}
     assert len(records(text, **options)) == 1

@@ -6,6 +6,8 @@ import lzma
 import os
 import random
 import re
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,11 +15,11 @@ import pytest
 from mapreduce import MapReduceError
 from mrlib.base.options import Options
 from mrlib.data import text as reading
-from mrlib.data.documents import find_documents
+from mrlib.data.documents import find_documents, passed_over_warning
 from mrlib.data.splits import plan_splits
 
 import jobs
-from support import lines, run, write
+from support import ROOT, command, lines, posix_only, run, write
 
 
 def records(**options):
@@ -134,3 +136,60 @@ def test_what_cannot_be_read_is_refused():
     Path("in/link").symlink_to("nowhere")
     with pytest.raises(MapReduceError, match="Cannot read the input .*link"):
         records(input="in")
+
+
+def warning_for(*locations, output=""):
+    passed_over = []
+    find_documents(map(os.path.abspath, locations), output, passed_over)
+    return passed_over_warning(passed_over)
+
+
+@pytest.mark.parametrize("location", ["photos", "photos/*.jpg", "photos/**/*.jpg"])
+def test_a_name_that_may_be_data_is_not_left_out_silently(location):
+    write("photos/DSC1.jpg", "x")
+    write("photos/_DSC2.jpg", "x")
+    warning = warning_for(location)
+    assert "_DSC2.jpg is left out" in warning
+    advised_pattern = warning.rpartition("a pattern like ")[2]
+    assert warning_for(location, advised_pattern) is None
+
+
+@pytest.mark.parametrize("location", ["_in", "_in/*", "_in/**/*"])
+def test_markers_and_litter_draw_no_warning(location):
+    markers = ["_SUCCESS", "_logs/history", "_job/events.jsonl", "_Output.failed/_job/report.html"]
+    for name in ["a", ".a.crc", "Thumbs.db", "__MACOSX/a", "_out/part-00000", *markers]:
+        write(f"_in/{name}", "x")
+    assert warning_for(location, output=os.path.abspath("_in/_out")) is None
+
+
+@posix_only
+def test_the_output_is_known_under_another_spelling(monkeypatch):
+    write("data/a.txt", "x")
+    write("data/out/part-00000", "old")
+    # As on a disk that ignores case: two spellings are one folder, and realpath keeps both.
+    if not os.path.exists("Data"):
+        os.symlink("data", "Data")
+    monkeypatch.setattr(os.path, "realpath", lambda path, **_: os.path.abspath(path))
+    output = os.path.abspath("Data/out")
+    for location in "data", "data/**/*":
+        documents = find_documents([os.path.abspath(location)], output)
+        assert [document.name for document in documents] == ["a.txt"]
+    with pytest.raises(MapReduceError, match="is in the output folder"):
+        find_documents([os.path.abspath("data/out/part-00000")], output)
+
+
+@posix_only
+@pytest.mark.skipif(not shutil.which("xz"), reason="it needs xz")
+def test_the_manuals_test_finds_an_xz_file_that_is_half_read():
+    manual = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
+    by_xz = re.search("^xz -dc .*", manual, re.MULTILINE)[0]
+    by_python = re.search('^python3 -c "(.*)"', manual, re.MULTILINE)[1]
+    cure = re.search("`(xz -dc .*?)`", manual)[1]
+    write("data.xz", lzma.compress(b"a\n") + bytes(4) + lzma.compress(b"b\n"))
+
+    is_half_read = len(records(input="data.xz", engine="inline")) < 2
+    size_by_xz = int(command("sh", "-c", by_xz).stdout)
+    size_by_python = int(command(sys.executable, "-c", by_python).stdout)
+    assert (size_by_xz != size_by_python) == is_half_read
+    command("sh", "-c", cure)
+    assert len(records(input="whole.xz", engine="inline")) == 2

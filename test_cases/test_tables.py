@@ -138,3 +138,76 @@ def test_malformed_json_names_its_place_or_is_skipped():
     with pytest.raises(MapReduceError, match="(?s)line 2 of data.jsonl.*column 7"):
         rows('1\n{"a": }\n3\n', "data.jsonl", input_format="jsonl")
     assert rows('1\n{"a": }\n3\n', input_format="jsonl", skip_bad_records=1) == [1, 3]
+
+
+def test_a_quoted_crlf_arrives_as_a_line_feed():
+    assert rows('id,note\r\n1,"x\r\ny"\r\n') == [{"id": "1", "note": "x\ny"}]
+
+
+@pytest.mark.parametrize("name", ["table.tsv", "table.tsv.gz"])
+@pytest.mark.parametrize("rows_above", [0, 1200])
+def test_stray_quotes_that_join_rows_draw_a_warning(name, rows_above, capsys):
+    notes = ["x" * 1000] * rows_above + ['"Jaws is long', "Alien is short", 'a reel of 12"']
+    data = ("id\tnote\n" + "".join(f"1\t{note}\n" for note in notes)).encode()
+    if name.endswith(".gz"):
+        data = gzip.compress(data)
+    assert len(rows(data, name)) == rows_above + 1
+    warning = capsys.readouterr().err
+    assert f"{name}, line {rows_above + 2}: a quote here joins" in warning
+    assert "quoting=false" in warning
+    assert [row["note"] for row in rows(data, name, quoting=False)] == notes
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,note\n1,"two\nlines"\n',
+        'id,note\n1,"Dear Ann\nYes, please"\n2,"two\nlines"\n',
+        'note\n"two\nlines"\n',
+    ],
+)
+def test_real_line_breaks_in_quotes_draw_no_warning(text, capsys):
+    assert all("\n" in row["note"] for row in rows(text))
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("note", ['"Jaws" is long', '"Jaws is long'])
+def test_a_refused_quote_is_read_without_quoting(note):
+    text = f"id\tnote\n1\t{note}\n2\tb\n"
+    with pytest.raises(MapReduceError, match="(?s)line 2.*quoting=false"):
+        rows(text, "table.tsv")
+    got = rows(text, "table.tsv", quoting=False, engine="xmlrpc", N=2)
+    assert [row["note"] for row in got] == [note, "b"]
+
+
+def test_without_quoting_a_table_is_cut_after_a_quote():
+    text = 'n,note\n1,"a\n' + "1,b\n" * 99
+    run(jobs.SumColumn, text, input_format="csv", quoting=False, engine="inline")
+    ended = [event for event in events(kind="attempt_ended") if event["phase"] == "map"]
+    assert all(event["counters"]["map_input_records"] > 40 for event in ended)
+
+
+@pytest.mark.parametrize("header", ["User,Film", "film,user", "USER,Movie"])
+def test_a_header_that_is_taken_as_data_draws_a_warning(header, capsys):
+    text = f"{header}\nann,Jaws\n"
+    assert len(rows(text, columns="user,film")) == 2
+    assert "looks like a header. If it is one, leave columns out" in capsys.readouterr().err
+    assert rows(text, columns="user,film", skip_rows=1) == [{"user": "ann", "film": "Jaws"}]
+    assert not capsys.readouterr().err
+
+
+def test_data_that_holds_a_columns_name_draws_no_warning(capsys):
+    assert len(rows("word,5\n", columns="word,count")) == 1
+    assert not capsys.readouterr().err
+
+
+def test_a_header_that_no_other_file_shares_draws_a_warning(capsys):
+    write("in/a.csv", "user,film\nann,Jaws\n")
+    write("in/b.csv", "bob,Alien\ncy,Up\n")
+    write("in/empty.csv", "")
+    rows(None, "in")
+    assert "b.csv: ['bob', 'Alien'] is taken as the header" in capsys.readouterr().err
+    write("in/b.csv", "user,town\nbob,Leeds\n")
+    rows(None, "in")
+    assert not capsys.readouterr().err

@@ -1,4 +1,9 @@
-"""A piece of a document: the unit of which splits are made, and its form on the wire."""
+"""A piece of a document: the unit of which splits are made.
+
+The master sends a mapper no data, but only where to find it: a Piece, as an XML-RPC
+struct.  The mapper opens the file itself, and reads it through a PieceFile, which
+stops at the piece's end and checks that the bytes are those that the master saw.
+"""
 
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
@@ -10,6 +15,17 @@ from mrlib.base.records import Struct
 from mrlib.data.documents import Document
 
 
+class Checksums(NamedTuple):
+    """A document's CRC-32 as far as a piece's start, and as far as its end.
+
+    A CRC can be continued.  So a mapper starts from the first, adds the piece's bytes,
+    and must arrive at the second.
+    """
+
+    at_start: int
+    at_end: int
+
+
 class Piece(NamedTuple):
     """Whole records from one document: lines[start_line:end_line], at bytes[start:end]."""
 
@@ -19,11 +35,15 @@ class Piece(NamedTuple):
     start_line: int = 0
     end_line: int | None = None  # None for a document that was not cut, and so not counted
     preface: Any = None  # what the format needs to start reading here
-    checksums: tuple[int, int] | None = None  # the document's CRC-32 as far as start, and end
+    checksums: Checksums | None = None  # None if the master has not read the document
 
     @classmethod
     def whole(cls, document: Document) -> "Piece":
         return cls(document, 0, document.size)
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
 
     def __str__(self) -> str:
         if self.end_line is None:
@@ -33,6 +53,7 @@ class Piece(NamedTuple):
         return name_lines(self.document.name, self.start_line + 1, self.end_line)
 
     def to_struct(self) -> Struct:
+        """Return the piece as docs/protocol.md gives it.  Lines count from 1 there."""
         struct: Struct = {"file": self.document.path}
         if self.end_line is not None:
             struct.update(first_line=self.start_line + 1, last_line=self.end_line)
@@ -40,7 +61,7 @@ class Piece(NamedTuple):
             struct["name"] = self.document.name
         struct.update(start=self.start, end=self.end)
         if self.checksums:
-            struct["crc32"] = "{:x}-{:x}".format(*self.checksums)
+            struct["crc32"] = f"{self.checksums.at_start:x}-{self.checksums.at_end:x}"
         if self.preface is not None:
             struct["preface"] = self.preface
         if self.document.is_typed:
@@ -49,22 +70,26 @@ class Piece(NamedTuple):
 
     @classmethod
     def from_struct(cls, struct: Struct) -> "Piece":
-        path, end = struct["file"], int(struct["end"])
+        path = struct["file"]
         name = struct.get("name") or last_name(path)
-        before, _, after = struct.get("crc32", "").partition("-")
-        return cls(
-            Document(name, path, end, "typed" in struct),
-            int(struct["start"]),
-            end,
-            int(struct.get("first_line", 1)) - 1,
-            int(struct["last_line"]) if "last_line" in struct else None,
-            struct.get("preface"),
-            (int(before, 16), int(after, 16)) if after else None,
-        )
+        # A number that is too large for XML-RPC comes as text.
+        start = int(struct["start"])
+        end = int(struct["end"])
+        start_line = int(struct.get("first_line", 1)) - 1
+        end_line = int(struct["last_line"]) if "last_line" in struct else None
+        checksums = None
+        at_start, _, at_end = struct.get("crc32", "").partition("-")
+        if at_end:
+            checksums = Checksums(int(at_start, 16), int(at_end, 16))
+        # A mapper is not told the document's size, and never reads past the piece.
+        document = Document(name, path, size=end, is_typed="typed" in struct)
+        return cls(document, start, end, start_line, end_line, struct.get("preface"), checksums)
 
 
 def name_lines(name: str, first: int, last: int) -> str:
-    return f"lines {first}-{last} of {name}" if last > first else f"line {first} of {name}"
+    if last > first:
+        return f"lines {first}-{last} of {name}"
+    return f"line {first} of {name}"
 
 
 class PieceFile:
@@ -77,26 +102,30 @@ class PieceFile:
     def __init__(
         self, file: IO[bytes], piece: Piece, advance: Callable[[int], None] = lambda size: None
     ) -> None:
-        self.checksum = piece.checksums[0] if piece.checksums else 0
-        self._expected = piece.checksums[1] if piece.checksums else None
+        self.checksum = piece.checksums.at_start if piece.checksums else 0
+        self.used = piece.start  # as tell(), less what a decompressor has read ahead
         self._file = file
-        self._document = piece.document
-        self._position, self._end = piece.start, piece.end
+        self._piece = piece
+        self._position = piece.start
         self._advance = advance
 
     def tell(self) -> int:
         return self._position
 
     def read(self, size: int) -> bytes:
-        size = min(size, self._end - self._position)
+        size = min(size, self._piece.end - self._position)
         data = self._file.read(size)
         self._position += len(data)
         self.checksum = crc32(data, self.checksum)
-        is_wrong = self._position == self._end and self._expected not in (None, self.checksum)
-        if len(data) < size or is_wrong:
-            raise changed(self._document)
+        if len(data) < size or self._ended_wrong():
+            raise changed(self._piece.document)
         self._advance(size)
         return data
+
+    def _ended_wrong(self) -> bool:
+        if self._position < self._piece.end or self._piece.checksums is None:
+            return False
+        return self.checksum != self._piece.checksums.at_end
 
     def read_to_end(self) -> None:
         while self.read(2**20):

@@ -1,44 +1,59 @@
-"""A mapper's input: the records of its split, their names in messages, and skipping bad ones."""
+"""A mapper's input: the records of its split, one piece after another.
+
+The Reader gives each piece to its document's format, which finds the records.  It
+also answers for the record that is being mapped: what to call it in a message, and how
+much of the split lies before it.  And it keeps the list of the bad records that were
+skipped (section 4.6 of the paper), whether a format or `map` found them bad.
+
+Our master's pieces have byte offsets.  A piece that is written by hand may have only a
+file, and perhaps a first and a last line.  Then the file is read from its top.
+"""
 
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, takewhile
-from typing import IO, Any
+from itertools import chain
+from typing import IO, Any, NamedTuple
 
 from mrlib.base.errors import MapReduceError, brief
+from mrlib.base.kinds import InputFormat
 from mrlib.base.options import Options
 from mrlib.base.records import Struct
-from mrlib.data import formats, text
+from mrlib.data import formats, json_formats, text
 from mrlib.data.documents import Document, not_text
-from mrlib.data.formats import Lines, Record
+from mrlib.data.formats import Format, Record, Stretch
 from mrlib.data.pieces import Piece, PieceFile
+from mrlib.data.stored_pairs import Pairs
 
 # Given a split, it yields a file for each piece in turn, positioned at the piece's start.
 Open = Callable[[list[Struct]], Iterator[IO[bytes]]]
 
-_FORMATS = {
-    "lines": Lines,
-    "file": formats.File,
-    "json": formats.Json,
-    "jsonl": formats.JsonLines,
-    "path": formats.Paths,
-    "chunks": formats.Chunks,  # for plain functions
-    "bytes": formats.Stream,  # for commands
+_FORMATS: dict[InputFormat, type[Format]] = {
+    InputFormat.LINES: formats.Lines,
+    InputFormat.FILE: formats.File,
+    InputFormat.JSON: json_formats.Json,
+    InputFormat.JSONL: json_formats.JsonLines,
+    InputFormat.PATH: formats.Paths,
+    InputFormat.CHUNKS: formats.Chunks,
+    InputFormat.BYTES: formats.Stream,
 }
 
+# How text.MARK looks in the ascii() of a value, however deep in lists and dicts it is.
+_ESCAPED_MARK = ascii(text.MARK).strip("'")
 
-def format_of(document: Document, options: Options) -> Lines:
+
+def format_of(document: Document, options: Options) -> Format:
     if document.is_typed:
-        return formats.Pairs(document, options)
-    if options.input_format == "csv":
-        from mrlib.data.tables import Csv
+        return Pairs(document, options)
+    if options.input_format == InputFormat.CSV:
+        from mrlib.data.tables import Csv  # here, so that other jobs' workers start sooner
 
         return Csv(document, options)
     return _FORMATS[options.input_format](document, options)
 
 
 def open_in_place(split: list[Struct]) -> Iterator[IO[bytes]]:
+    """An Open for a mapper that can see the input's own files."""
     for piece in split:
         if not os.path.isfile(piece["file"]):
             raise MapReduceError(
@@ -50,91 +65,195 @@ def open_in_place(split: list[Struct]) -> Iterator[IO[bytes]]:
             yield file
 
 
+class _Reading(NamedTuple):
+    """The piece that is being read.  It is one object, so status() never sees half a change."""
+
+    piece: Piece
+    format: Format
+    number: int  # in the split, from 0
+    bytes_before: int  # in the earlier pieces
+
+
 class Reader:
-    format: Lines  # of the piece that is being read
+    """The records of one split.  A method that takes a record wants the one being mapped."""
 
     def __init__(self, options: Options, advance: Callable[[int], None]) -> None:
+        """`advance` is told the size of each block of bytes that is read."""
         self.skipped: list[dict[str, Any]] = []
         self.rejected = 0  # of those, how many `map` never saw
         self._options = options
         self._advance = advance
-        self._wanted = 1, math.inf  # lines
+        self._reading: _Reading | None = None
+        self._first_line = 1  # these two are for a piece that is written by hand
+        self._last_line = math.inf
+        self._bytes_done = 0
         self._described: tuple[Record | None, str] = None, ""
 
-    def records(self, split: list[Struct], open_pieces: Open) -> Iterator[Record]:
-        pieces = zip(split, open_pieces(split), strict=True)
-        return chain.from_iterable(chain.from_iterable(self._read(*piece) for piece in pieces))
+    @property
+    def format(self) -> Format:
+        """The format of the piece that is being read."""
+        assert self._reading
+        return self._reading.format
 
-    def _read(self, struct: Struct, file: IO[bytes]) -> Iterator[Iterable[Record]]:
-        if "end" in struct:
-            piece = Piece.from_struct(struct)
-            self.format = format_of(piece.document, self._options)
-        else:
-            piece = self._whole_document(struct, file)
-        source = PieceFile(file, piece, self._advance)
-        records = self.format.read(source, piece, self._reject)
-        if "end" not in struct:
-            first, last = self._wanted
-            records = (r for r in takewhile(lambda r: r[0] <= last, records) if r[0] >= first)
-        yield self._decodable(records) if self._options.skip_bad_records else records
-        if piece.checksums:
-            source.read_to_end()
+    # Reading.
+
+    def records(self, split: list[Struct], open_pieces: Open) -> Iterator[Record]:
+        # Unlike `yield from`, chain runs no Python code for each record.
+        return chain.from_iterable(self._records_by_piece(split, open_pieces))
+
+    def _records_by_piece(
+        self, split: list[Struct], open_pieces: Open
+    ) -> Iterator[Iterable[Record]]:
+        bytes_before = 0
+        files = open_pieces(split)
+        for number, (struct, file) in enumerate(zip(split, files, strict=True)):
+            has_offsets = "end" in struct
+            if has_offsets:
+                piece = Piece.from_struct(struct)
+                self._first_line, self._last_line = 1, math.inf
+            else:
+                piece = self._whole_document(struct, file)
+                self._first_line, self._last_line = _wanted_lines(struct)
+            format = format_of(piece.document, self._options)
+            self._reading = _Reading(piece, format, number, bytes_before)
+
+            source = PieceFile(file, piece, self._advance)
+            records = format.read(source, piece, self._reject)
+            if not has_offsets:
+                records = self._on_wanted_lines(records)
+            if self._options.skip_bad_records:
+                records = self._decodable(records)
+            yield records
+
+            # All of them have been mapped by now.
+            if piece.checksums:
+                source.read_to_end()  # the checksum is compared at the last byte
+            format.stretch = Stretch(piece.end, piece.end)
+            bytes_before += piece.size
 
     def _whole_document(self, struct: Struct, file: IO[bytes]) -> Piece:
-        """Prepare for a piece that gives no byte offsets: read from the top, and count lines."""
+        """Do the master's part for a piece that is written by hand."""
         path = os.path.abspath(struct["file"])
-        document = Document(struct.get("name", os.path.basename(path)), path, os.path.getsize(path))
-        if (problem := not_text(document)) and self._options.input_format != "path":
+        name = struct.get("name", os.path.basename(path))
+        document = Document(name, path, os.path.getsize(path))
+        problem = not_text(document)
+        if problem and self._options.input_format != InputFormat.PATH:
             raise MapReduceError(f"{problem}.")
-        self.format = format_of(document, self._options)
-        preface = self.format.preface(file) if self._options.input_format == "csv" else None
-        file.seek(0)
-        last = int(struct["last_line"]) if "last_line" in struct else math.inf
-        self._wanted = int(struct.get("first_line", 1)), last
-        return Piece.whole(document)._replace(preface=preface)
+        piece = Piece.whole(document)
+        if self._options.input_format == InputFormat.CSV:
+            header = format_of(document, self._options).preface(file)
+            piece = piece._replace(preface=header)
+            file.seek(0)
+        return piece
 
-    def _decodable(self, records: Iterable[Record]) -> Iterator[Record]:
+    def _on_wanted_lines(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            if self.format.has_junk and ascii(text.MARK)[1:-1] in ascii(record[2]):
-                shown = str(record[2]).replace(text.MARK, "\ufffd")
-                problem = f"It is not {self._options.encoding.removesuffix('-sig')} text."
-                self._reject(record[0], self.format.last_line(record), shown, problem)
-            else:
+            line, _, _ = record
+            if line > self._last_line:
+                return
+            if line >= self._first_line:
                 yield record
 
+    # The record that is being mapped.  status() calls these from another thread.
+
     def name(self, record: Record) -> str:
-        return self.format.name(record[0], self.format.last_line(record))
+        """Name a record for people, as in "line 7 of a.txt"."""
+        line, _, _ = record
+        return self.format.name(line, self.format.last_line(record))
+
+    def identify(self, record: Record) -> str:
+        """Name a record for programs, by its piece and its line, as in "0:7".
+
+        It is the same in every attempt, and no other record of the split has it.  name()
+        does not promise that: two lists of items both have an "item 0".
+        """
+        assert self._reading
+        line, _, _ = record
+        return f"{self._reading.number}:{line}"
 
     def describe(self, record: Record) -> str:
-        _, key, value = record
-        if self._options.input_format == "bytes":
+        """Name a record and show its start, in words that can follow "map failed"."""
+        if self._options.is_streaming:
             return f"on {self.name(record)}"
-        last, words = self._described
-        if record is not last:  # status() asks again and again, and a large record takes long
+        described, words = self._described
+        if record is not described:  # status() asks again and again, and a large record takes long
+            _, key, value = record
             shown = (key, value) if self.format.document.is_typed else value
             words = f"on {self.name(record)}: {brief(shown)}"
             self._described = record, words
         return words
 
+    def bytes_done(self, record: Record | None) -> int:
+        """Estimate how many of the split's bytes lie before a record.  It never falls.
+
+        The file's position would not do, since it runs a block ahead of `map`.  So a format
+        notes which lines each block holds, and the record's line is placed among those.
+        Between two records, pass None.
+        """
+        reading = self._reading
+        if reading is None:
+            return 0
+        done = reading.bytes_before
+        stretch = reading.format.stretch
+        if stretch is not None:
+            line = stretch.first_line
+            if record is not None:
+                line, _, _ = record
+            done += stretch.offset_of(line) - reading.piece.start
+        self._bytes_done = max(self._bytes_done, done)
+        return self._bytes_done
+
+    # Bad records.
+
     def skip(self, first: int, last: int, record: Any, error: str) -> bool:
-        """Note a bad record.  Return False if it is one more than may be skipped."""
+        """Note a bad record on these lines.  Return False if no more may be skipped."""
         if len(self.skipped) >= self._options.skip_bad_records:
             return False
-        where = {"file": self.format.document.name, "line": first, "last": last}
-        place = self.format.name(first, last)
-        self.skipped.append({**where, "place": place, "record": brief(record), "error": error})
+        note = {
+            "file": self.format.document.name,
+            "line": first,
+            "last": last,
+            "place": self.format.name(first, last),
+            "record": brief(record),
+            "error": error,
+        }
+        self.skipped.append(note)
         return True
 
     def _reject(self, first: int, last: int, record: str, problem: str) -> None:
-        if not self._wanted[0] <= first <= self._wanted[1]:
-            return
+        """Skip a record that cannot be read, or stop the task if it may not be skipped."""
+        if not self._first_line <= first <= self._last_line:
+            return  # it is another task's
         self.rejected += 1
         if not self.skip(first, last, record, problem):
-            place, advice = self.format.name(first, last), over_limit(self._options)
+            place = self.format.name(first, last)
+            advice = over_limit(self._options)
             raise MapReduceError(f"Cannot read {place}: {brief(record)}\n{problem}\n{advice}")
+
+    def _decodable(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Reject the records in which the decoder has left its mark, and yield the rest."""
+        format = self.format
+        encoding = self._options.encoding.removesuffix("-sig")
+        for record in records:
+            if format.has_junk:
+                line, _, value = record
+                if _ESCAPED_MARK in ascii(value):
+                    shown = str(value).replace(text.MARK, "\ufffd")
+                    last_line = format.last_line(record)
+                    self._reject(line, last_line, shown, f"It is not {encoding} text.")
+                    continue
+            yield record
+
+
+def _wanted_lines(struct: Struct) -> tuple[int, float]:
+    """Return the first and last line of a piece that is written by hand."""
+    first = int(struct.get("first_line", 1))
+    last = int(struct["last_line"]) if "last_line" in struct else math.inf
+    return first, last
 
 
 def over_limit(options: Options) -> str:
+    """Say why a bad record was not skipped."""
     if limit := options.skip_bad_records:
         return f"That is one bad record more than skip_bad_records={limit} allows."
     return "If only a few records are like this, and may be left out, set skip_bad_records."

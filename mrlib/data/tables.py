@@ -1,211 +1,179 @@
-"""The csv input format: a dict per row, named by each file's own header or by `columns`."""
+"""The csv input format: a record is a row, as a dict by the names of the columns.
+
+The master reads the header (headers.py), and sends it with every piece, so that a mapper
+can start in the middle of the file.  It cuts only where no quote is open (quotes.py).
+A mapper parses its piece with Python's csv.reader, and rejects a row that does not
+fit the header.  Whatever could be read in two ways gets a message.
+"""
 
 import csv
 import re
-from collections import Counter, deque
-from collections.abc import Iterator
-from functools import cached_property
-from itertools import chain, filterfalse, islice, starmap
-from typing import IO, NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import chain, filterfalse, islice
+from typing import IO, Any
 
 from mrlib.base.errors import MapReduceError, brief, plural
-from mrlib.data import text
-from mrlib.data.formats import Lines, Record, Reject, last_line_end, split_chunk
+from mrlib.base.options import Options
+from mrlib.data import headers, scanning, text
+from mrlib.data.documents import Document
+from mrlib.data.formats import Lines, Placed, Record, Reject, split_chunk
+from mrlib.data.headers import Header, Top, is_blank
 from mrlib.data.pieces import Piece, PieceFile
+from mrlib.data.quotes import QuoteTracker, find_stray_quote
+from mrlib.data.scanning import Straddles
+from mrlib.data.text import TextBlock
 
-_SEPARATORS = {";": ";", "\t": "tab", "|": "|", ",": ","}
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_NO_HEADER = "If the file has no header, name its columns: columns=a,b,c."
+_TSV = re.compile(r"\.tsv(\.(gz|bz2|xz))?$")
+_NO_QUOTING = "If a quote is an ordinary character in this file, set quoting=false (--no-quoting)."
 
-
-class Header(NamedTuple):
-    names: list[str]
-    width: int  # counting the unnamed columns that spreadsheets leave at the right
-    line: int  # where it ends
-    spaced: bool  # it was typed as "a, b", so the spaces after delimiters are not data
+# Programs that separate with commas nearly always quote, so only the top of their files is
+# searched for a stray quote.  Those that separate with tabs often do not.
+_BLOCKS_TO_SEARCH_WITH_COMMAS = 16
 
 
 class Csv(Lines):
-    """A record is a row.  Whatever could be read in two ways is refused."""
+    """A record is a row."""
 
-    _header = Header([], 0, 0, False)
-    _in_quotes = False
+    _header: Header  # in the master, from preface()
+    _quotes: QuoteTracker  # likewise
+    _block: TextBlock  # the one that csv.reader is reading
 
-    @cached_property
-    def _delimiter(self) -> str:
-        is_tsv = re.search(r"\.tsv(\.(gz|bz2|xz))?$", self.document.name.lower())
-        return self.options.delimiter or ("\t" if is_tsv else ",")
-
-    def _raw_lines(self, file: PieceFile, piece: Piece) -> Iterator[str]:
+    def __init__(self, document: Document, options: Options) -> None:
+        super().__init__(document, options)
+        usual_delimiter = "\t" if _TSV.search(document.name.lower()) else ","
+        self._delimiter = options.delimiter or usual_delimiter
         csv.field_size_limit(text.LINE_LIMIT)
-        return chain.from_iterable(starmap(self._split, self._text(file, piece)))
 
-    def _split(self, first: int, block: str) -> list[str]:
-        """Split a block into lines, and keep them: a csv.Error does not hold the line at fault."""
-        self._first, self._lines = first, split_chunk(block)
-        return self._lines
+    def _lines(self, file: PieceFile, piece: Piece) -> Iterator[str]:
+        """Give a piece's lines with their line ends, which a quoted field may hold."""
+        return chain.from_iterable(map(self._split, self._text(file, piece)))
 
-    # The master's half.
+    def _split(self, block: TextBlock) -> list[str]:
+        self._block = block  # for messages, since a csv.Error does not hold the line at fault
+        return split_chunk(block.text)
 
-    def preface(self, file: IO[bytes]) -> Header:
-        """Read the header, and refuse one that is not what it seems."""
-        cells, line, first_row = self._top(file, spaced=False)
-        if self.options.columns:
-            self._header = self._given_header(cells, line)
-            return self._header
-        if not cells:
-            if self.options.skip_rows and line:
-                raise self._refuse(line, "no header is left below skip_rows.")
-            return Header([], 0, line, False)
-
-        if spaced := len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:]):
-            cells, line, first_row = self._top(file, spaced)
-        names = [cell.strip() for cell in cells]
-        while not names[-1]:
-            names.pop()
-        self._check_header(names, first_row, line)
-        if all(map(_NUMBER.fullmatch, names)):
-            self.warnings.append(
-                f"{self.document.name}, line {line}: {brief(names)} is taken as the header, though "
-                f"it is all numbers. {_NO_HEADER}"
-            )
-        self._header = Header(names, len(cells), line, spaced)
-        return self._header
-
-    def _given_header(self, first_row: list[str], line: int) -> Header:
-        names = list(self.options.columns)
-        if [cell.strip() for cell in first_row] == names:
-            raise self._refuse(line, "the file has this header already, so leave columns out.")
-        if 0 < len(first_row) < len(names) or not _is_blank(first_row[len(names) :]):
-            problem = (
-                f"columns has {plural(len(names), 'name')}, but the first row has "
-                f"{plural(len(first_row), 'field')}: {brief(first_row)}. Name every column, and "
-                "check delimiter and skip_rows."
-            )
-            if not self.options.skip_bad_records:
-                raise self._refuse(line, problem)
-        spaced = len(first_row) > 1 and all(cell.startswith(" ") for cell in first_row[1:])
-        return Header(names, max(len(names), len(first_row)), self._skipped_lines, spaced)
-
-    def _top(self, file: IO[bytes], spaced: bool) -> tuple[list[str], int, list[str]]:
-        """Return the header's cells, the line where it ends, and the row below it."""
-        lines = self._raw_lines(self._from_the_top(file), Piece.whole(self.document))
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=spaced)
-        rows = filterfalse(_is_blank, reader)
-        try:
-            deque(islice(reader, self.options.skip_rows), maxlen=0)
-            self._skipped_lines = reader.line_num
-            return next(rows, []), reader.line_num, next(rows, [])
-        except csv.Error as error:
-            raise self._refuse(reader.line_num, f"{error}.") from None
-
-    def _check_header(self, names: list[str], first_row: list[str], line: int) -> None:
-        title = f"If that is a title above the header, set skip_rows={line} or more."
-        if text.MARK in "".join(names):
-            raise self._refuse(line, "the header does not decode. Set encoding.")
-        if hint := re.fullmatch("sep=(.?)", names[0]):
-            delimiter = _SEPARATORS.get(hint[1] or self._delimiter, hint[1])
-            cure = f"Set skip_rows={line} and delimiter={delimiter}"
-            raise self._refuse(line, f"this names the separator and is not the header. {cure}")
-        if not self.options.delimiter:
-            for separator, name in _SEPARATORS.items():
-                columns = "".join(names).count(separator) + 1
-                if columns > len(names) and separator != self._delimiter:
-                    raise self._refuse(
-                        line,
-                        f"the header seems to be separated by {separator!r}. Set delimiter={name} "
-                        f"if so, and delimiter={_SEPARATORS[self._delimiter]} if not. {title}",
-                    )
-        # A short title has fewer cells than the header below it, or is padded with empty ones.
-        filled = len(first_row) - next(
-            (index for index, cell in enumerate(reversed(first_row)) if cell.strip()), 0
+    def _parse(self, lines: Iterable[str], spaced: bool, strict: bool) -> Any:
+        """Return a csv.reader, whose type has no public name."""
+        return csv.reader(
+            lines,
+            delimiter=self._delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.options.quoting else csv.QUOTE_NONE,
+            skipinitialspace=spaced,
+            strict=strict,
         )
-        if filled > len(names) and (len(names) == 1 or not self.options.skip_bad_records):
-            raise self._refuse(
-                line,
-                f"the header {brief(names)} names {plural(len(names), 'column')}, but the row "
-                f"below it, at line {line + 1} or later, has {filled} fields. {title} If that "
-                "row is wrong, correct it or set skip_bad_records.",
-            )
-        name, times = Counter(names).most_common(1)[0]
-        if times > 1:
-            problem = f"the column name {name!r} is repeated" if name else "columns have no name"
-            cure = f"{_NO_HEADER} If this is its header, give each column its own name."
-            raise self._refuse(line, f"{problem}. {cure}" if name else f"{problem}. {title}")
 
     def _refuse(self, line: int, problem: str) -> MapReduceError:
         return MapReduceError(f"{self.document.name}, line {line}: {problem}")
 
-    def _blocks(self, file: PieceFile) -> Iterator[bytes]:
+    # The master's half.
+
+    def scan(self, file: IO[bytes], straddles: Straddles) -> Iterator[Placed]:
+        yield from super().scan(file, straddles)
+        if self.options.quoting:
+            self._warn_of_stray_quote(file)
+
+    def preface(self, file: IO[bytes]) -> Header:
+        """Read the header, and refuse one that is not what it seems."""
+        top = self._top(file, spaced=False)
+        if self.options.columns:
+            header = headers.given_header(top, self.options, self.warnings)
+        else:
+            spaced = headers.is_spaced(top.first_row)
+            if spaced:
+                top = self._top(file, spaced)  # again, since a quote may follow a space
+            header = headers.own_header(top, spaced, self.options, self.warnings)
+            self.header_names = header.names
+        self._header = header
+        self._quotes = QuoteTracker(self._delimiter, header.spaced)
+        return header
+
+    def _top(self, file: IO[bytes], spaced: bool) -> Top:
+        lines = self._lines(self._from_the_top(file), Piece.whole(self.document))
+        reader = self._parse(lines, spaced, strict=False)
+        filled_rows = filterfalse(is_blank, reader)
+        try:
+            for _skipped_row in islice(reader, self.options.skip_rows):
+                pass
+            skipped_lines = reader.line_num
+            first_row: list[str] = next(filled_rows, [])
+            line = reader.line_num
+            second_row: list[str] = next(filled_rows, [])
+        except csv.Error as error:
+            raise self._refuse(reader.line_num, f"{error}.") from None
+        return Top(self.document.name, self._delimiter, skipped_lines, first_row, line, second_row)
+
+    def _blocks_to_scan(self, file: PieceFile) -> Iterator[bytes]:
         # Quotes can be followed through whole lines only.
-        blocks = iter(lambda: file.read(text.BLOCK), b"")
-        return text.whole_lines(blocks, last_line_end, lambda: f"A line of {self.document.name}")
+        blocks = text.read_bytes(file, self.document)
+        place = f"A line of {self.document.name}"
+        return text.whole_lines(blocks, scanning.after_last_line_end, lambda: place)
 
     def ends_record(self, lines: bytes) -> bool:
-        if b'"' in lines:
-            # Like csv.reader: a quote is special only at the start of a field.
-            characters = lines.decode(self.options.encoding, "replace").removeprefix("\ufeff")
-            closers = self._quoted_field.findall('"' * self._in_quotes + characters)
-            self._in_quotes = bool(closers) and not closers[-1]
-        return not self._in_quotes
+        if self.options.quoting and b'"' in lines:
+            characters = lines.decode(self.options.encoding, "replace")
+            self._quotes.follow(characters.removeprefix("\ufeff"))
+        return not self._quotes.is_open
 
-    @cached_property
-    def _quoted_field(self) -> re.Pattern[str]:
-        other = f"[^{re.escape(self._delimiter)}\r\n]"
-        opening = f'(?<!{other}) *"' if self._header.spaced else f'"(?<!{other}")'
-        # After a closing quote, anything but a delimiter makes the reader drop the line.
-        return re.compile(f'{opening}[^"]*(?:""[^"]*)*("?)(?:{other}[^\r\n]*)?')
+    def _warn_of_stray_quote(self, file: IO[bytes]) -> None:
+        blocks = self._text(self._from_the_top(file), Piece.whole(self.document))
+        if self._delimiter == ",":
+            blocks = islice(blocks, _BLOCKS_TO_SEARCH_WITH_COMMAS)
+        line = find_stray_quote(blocks, self._delimiter, self._header)
+        if line is not None:
+            self.warnings.append(
+                f"{self.document.name}, line {line}: a quote here joins several lines into one "
+                f"row, though each of them looks like a row of its own. {_NO_QUOTING}"
+            )
 
     # The mapper's half.
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
         header = Header(*piece.preface)
-        above = max(header.line, piece.start_line)
-        reader = csv.reader(
-            islice(self._raw_lines(file, piece), above - piece.start_line, None),
-            delimiter=self._delimiter,
-            skipinitialspace=header.spaced,
-            strict=True,
-        )
-        name, names, columns = self.document.name, header.names, len(header.names)
-        line = above + 1  # where the next row starts
-        while True:
+        lines_above = max(header.line, piece.start_line)  # above this piece's first row
+        lines = islice(self._lines(file, piece), lines_above - piece.start_line, None)
+        reader = self._parse(lines, header.spaced, strict=True)
+        name = self.document.name
+        names = header.names
+        columns = len(names)
+
+        line = lines_above + 1  # where the next row starts
+        while True:  # to go on after a row that made csv.reader raise
             try:
                 for row in reader:
-                    usual = len(row) == columns and row[0].strip() and row != names
-                    if usual or not (problem := _problem(row, header)):
-                        if usual or not _is_blank(row):
-                            yield line, name, dict(zip(names, row))  # noqa: B905 (it is slower)
+                    # Nearly every row passes this quick test.  (zip's `strict` would slow it.)
+                    if len(row) == columns and row[0].strip() and row != names:
+                        yield line, name, dict(zip(names, row))  # noqa: B905
+                    elif is_blank(row):
+                        pass
+                    elif problem := _problem_with_row(row, header):
+                        last_line = lines_above + reader.line_num
+                        reject(line, last_line, self._delimiter.join(row), problem)
                     else:
-                        reject(line, above + reader.line_num, self._delimiter.join(row), problem)
-                    line = above + reader.line_num + 1
+                        yield line, name, dict(zip(names, row, strict=False))
+                    line = lines_above + reader.line_num + 1
                 return
             except csv.Error as error:
-                problem = (
-                    f"Its quotes are malformed ({error}). A quoted field ends with a quote and "
-                    "doubles those inside it. Is delimiter right?"
-                )
-                if above + reader.line_num > line:  # skipping could lose the good rows below
-                    raise self._refuse(
-                        line, f"cannot tell where this row ends. {problem}"
-                    ) from None
-                reject(line, line, self._lines[line - self._first].removesuffix("\n"), problem)
+                self._reject_quotes(line, lines_above + reader.line_num, error, reject)
                 line += 1
 
+    def _reject_quotes(self, first: int, last: int, error: csv.Error, reject: Reject) -> None:
+        problem = (
+            f"Its quotes are malformed ({error}). A quoted field ends with a quote and "
+            f"doubles those inside it. Is delimiter right? {_NO_QUOTING}"
+        )
+        if last > first:  # skipping could lose the good rows below
+            raise self._refuse(first, f"cannot tell where this row ends. {problem}") from None
+        lines = self._block.text.split("\n")
+        reject(first, first, lines[first - self._block.first_line], problem)
 
-def _is_blank(row: list[str]) -> bool:
-    return not "".join(row).strip()
 
-
-def _problem(row: list[str], header: Header) -> str:
+def _problem_with_row(row: list[str], header: Header) -> str | None:
     """Say what is wrong with an unusual row, if anything."""
     columns = len(header.names)
-    if _is_blank(row):
-        return ""
-    if row[:columns] == header.names and columns > 1:
+    if row[:columns] == header.names and columns > 1:  # in one column, it may well be a value
         return "It repeats the header."
-    if columns <= len(row) <= header.width and _is_blank(row[columns:]):
-        return ""
+    if columns <= len(row) <= header.width and is_blank(row[columns:]):
+        return None
     return (
         f"It has {plural(len(row), 'field')}, but there are {columns} columns: "
         f"{brief(header.names)}. If those are wrong, check delimiter, skip_rows and columns."
