@@ -22,12 +22,14 @@ docs/protocol.md has every field of the calls.  Read on in reducer_server.py.
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from mrlib.application.methods import AtHand
+from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair, Reply, Status, Struct
 from mrlib.data.grouping import group
 from mrlib.data.keys import stable_hash, take_sorted
 from mrlib.storage.contract import SortedRun
-from mrlib.worker.task import AtHand, RunningTask, check_input, open_task
+from mrlib.worker.task import RunningTask, check_input, open_task
 
 
 class MapperServer:
@@ -46,11 +48,15 @@ class MapperServer:
         """
         check_input(split, "A split")
         # Whatever is raised in this block reaches the caller as a Fault.
-        with open_task("map", job, self._progress, self._at_hand) as task:
+        with open_task(Phase.MAP, job, self._progress, self._at_hand) as task:
             pairs = chain.from_iterable(map_records(task, split))
-            if not task.options.regions:  # a map-only job: its pairs are the output
-                return task.finish({"regions": [], **task.write_part(pairs, "map_output_records")})
-            return task.finish({"regions": task.storage.write_regions(sorted_runs(task, pairs))})
+            if task.options.regions:
+                runs = sorted_runs(task, pairs)
+                reply = Reply(regions=task.storage.write_regions(runs))
+            else:  # A map-only job: its pairs are the output.
+                reply = task.write_part(pairs)
+                reply["regions"] = []
+            return task.finish(reply)
 
     def status(self) -> Status:
         """status() -> {"progress": a number that grows while a task gets anywhere, "where": text}
@@ -62,17 +68,22 @@ class MapperServer:
 
 def map_records(task: RunningTask, split: list[Struct]) -> Iterator[Iterable[Pair]]:
     """Call the user's `map` on each record, and yield each call's pairs."""
-    user_map, progress = task.methods.map, task.progress
+    user_map = task.methods.map
+    progress = task.progress
+    progress.prepare("before_map", task.methods.before_map)
     records = task.reader.records(split, task.storage.open_pieces)
-    progress.during("before_map", task.methods.before_map)
     for _line, key, value in progress.each("map", records, task.reader.describe):
-        yield user_map(key, value)
-    yield progress.during("after_map", task.methods.after_map)
+        progress.pairs = user_map(key, value)  # noted, so that a bad pair's `yield` can be shown
+        yield progress.pairs
+    progress.pairs = progress.during("after_map", task.methods.after_map)
+    yield progress.pairs
 
 
 def sorted_runs(task: RunningTask, pairs: Iterator[Pair]) -> Iterator[SortedRun]:
-    """Yield a run for each region, and again whenever memory has filled up (a *spill*)."""
-    combine = task.methods.combine
+    """Yield a *run* of groups in key order for each region.
+
+    That happens at the end, and also whenever memory has filled up, which is a *spill*.
+    """
     task.counters.add("map_output_records", 0)
     for spill in group(pairs, task.options.memory):
         task.counters.add("map_output_records", spill.pairs)
@@ -80,8 +91,14 @@ def sorted_runs(task: RunningTask, pairs: Iterator[Pair]) -> Iterator[SortedRun]
             for region, unsorted in enumerate(partition(task, spill.groups)):
                 if unsorted:
                     groups = take_sorted(unsorted, spill.plain_keys)
-                    run = combine(groups) if combine else task.progress.each("writing", groups)
-                    yield SortedRun(region, spill.plain_keys, run)
+                    yield SortedRun(region, spill.plain_keys, combine(task, groups))
+
+
+def combine(task: RunningTask, groups: Iterator[Group]) -> Iterable[Group]:
+    """Let the user's combiner, if there is one, shrink each key's values."""
+    if task.methods.combine:
+        return task.methods.combine(groups)
+    return task.progress.each("writing", groups)
 
 
 def partition(task: RunningTask, groups: list[Group]) -> list[list[Group]]:
@@ -95,8 +112,9 @@ def partition(task: RunningTask, groups: list[Group]) -> list[list[Group]]:
         regions[0] += groups
     else:
         for each in groups:
-            regions[stable_hash(each[0]) % count].append(each)
-    groups.clear()
+            key = each[0]
+            regions[stable_hash(key) % count].append(each)
+    groups.clear()  # so that each group is freed as soon as it has been written
     return regions
 
 

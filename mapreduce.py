@@ -10,17 +10,20 @@ has a reducer turn each region into a part of the output:
       split  +--> mapper 2 --+--> reducer 2 --> part-00002
                           shuffle
 
-Mappers and reducers are XML-RPC servers.  For each *attempt* at a task, a thread
-of the master launches a new server, calls it, and watches it until it replies:
+Mappers and reducers are XML-RPC servers.  Each *attempt* at a task has a server of its
+own, and two threads in the master that wait for it.  The threads decide nothing.  They
+put *news* on a queue, and one loop takes it and decides, so nothing needs a lock:
 
-    main thread      a thread for each attempt                mapper_server.py
-    run_phase() -->  attempt() --> call() ---map(job, split)--->  MapperServer.map()
-                               +-> watch() ------status()------>  MapperServer.status()
+    the loop                 an attempt's two threads                its server
+    run_phase()
+      start() ------------>  call() ------ map(job, split) ------>  MapperServer.map()
+              ------------>  poll() --------- status() ---------->  MapperServer.status()
+                               |
+      decide() <-- queue <-----+  Launched, Polled, and then Replied, Raised or Died
 
-The call ends in one of four ways: a reply, a Fault, a broken connection, or a
-silence that goes on too long.  After any but the first, the task is due again and
-its server is relaunched.  An attempt writes privately, so a failed one leaves no
-trace in the answer.
+If a server dies or raises, its task is due again, and the loop starts another attempt:
+that is the relaunch.  A server that hangs is killed, and then it has died like any other.
+An attempt writes privately, so a failed one leaves no trace in the answer.
 
 Read Master first, then mapper_server.py and reducer_server.py.  The ways to write
 a job, which all end in run_job(), are in the second half of this file.
@@ -30,10 +33,11 @@ import mrlib  # noqa: F401 (first, since it checks that the other imports can wo
 
 # isort: split
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
+from queue import Empty, Queue
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 from xmlrpc.client import Fault, ServerProxy
 
@@ -42,257 +46,314 @@ from mrlib.application.functions import Functions
 from mrlib.application.loading import stop_if_importing
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
-from mrlib.base.errors import LOST, RAISED, ConfigError, LostOutput, MapReduceError
-from mrlib.base.options import PHASES
-from mrlib.base.records import Attempt, Reply, Status, Task
-from mrlib.cluster import failures
-from mrlib.cluster.engine import Engine, Worker
+from mrlib.base.errors import ConfigError, LostOutput, MapReduceError
+from mrlib.base.kinds import (
+    EngineKind,
+    InputFormat,
+    Killer,
+    Outcome,
+    Phase,
+    ServerState,
+    StorageKind,
+)
+from mrlib.base.records import Address, Attempt, Reply, Status, Task
+from mrlib.cluster import failures, threads
+from mrlib.cluster.engine import Death, Engine, Worker
+from mrlib.cluster.job_struct import JobStruct
+from mrlib.cluster.news import Broke, Died, Launched, News, Polled, Raised, Replied
+from mrlib.cluster.pool import Pool
 from mrlib.cluster.scheduler import AwakeClock, Scheduler
-from mrlib.cluster.threads import Call
 from mrlib.cluster.trace import Trace
 from mrlib.cluster.wire import CONNECTION_ERRORS, sendable
+from mrlib.history import events
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
 
 if TYPE_CHECKING:  # a worker imports this file too, so what only a master needs comes later
-    from mrlib.events.log import Listener, Log
+    from mrlib.history.log import Listener, Log
     from mrlib.job.config import Settings
-    from mrlib.job.steps import Step
+    from mrlib.job.step import Step
     from mrlib.storage.contract import Storage
-    from mrlib.teaching.check import Verdict
+    from mrlib.teaching.verdicts import Verdict
 
 __all__ = ["JobResult", "MapReduce", "MapReduceError", "Mapper", "Reducer", "mapreduce"]
 
-TICK = 0.05  # seconds between the main thread's looks at the clock
+TICK = 0.05  # the most seconds that the loop waits for news before it looks at the clock
 POLL = 0.25  # the most seconds between two calls of status()
 STATUS_SECONDS = 1  # how long status() may take.  A server that is silent has made no progress.
-EXIT_SECONDS = 2  # how long a server has to flush its files and exit, once it has replied
 
 
 def run_job(job: Job, *listeners: "Listener") -> JobResult:
     """Run a job's steps, of which most jobs have one, and publish the last one's parts."""
-    from mrlib.job.run import recording
+    from mrlib.job.run import open_run
 
-    with recording(job, *listeners) as run:
+    with open_run(job, *listeners) as run:
         for step in run.steps():
             with open_engine(step) as engine, open_storage(step, run.log) as storage:
                 Master(step, engine, storage, run.log).run()
         return run.publish()
 
 
+class Call:
+    """An attempt that is under way."""
+
+    def __init__(self, attempt: Attempt, task: Task, job: JobStruct, worker: Worker) -> None:
+        self.attempt = attempt
+        self.task = task
+        self.job = job  # the first argument of map() or reduce()
+        self.worker = worker  # the process that serves it
+        self.trace: Trace | None = None
+        self.is_over = Event()  # the calling thread sets this, and the polling thread stops
+        # Only the loop uses these two.
+        self.last_status = Status()
+        self.killer: Killer | None = None  # why the master has killed it, if it has
+
+
 class Master:
-    """Runs one step.  Its threads wait side by side, and decide one at a time, under `lock`."""
+    """Runs one step: every map task, and then every reduce task."""
 
     def __init__(self, step: "Step", engine: Engine, storage: "Storage", log: "Log") -> None:
         self.step = step
-        self.engine = engine
         self.storage = storage
         self.log = log
-        self.lock = threading.Condition()
+        self.servers = Pool(engine)
         self.clock = AwakeClock()
-        self.schedulers = {name: Scheduler(name, step.options, self.clock) for name in PHASES}
-        self.workers: dict[Attempt, Worker] = {}  # of the attempts that are still wanted
-        self.errors_seen: set[tuple[str, int, str]] = set()
-        self.error: Exception | None = None  # from a thread, for the main thread to raise
-        self.is_inline = step.options.engine == "inline"
-        self.start: Callable[[Call[Any]], Call[Any]] = Call.run if self.is_inline else Call.start
+        self.schedulers = {phase: Scheduler(phase, step.options, self.clock) for phase in Phase}
+        self.history = failures.FailureHistory(step.options, step.is_from_command_line)
+        self.calls: dict[Attempt, Call] = {}  # the attempts that are still wanted
+        self.news: Queue[News] = Queue()
 
     def run(self) -> None:
-        """Map every split, and then reduce every region."""
-        mappers, reducers = self.schedulers["map"], self.schedulers["reduce"]
+        mappers = self.schedulers[Phase.MAP]
+        reducers = self.schedulers[Phase.REDUCE]
         for phase, replies in self.step.kept(self.storage).items():  # with --resume
             self.schedulers[phase].keep(replies)
         map_tasks = self.storage.plan_maps(self.step.splits)
         while True:
             self.run_phase(mappers, map_tasks)
             try:
-                self.run_phase(reducers, self.storage.plan_reduces(mappers.replies()))
+                reduce_tasks = self.storage.plan_reduces(mappers.replies())
+                self.run_phase(reducers, reduce_tasks)
                 break
-            except LostOutput as lost:
-                # A map that runs again need not give the same pairs, so every reducer starts over.
-                reducers.start_over()
-                for attempt in failures.writers_of(lost, mappers.winners.values()):
-                    self.log.about(attempt, "output_lost", reason=failures.reason_for(lost))
-                    if not mappers.revoke(attempt.task):
-                        problem = f"The output of {attempt.name} was lost. {lost}."
-                        raise failures.out_of_attempts(problem, self.step.options) from None
+            except LostOutput as lost:  # so go round again
+                self.forget_lost_output(lost)
         self.step.finish(self.storage, mappers.replies(), reducers.replies())
 
     def run_phase(self, scheduler: Scheduler, tasks: list[Task]) -> None:
         """Start attempts until every task has a winner.  When this ends, so has every server."""
         if not tasks:  # a map-only job has no reducers
             return
-        phase, threads = scheduler.phase, []
-        sizes = [task.size for task in tasks]
-        self.log.emit("phase_started", phase=phase, sizes=sizes, won=[*scheduler.winners])
+        self.log.emit(events.phase_started(tasks, list(scheduler.winners)))
         try:
-            with self.lock:
-                while not scheduler.finished and not self.error:
-                    self.storage.check()
-                    # A first attempt, a backup, or the relaunch of one that failed.
-                    if attempt := scheduler.next_attempt():
-                        worker = self.workers[attempt] = self.engine(phase)
-                        task, fault = tasks[attempt.task], self.step.faults.fault(*attempt)
-                        backup = len(scheduler.rivals(attempt.task)) > 1
-                        details = {"input": task.description, "backup": backup, "fault": fault}
-                        self.log.about(attempt, "attempt_started", **details)
-                        threads.append(self.start(Call(self.attempt, attempt, worker, task, fault)))
-                    else:
-                        self.lock.wait(TICK)
-                    self.clock()
-        finally:
-            with self.lock:
-                for attempt in list(self.workers):
-                    self.end(attempt, "cancelled").kill()
-            for thread in threads:
-                thread.wait()
-            self.log.emit("phase_ended", phase=phase)
-        if error := self.error:
-            self.error = None
-            raise error
-
-    # The rest runs in an attempt's own thread.
-
-    def attempt(self, attempt: Attempt, worker: Worker, task: Task, fault: str | None) -> None:
-        """Try a task once, in a server of its own, and report how that ended."""
-        trace = Trace("master", attempt.name) if self.step.options.trace_rpc else None
-        try:
-            try:
-                call = self.start(Call(self.call, attempt, worker, task, fault, trace))
-                self.watch(attempt, worker, call, trace)
-                reply = call.result()
-            except Fault as error:  # The server is alive, and says what went wrong.
-                worker.close(patience=EXIT_SECONDS)
-                outcome = {RAISED: "error", LOST: "lost"}.get(error.faultCode, "fatal")
-                self.failed(attempt, outcome, error.faultString, error.__cause__)
-            except failures.Hung as hung:  # It may yet wake, so it dies before it is replaced.
-                stack = worker.dump_stack()
-                self.failed(attempt, "hung", hung.describe(attempt, stack, self.step.options))
-            except CONNECTION_ERRORS:  # It died, or never started.
-                self.failed(attempt, "died", f"{attempt.name} {worker.cause_of_death()}")
-            else:
-                self.succeeded(attempt, reply)
-                worker.close(patience=EXIT_SECONDS)
-        except Exception as error:  # The job cannot go on as it is.
-            with self.lock:
-                if attempt in self.workers:
-                    self.end(attempt, "fatal", message=str(error))
-                self.error = self.error or error
-                self.lock.notify()
-        finally:
-            worker.close()
-
-    def call(
-        self, attempt: Attempt, worker: Worker, task: Task, fault: str | None, trace: Trace | None
-    ) -> Any:
-        """Launch the server, and make the call that does the task."""
-        worker.launch(partial(self.launched, attempt))
-        job = {**self.step.job, **self.storage.fields, "task": task.number}
-        job |= {"fault": fault} if fault else {}
-        server = ServerProxy(worker.url, worker.transport(None, trace))
-        if task.phase == "map":
-            return server.map(sendable(job), sendable(task.input))
-        return server.reduce(sendable(job), task.number, sendable(task.input))
-
-    def watch(self, attempt: Attempt, worker: Worker, call: Call[Any], trace: Trace | None) -> None:
-        """Ask for the server's status until the call is over.  Raise Hung if it gets nowhere."""
-        scheduler, status, pause = self.schedulers[attempt.phase], Status(), POLL / 4
-        while not call.wait(pause):
-            before, pause = status, min(2 * pause, POLL)
-            with suppress(Fault, *CONNECTION_ERRORS):
-                if worker.url:
-                    server: Any = ServerProxy(worker.url, worker.transport(STATUS_SECONDS, trace))
-                    status = server.status()
-            # The kill switch.  A server that was sent the fault "kill" pauses in the middle
-            # of its work, so this never misses, however short the task is.
-            if status.get("state") == "paused":
-                worker.kill()
-            if worker.has_ended():  # a child that it forked may be holding the connection open
-                worker.kill()
-            with self.lock:
-                if attempt not in self.workers:
-                    raise ConnectionAbortedError
-                if status is not before and status["state"] in ("idle", "starting"):
-                    scheduler.heard_from(attempt, is_starting=True)
-                elif status.get("progress") != before.get("progress"):
-                    scheduler.heard_from(attempt)
-                    self.log.about(attempt, "progress", done=status["bytes"])
-                if not scheduler.is_overdue(attempt):
+            while not scheduler.finished:
+                # News comes first, since it may change what is due.
+                if self.news.empty() and (attempt := scheduler.next_attempt()):
+                    self.start(attempt, tasks[attempt.task])  # a first try, a backup or a relaunch
                     continue
-                scheduler.heard_from(attempt)  # in case it was only waiting for a service
-            if not self.storage.was_stalled(lambda: attempt in self.workers):
-                raise failures.Hung(status)
+                with suppress(Empty):
+                    self.decide(self.news.get(timeout=TICK))
+                self.kill_the_hung(scheduler)
+        finally:
+            for call in list(self.calls.values()):
+                self.end(call, events.AttemptEnded(call.attempt, Outcome.CANCELLED))
+            self.servers.wait_until_empty()
+            self.log.emit(events.PhaseEnded(scheduler.phase))
 
-    def launched(self, attempt: Attempt, **where: Any) -> None:
-        with self.lock:
-            if attempt in self.workers:
-                self.schedulers[attempt.phase].launched(attempt)
-                self.log.about(attempt, "attempt_launched", **where)
+    def start(self, attempt: Attempt, task: Task) -> None:
+        """Give an attempt its server and its two threads."""
+        job = self.step.job_for(attempt)
+        self.storage.add_addresses(job)
+        call = Call(attempt, task, job, self.servers.take(attempt.phase))
+        call.trace = self.step.trace_for(attempt)
+        self.calls[attempt] = call
+        is_backup = len(self.schedulers[attempt.phase].rivals(attempt.task)) > 1
+        self.log.emit(events.AttemptStarted(attempt, task.description, is_backup, job.fault))
+        if self.step.options.engine == EngineKind.INLINE:  # in this thread, for a debugger
+            self.decide(Launched(attempt, Address(os.getpid(), port=None)))
+            self.call(call)
+        else:
+            threads.start(Thread(target=self.call, args=[call]))
+            threads.start(Thread(target=self.poll, args=[call]))
 
-    def succeeded(self, attempt: Attempt, reply: Reply) -> None:
-        """The first attempt to finish is its task's winner.  Any rival is killed."""
-        scheduler = self.schedulers[attempt.phase]
-        with self.lock:
-            if attempt in self.workers:
-                losers = scheduler.succeeded(attempt, reply)
-                self.step.record(scheduler.winners[attempt.task])
-                self.end(attempt, "won", counters=reply["counters"], notes=reply["notes"])
-                for loser in losers:
-                    self.end(loser, "superseded").kill()
-                self.step.check_skipped(attempt.task, reply)
+    # An attempt's two threads.  They wait, and tell the loop what they saw.
 
-    def failed(
-        self, attempt: Attempt, outcome: str, message: str, cause: BaseException | None = None
-    ) -> None:
+    def call(self, call: Call) -> None:
+        """Launch the server, and make the call that does the task."""
+        attempt, task, worker = call.attempt, call.task, call.worker
+
+        def launched(address: Address) -> None:
+            self.news.put(Launched(attempt, address))
+
+        try:
+            worker.launch(launched)
+            server: Any = ServerProxy(worker.url, worker.transport(None, call.trace))
+            job = sendable(call.job.to_wire())
+            if attempt.phase is Phase.MAP:
+                reply = server.map(job, sendable(task.input))
+            else:
+                reply = server.reduce(job, task.number, sendable(task.input))
+        except Fault as fault:  # The server is alive, and the task raised.
+            self.news.put(Raised(attempt, fault))
+        except CONNECTION_ERRORS:  # It died, or never started.
+            self.news.put(Died(attempt, worker.cause_of_death()))
+        except Exception as error:
+            self.news.put(Broke(attempt, error))
+        else:
+            self.news.put(Replied(attempt, reply))
+        finally:
+            call.is_over.set()
+
+    def poll(self, call: Call) -> None:
+        """Ask for the server's status until the call is over."""
+        worker = call.worker
+        pause = POLL / 16  # short at first, since many tasks are
+        while not call.is_over.wait(pause):
+            pause = min(2 * pause, POLL)
+            if worker.has_ended():
+                # A child that it forked may be holding the call's connection open.
+                worker.kill()
+                if not call.is_over.wait(STATUS_SECONDS):
+                    self.news.put(Died(call.attempt, worker.cause_of_death()))
+                return
+            if worker.url:
+                server: Any = ServerProxy(worker.url, worker.transport(STATUS_SECONDS, call.trace))
+                with suppress(Fault, *CONNECTION_ERRORS):  # Silence is no news.
+                    self.news.put(Polled(call.attempt, server.status()))
+
+    # The loop's decisions.  None of them waits for a server.
+
+    def decide(self, news: News) -> None:
+        call = self.calls.get(news.attempt)
+        if not call:  # That attempt has ended already.
+            return
+        # There is no `match` in this file, so that Python 3.9 can read it and be told to upgrade.
+        if isinstance(news, Launched):
+            self.schedulers[news.attempt.phase].launched(news.attempt)
+            self.log.emit(events.AttemptLaunched(news.attempt, *news.address))
+        elif isinstance(news, Polled):
+            self.heard(call, news.status)
+        elif isinstance(news, Replied):
+            self.succeeded(call, news.reply)
+        elif isinstance(news, Raised):
+            self.failed(call, failures.of_fault(news.fault))
+        elif isinstance(news, Died):
+            self.died(call, news.death)
+        else:
+            message = str(news.error)
+            self.end(call, events.AttemptEnded(news.attempt, Outcome.FATAL, message=message))
+            raise news.error
+
+    def heard(self, call: Call, status: Status) -> None:
+        """A server is alive.  But only progress puts off its deadline."""
+        scheduler = self.schedulers[call.attempt.phase]
+        if status["state"] in (ServerState.IDLE, ServerState.STARTING):
+            scheduler.heard_from(call.attempt, is_starting=True)
+        elif status["progress"] != call.last_status.get("progress"):
+            scheduler.heard_from(call.attempt)
+        call.last_status = status
+        self.log.emit(events.Progressed(call.attempt, status))
+        # The kill switch.  A server that was sent the fault "kill" pauses in the middle
+        # of its work, so this never misses, however short the task is.
+        if status["state"] == ServerState.PAUSED:
+            self.kill(call, Killer.SWITCH)
+
+    def kill_the_hung(self, scheduler: Scheduler) -> None:
+        """Kill each server that has made no progress for task_timeout seconds."""
+        self.storage.check()
+        if self.storage.is_stalled():  # Servers that wait for the store are not to blame.
+            self.clock.skip()
+        self.clock()  # which must be looked at often, or it takes the gap for sleep
+        for call in self.calls.values():
+            if scheduler.is_overdue(call.attempt):
+                self.kill(call, Killer.TIMEOUT)
+
+    def kill(self, call: Call, killer: Killer) -> None:
+        """Kill a server.  Its call's connection then breaks, and the news is that it Died."""
+        if call.killer:
+            return
+        call.killer = killer
+        if killer is Killer.TIMEOUT:
+            call.worker.kill_for_stack()
+        else:
+            call.worker.kill()
+
+    def succeeded(self, call: Call, reply: Reply) -> None:
+        """The first attempt to finish is its task's winner.  A backup beside it is killed."""
+        losers = self.schedulers[call.attempt.phase].succeeded(call.attempt, reply)
+        self.step.record(call.attempt, reply)  # in the journal, for --resume
+        self.end(call, events.attempt_won(call.attempt, reply))
+        for loser in losers:
+            self.end(self.calls[loser], events.AttemptEnded(loser, Outcome.SUPERSEDED))
+        self.step.check_skipped(call.attempt)
+
+    def died(self, call: Call, death: Death) -> None:
+        if call.killer is Killer.TIMEOUT:
+            timeout = self.step.options.task_timeout
+            self.failed(call, failures.of_hang(call.attempt, death, call.last_status, timeout))
+        else:
+            self.failed(call, failures.of_death(call.attempt, death))
+
+    def failed(self, call: Call, failure: failures.Failure) -> None:
         """Make the task due again, so that run_phase() relaunches it, unless that cannot help."""
         self.storage.check()  # before a worker is blamed for a service's death
-        with self.lock:
-            if attempt not in self.workers:  # we killed it ourselves
-                return
-            self.end(attempt, outcome, message=message)
-            if outcome == "lost":
-                files, _, reason = message.rpartition(" is lost: ")
-                raise LostOutput([files], reason)
-            if outcome == "fatal" or self.is_inline:
-                raise MapReduceError(message) from cause
-            if outcome == "error" and (place := failures.signature(message)):
-                if (attempt.phase, attempt.task, place) in self.errors_seen:
-                    raise failures.failed_twice(message, self.step.options)
-                self.errors_seen.add((attempt.phase, attempt.task, place))
-            if not self.schedulers[attempt.phase].failed(attempt):
-                raise failures.out_of_attempts(message, self.step.options)
+        self.end(call, events.attempt_failed(call.attempt, failure, call.killer))
+        self.history.add(call.attempt, failure)  # raises LostOutput, or if a retry is useless
+        is_due_again = self.schedulers[call.attempt.phase].failed(call.attempt)
+        if not is_due_again:
+            raise self.history.out_of_attempts(failure)
 
-    def end(self, attempt: Attempt, outcome: str, **details: Any) -> Worker:
-        self.log.about(attempt, "attempt_ended", outcome=outcome, **details)
-        self.lock.notify()
-        return self.workers.pop(attempt)
+    def end(self, call: Call, event: events.AttemptEnded) -> None:
+        """Forget an attempt, and see to it that its server ends."""
+        del self.calls[call.attempt]
+        if event.outcome in (Outcome.CANCELLED, Outcome.SUPERSEDED):
+            self.servers.discard(call.worker)
+        else:
+            self.servers.release(call.worker)
+        self.log.emit(event)
+
+    def forget_lost_output(self, lost: LostOutput) -> None:
+        """Make the map tasks that wrote some lost files due again, and all the reduce tasks."""
+        # A map that runs again need not give the same pairs, so no reducer's work can be kept.
+        self.schedulers[Phase.REDUCE].start_over()
+        mappers = self.schedulers[Phase.MAP]
+        writers = mappers.writers_of(lost.files)
+        if not writers:
+            raise lost
+        for attempt in writers:
+            self.log.emit(events.OutputLost(attempt, lost.reason))
+            is_due_again = mappers.revoke(attempt.task)
+            if not is_due_again:
+                raise self.history.out_of_attempts(failures.of_loss(attempt, lost))
 
 
 def open_engine(step: "Step") -> AbstractContextManager[Engine]:
     """Choose where the servers run: in subprocesses, through Dask, or in this very thread."""
-    if step.options.engine == "dask":
+    if step.options.engine == EngineKind.DASK:
         from mrlib.cluster.dask_engine import open_dask
 
         return open_dask(step.options, str(step.folder), step.hash_seed)
-    if step.options.engine == "inline":
-        from mapper_server import MapperServer
-        from mrlib.cluster.inline import InlineWorker
-        from reducer_server import ReducerServer
-
-        servers = {"map": MapperServer, "reduce": ReducerServer}
-        at_hand = step.application, step.typed_params
-        return nullcontext(lambda phase: InlineWorker(servers[phase](at_hand)))
+    if step.options.engine == EngineKind.INLINE:
+        return nullcontext(partial(inline_worker, step))
     from mrlib.cluster.processes import Process
 
     return nullcontext(partial(Process.for_task, PYTHONHASHSEED=step.hash_seed))
 
 
+def inline_worker(step: "Step", phase: Phase) -> Worker:
+    from mapper_server import MapperServer
+    from mrlib.cluster.inline import InlineWorker
+    from reducer_server import ReducerServer
+
+    server = MapperServer if phase is Phase.MAP else ReducerServer
+    return InlineWorker(server(step.at_hand))
+
+
 def open_storage(step: "Step", log: "Log") -> AbstractContextManager["Storage"]:
     """Choose how pairs get from the mappers to the reducers."""
-    if step.options.storage == "store":
+    if step.options.storage == StorageKind.STORE:
         from mrlib.storage.store import open_store
 
-        return open_store(step.options, step.folder, log.emit)
+        return open_store(step.options, step.folder, log)
     from mrlib.storage.files import Files
 
     return nullcontext(Files(step.options))
@@ -348,7 +409,7 @@ class MapReduce:
         """Look for mistakes that show only when a job is distributed.  The verdict prints."""
         from mrlib.teaching.check import check
 
-        return check(_job(mapper, reducer, options), _run, expect)
+        return check(_job(mapper, reducer, options), run_job, expect)
 
     @staticmethod
     def explain(
@@ -357,7 +418,7 @@ class MapReduce:
         """Return the story of one key, from the records that emit it to its output."""
         from mrlib.teaching.explain import explain
 
-        return explain(key, _job(mapper, reducer, options), _run)
+        return explain(key, _job(mapper, reducer, options), run_job)
 
     @staticmethod
     def show(path: StrPath) -> None:
@@ -397,8 +458,11 @@ class mapreduce:
         verbose: bool = False,
         **options: Any,
     ) -> None:
-        self._narration = quiet, verbose
-        self._settings = _settings(options, N=2, storage="store", input_format="chunks")
+        self._quiet = quiet
+        self._verbose = verbose
+        self._settings = _settings(
+            options, N=2, storage=StorageKind.STORE, input_format=InputFormat.CHUNKS
+        )
         self._settings.add_counts(num_mappers, num_reducers)
 
     def run(
@@ -415,7 +479,7 @@ class mapreduce:
         document.  reducer(values) and combiner(values) return a value.
         """
         job = self._job(input_location, Functions(mapper, reducer, combiner), output)
-        return _run(job, *self._narration)
+        return _run(job, self._quiet, self._verbose)
 
     def check(
         self,
@@ -429,7 +493,8 @@ class mapreduce:
         """As MapReduce.check()."""
         from mrlib.teaching.check import check
 
-        return check(self._job(input_location, Functions(mapper, reducer, combiner)), _run, expect)
+        job = self._job(input_location, Functions(mapper, reducer, combiner))
+        return check(job, run_job, expect)
 
     def explain(
         self,
@@ -442,7 +507,8 @@ class mapreduce:
         """As MapReduce.explain()."""
         from mrlib.teaching.explain import explain
 
-        return explain(key, self._job(input_location, Functions(mapper, reducer, combiner)), _run)
+        job = self._job(input_location, Functions(mapper, reducer, combiner))
+        return explain(key, job, run_job)
 
     def _job(self, location: Any, functions: Functions, output: StrPath = "Output") -> Job:
         stop_if_importing()
@@ -452,9 +518,10 @@ class mapreduce:
                 "A plain function has no parameters or side files. Use a variable instead, as in "
                 "lambda text, doc_id: [(w, 1) for w in text.split() if w not in stop]"
             )
-        # An output in the config or the constructor beats the default.
-        default = output == "Output" and "output" in settings.values
-        settings.add_keywords({"input": location, "output": None if default else output})
+        keywords = {"input": location, "output": output}
+        if output == "Output" and "output" in settings.values:
+            del keywords["output"]  # The config's or the constructor's beats the default.
+        settings.add_keywords(keywords)
         return settings.job(functions.checked())
 
 
@@ -467,13 +534,14 @@ def _settings(keywords: dict[str, Any], **defaults: Any) -> "Settings":
 def _job(mapper: Any, reducer: Any, keywords: dict[str, Any]) -> Job:
     stop_if_importing()
     if isinstance(mapper, str | os.PathLike):
-        return _settings({**keywords, "mapper": mapper, "reducer": reducer}).streaming_job()
+        commands = {"mapper": mapper, "reducer": reducer}
+        return _settings(keywords | commands).streaming_job()
     if isinstance(mapper, Pipeline) and reducer is None:
         return _settings(keywords).job(mapper)
     return _settings(keywords).job(Classes.of(mapper, reducer))
 
 
-def _run(job: Job, quiet: bool | None = None, verbose: bool = False) -> JobResult:
+def _run(job: Job, quiet: bool, verbose: bool) -> JobResult:
     from mrlib.job.from_python import run_for_python
 
     return run_for_python(job, run_job, quiet, verbose)

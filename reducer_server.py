@@ -14,14 +14,17 @@ master must run that mapper again.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
+from mrlib.application.methods import AtHand
 from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
 from mrlib.base.records import Location, Pair, Reply, Status, Struct
-from mrlib.data.heavy_keys import noting_load
+from mrlib.data.heavy_keys import noting_keys
 from mrlib.data.merging import Merge
-from mrlib.worker.task import AtHand, RunningTask, check_input, open_task
+from mrlib.worker.task import RunningTask, check_input, open_task
 
 
 class ReducerServer:
@@ -40,13 +43,14 @@ class ReducerServer:
         """
         check_input(locations, "The locations")
         # Whatever is raised in this block reaches the caller as a Fault.
-        with open_task("reduce", job, self._progress, self._at_hand) as task:
+        with open_task(Phase.REDUCE, job, self._progress, self._at_hand) as task:
             if region not in range(task.options.regions):
                 raise MapReduceError(f"A region is a number below reducers, and not {region!r}.")
+            task.progress.prepare("before_reduce", task.methods.before_reduce)
             merge = merge_runs(task, region, locations)
             pairs = chain.from_iterable(reduce_groups(task, merge))
-            part = task.write_part(pairs, "reduce_output_records")
-            task.notes["received"] = [merge.received[location["file"]] for location in locations]
+            part = task.write_part(pairs)
+            task.notes.received = [merge.received[location["file"]] for location in locations]
             return task.finish(part)
 
     def status(self) -> Status:
@@ -58,19 +62,26 @@ class ReducerServer:
 
 
 def merge_runs(task: RunningTask, region: int, locations: list[Location]) -> Merge:
-    runs = task.progress.during("fetching", lambda: task.storage.read_region(region, locations))
+    """Find the region's runs, or raise LostOutput.  They are merged as they are read."""
+    read_region = partial(task.storage.read_region, region, locations)
+    runs = task.progress.during("fetching", read_region)
+    # Plain keys, such as strings and numbers, can be compared in a quicker way.
     plain_keys = all(location.get("plain_keys") for location in locations)
-    memory, scratch = task.options.memory, task.scratch.shared_file
-    return Merge(runs, plain_keys, memory, scratch, task.progress.advance)
+    scratch_file = task.scratch.shared_file  # for what does not fit in memory
+    return Merge(runs, plain_keys, task.options.memory, scratch_file, task.progress.advance)
 
 
 def reduce_groups(task: RunningTask, merge: Merge) -> Iterator[Iterable[Pair]]:
     """Call the user's `reduce` once for each key, in key order, and yield each call's pairs."""
-    user_reduce, progress = task.methods.reduce, task.progress
-    progress.during("before_reduce", task.methods.before_reduce)
-    for key, values in progress.each("reduce", noting_load(merge.rounds(), task.notes)):
-        yield user_reduce(key, values)
-    yield progress.during("after_reduce", task.methods.after_reduce)
+    user_reduce = task.methods.reduce
+    progress = task.progress
+    lots = progress.each_lot(merge.rounds())  # The merge gives a list of groups at a time.
+    groups = noting_keys(lots, task.notes)  # the heaviest ones, for the report
+    for key, values in progress.each("reduce", groups):
+        progress.pairs = user_reduce(key, values)
+        yield progress.pairs
+    progress.pairs = progress.during("after_reduce", task.methods.after_reduce)
+    yield progress.pairs
 
 
 if __name__ == "__main__":

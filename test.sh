@@ -12,6 +12,8 @@ unset PYTHONDONTWRITEBYTECODE
 
 # On Windows, python3 is often missing, or only an advertisement for the Store.
 python=${PYTHON:-$(python3 -c '' 2>/dev/null && echo python3 || echo python)}
+# If it is too old, this says so in one line, where pytest would fail with a riddle.
+"$python" -c 'import mrlib'
 has_pytest() { "$1" -c 'import pytest, pytest_timeout' 2>/dev/null; }
 
 if ! has_pytest "$python"; then

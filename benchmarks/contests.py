@@ -73,12 +73,6 @@ SPEED = [
         lambda inputs: inputs.head(20),
         {"each alone": "ours ten_alone", "chained": "ours ten_chained"},
     ),
-    Contest(
-        "report",
-        lambda inputs: inputs.head(20),
-        {"without": "ours count_without_report", "with": "ours count"},
-        repeats=10,
-    ),
 ]
 
 ORDINARY = [
@@ -111,18 +105,6 @@ FEATURES = [
         "numpy-keys", Inputs.baskets, {"Python's": "ours python_keys", "NumPy's": "ours numpy_keys"}
     ),
     Contest("distinct-keys", lambda inputs: inputs.records(10**6), storages("distinct")),
-    Contest(
-        "journal",
-        lambda inputs: inputs.head(20),
-        {"without": "ours count_without_journal", "with": "ours count"},
-        repeats=3,
-    ),
-    Contest(
-        "journal-33MB",
-        lambda inputs: inputs.text(10),
-        {"without": "ours count_without_journal", "with": "ours count"},
-        repeats=3,
-    ),
 ]
 
 FAULTS = [

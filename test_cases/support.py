@@ -18,8 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"
 MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
 
-# For one program. It is less than a test's limit, so that a hang is reported with its command.
-TIMEOUT = float(os.environ.get("PYTEST_TIMEOUT", "300")) - 10
+TIMEOUT = None
 
 COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
 TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
@@ -59,7 +58,7 @@ def run(application, text=None, *, reducer=None, **options):
 
 def command(*arguments, status=0, **how):
     """Run a program to its end, and check its exit status."""
-    how = {"capture_output": True, "encoding": "utf-8", "timeout": TIMEOUT, **how}
+    how = {"capture_output": True, "encoding": "utf-8", **how}
     done = subprocess.run(list(map(str, arguments)), **how)
     assert done.returncode == status, done.stdout + done.stderr
     return done

@@ -111,3 +111,9 @@ def test_floats_are_compared_with_a_tolerance_and_integers_exactly():
     assert first_difference([("a", 0.3)], [("a", 0.3001)])
     assert first_difference([("a", 10**20)], [("a", 10**20 + 1)])
     assert first_difference([(10, 1), (9, 1)], []) == ("9", "1", "nothing")
+
+
+@pytest.mark.parametrize("line", ["we made no progress for a week", "loading the application"])
+def test_words_in_the_input_do_not_change_what_a_failure_is_called(line):
+    config = write_job("def map(self, key, value): raise ValueError(value)", line)
+    assert verdict(config, status=1)["failures"][0]["detail"] == "crash"

@@ -255,3 +255,40 @@ def test_a_services_death_fails_the_job_and_names_it(service):
         assert re.search(f"The {service} .* died", master.stderr.read())
     assert lines() == ["old\t1"]
     assert not alive(pids_in(narration))
+
+
+def test_only_the_same_error_on_the_same_record_counts_as_failing_twice():
+    methods = """
+        def map(self, key, value):
+            for line, error in ("a", KeyError), ("a", ValueError), ("b", ValueError):
+                mark = line + error.__name__
+                if value == line and not os.path.exists(mark):
+                    os.mkdir(mark)
+                    raise error("x is lost: y")
+            yield value, 1
+    """
+    cli(write_job(methods, "a\nb\n"), "-N1")
+    ends = [end["outcome"] for end in events(kind="attempt_ended")]
+    assert ends == ["error", "error", "error", "won", "won"]
+
+
+@posix_only
+def test_a_death_is_noticed_though_an_escaped_child_holds_the_connection():
+    methods = """
+        def map(self, key, value):
+            if not os.path.exists("forked"):
+                if os.fork():
+                    while not os.path.exists("forked"):
+                        time.sleep(0.01)
+                    os._exit(1)
+                os.setsid()
+                os.close(1), os.close(2)
+                os.mkdir("forked")
+                while not os.path.exists("Output"):
+                    time.sleep(0.05)
+                os._exit(0)
+            yield value, 1
+    """
+    with started(*MASTER, write_job(methods), "-N1", "-q", "--task-timeout=0") as master:
+        assert master.wait() == 0
+    assert [end["outcome"] for end in events(kind="attempt_ended")] == ["died", "won", "won"]

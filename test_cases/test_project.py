@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, command, lines, python, write
+from support import ROOT, command, lines, posix_only, python, with_hook, write
 
 # Each may import only those before it.
-LAYERS = ["base", "data", "application", "streaming", "cluster", "storage", "worker", "events"]
+LAYERS = ["base", "data", "application", "streaming", "cluster", "history", "storage", "worker"]
 LAYERS += ["resume", "views", "job", "teaching", "cli"]
 SERVERS = ["mapper_server", "reducer_server"]
 EXTRAS = {"cloudpickle", "dask", "distributed"}
@@ -144,3 +144,18 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
         ("wrong", "reducres"),
         ("wrong", "N"),
     ]
+
+
+@posix_only
+def test_the_test_command_tells_an_old_python_so_in_one_line():
+    hook = with_hook("import sys; sys.version_info = 3, 9, 0")
+    done = command("bash", ROOT / "test.sh", env={**hook, "PYTHON": sys.executable}, status=1)
+    assert done.stderr == "Python 3.10 or later is needed, and this is 3.9.\n"
+
+
+def test_every_module_opens_by_telling_what_it_is():
+    assert [name for name, path in MODULES.items() if not ast.get_docstring(parsed(path))] == []
+
+
+def parsed(path):
+    return ast.parse(path.read_bytes())

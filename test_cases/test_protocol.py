@@ -6,8 +6,10 @@ import re
 import socket
 import subprocess
 import sys
+import xmlrpc.client
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 from xmlrpc.client import Fault, ServerProxy
@@ -19,6 +21,7 @@ from mrlib.cluster import wire
 from mrlib.cluster.processes import Process
 from mrlib.data import batches
 from mrlib.data.pieces import Piece
+from mrlib.storage.contract import wire_size
 
 import jobs
 from support import COUNT, ROOT, cli, lines, posix_only, run, started, wait_until, write, write_job
@@ -250,6 +253,8 @@ def test_the_trace_shows_calls_replies_and_faults_and_sums_up_polls():
         *[("reducer 0", "data_service", "upload")] * 2,
         ("master", "data_service", "aggregate"),
     ]
+    assert max(map(len, trace.splitlines())) <= 100
+    trace = trace.replace("\n      ", " ")
     assert trace.count(" -> ") == trace.count(" <- ")
     assert "master <- mapper 0  Fault 1: map failed on line 1" in trace
     assert f"{name}', first_line: 1, last_line: 1" in trace and "x" * 60 not in trace
@@ -302,3 +307,50 @@ def test_a_torn_attempt_takes_no_name_but_its_own():
         pool.submit(ServerProxy(url).map, {**JOB, "fault": "tear"}, WHOLE)
         wait_until(lambda: ServerProxy(url).status()["state"] == "paused")
         assert sorted(name.rpartition("_")[2] for name in os.listdir("work")) == ["0", "1"]
+
+
+def test_a_trace_has_the_documented_fields_and_verbose_adds_the_rest():
+    config = write_job("def map(self, key, value): self.count('size'); yield value, 1")
+    flags = "-N1", "--trace-rpc", "--param", "task=mine"
+    trace = " ".join(cli(config, *flags, "-q").stderr.split())
+    fields = set(re.findall(r"(\w+): ", trace)) - {"progress", "where", "last"}
+    documented = re.findall(r"`(\w+)`", (ROOT / "docs/protocol.md").read_text("utf-8"))
+    counters = {name for name in fields if name.startswith(("map_", "reduce_"))}
+    assert {"application", "first_line", "regions"} <= fields <= {*documented, *counters, "size"}
+    assert "params: {task: 'mine'}" in trace and "size: 1" in trace and "code:" not in trace
+    assert "checksum:" in cli(config, *flags, "-v").stderr
+
+
+def test_a_client_that_guesses_types_can_hand_a_location_back(mapper, reducer):
+    def guessed(value):
+        return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+    write_job(COUNT)
+    empty = mapper.map(JOB, [])["regions"][0]  # whose checksum is all zeros
+    location = {name: guessed(value) for name, value in empty.items()}
+    assert reducer.reduce(JOB, 0, [location])["counters"]["reduce_input_groups"] == 0
+    assert xmlrpc.client.loads(xmlrpc.client.dumps((wire_size(2**40),)))[0] == (2**40,)
+
+
+def test_too_many_reducers_are_refused_at_once(mapper):
+    write_job(COUNT)
+    code, text = fault(mapper.map, {**JOB, "reducers": 100_001}, WHOLE)
+    assert code == 2 and "at most 100,000" in text and not Path("work").exists()
+
+
+def test_a_students_master_gets_a_fault_with_two_members(mapper):
+    write_job("def map(self, key, value): 1 / 0")
+    url = urlsplit(mapper.url)
+    call = xmlrpc.client.dumps((JOB, WHOLE), "map").encode()
+    reply = wire.Transport().exchange(url.netloc, url.path, call)
+    assert re.findall(b"<name>(.*?)</name>", reply) == [b"faultCode", b"faultString"]
+
+
+@pytest.mark.slow
+def test_silent_callers_are_dropped(mapper):
+    url = urlsplit(mapper.url)
+    with ExitStack() as stack:
+        connect = partial(socket.create_connection, (url.hostname, url.port), timeout=60)
+        callers = [stack.enter_context(connect()) for _ in range(100)]
+        assert {caller.recv(1) for caller in callers} == {b""}
+    assert mapper.status()["where"] == "waiting for a task"

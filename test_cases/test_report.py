@@ -14,6 +14,10 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError
+from mrlib.base.kinds import Phase
+from mrlib.base.records import Attempt
+from mrlib.history.events import AttemptStarted, PhaseStarted, Progressed
+from mrlib.history.state import JobState
 from mrlib.views.progress_line import ProgressLine
 
 import jobs
@@ -179,12 +183,13 @@ def test_progress_on_a_terminal(no_color):
 
 
 def test_progress_in_a_log_is_plain_lines_with_percent_rate_and_time_left():
-    progress = ProgressLine(log := io.StringIO())
-    progress({"event": "phase_started", "time": 0, "phase": "map", "sizes": [40e6], "won": []})
-    for second in range(1, 11):
-        progress(
-            {"event": "progress", "time": second, "task": 0, "attempt": 1, "done": second * 2e6}
-        )
+    progress, job = ProgressLine(log := io.StringIO()), JobState()
+    attempt = Attempt(Phase.MAP, 0, 1)
+    story = [(PhaseStarted(Phase.MAP, [40e6], [""], []), 0), (AttemptStarted(attempt, "", 0, 0), 0)]
+    story += [(Progressed(attempt, {"bytes": second * 2e6}), second) for second in range(1, 11)]
+    for event, time in story:
+        job.apply(event, time)
+        progress(event, job)
     assert log.getvalue() == (
         "map     25%  0/1 tasks  2.0 MB/s  15 s left\nmap     50%  0/1 tasks  2.0 MB/s  10 s left\n"
     )

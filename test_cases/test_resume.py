@@ -144,6 +144,12 @@ CHANGES = {
     "a parameter": (lambda: edit("App/config.properties", "p=1", "p=2"), [], [], "the parameter p"),
     "a side file": (lambda: write("App/side.txt", "2"), [], [], "the side file side"),
     "N": (lambda: edit("App/config.properties", "N=2", "N=3"), [], [], "the option"),
+    "encoding": (
+        lambda: edit("App/config.properties", "N=2", "N=2\nencoding=latin-1"),
+        [],
+        [],
+        "the option encoding",
+    ),
     "the format": (
         lambda: edit("App/config.properties", "N=2", "N=2\noutput_format=jsonl"),
         [0, 1],

@@ -9,7 +9,6 @@ from contextlib import suppress
 from importlib import import_module
 from itertools import combinations
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from mapreduce import Mapper, MapReduce, Reducer, mapreduce
@@ -163,18 +162,6 @@ if __name__ == "__main__":
     options.update(setting.partition("=")[::2] for setting in settings)
     if workload == "count_functions":
         mapreduce(2, 2).run(source, count_words, sum, output)
-    elif workload == "count_without_report":  # which no option offers
-        stub = sys.modules["mrlib.views.report"] = ModuleType("report")
-        vars(stub)["render"] = lambda log: ""
-        MapReduce.run(Count, **options)
-    elif workload == "count_without_journal":  # nor this
-        from mrlib.job import journal, resuming, steps
-
-        for owner, names in (journal.Journal, ["record", "save"]), (resuming, ["split_digest"]):
-            for name in names:
-                setattr(owner, name, lambda *arguments: "")
-        vars(steps)["Survey"] = lambda roots: SimpleNamespace(digests={}, imported={})
-        MapReduce.run(Count, **options)
     elif workload == "count_resumed":
         run_until_killed(["count", *sys.argv[2:]], int(options["map_tasks"]) * 3 // 4)
         MapReduce.run(Count, **options, resume=True)

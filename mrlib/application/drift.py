@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mrlib.application.digests import rough_digest
-from mrlib.base.records import Notes
+from mrlib.base.notes import Drifted, Notes
 
 Variable = tuple[str, str]  # its module, and its name there
 
@@ -28,7 +28,7 @@ def watching(in_master: dict[Variable, str], notes: Notes) -> Iterator[None]:
             if before or after not in (None, in_master[variable]):
                 # One that the task changes is the job's own state, such as a cache.
                 seen = after if before in (None, after) else ""
-                notes.setdefault("variables", []).append([*variable, seen or ""])
+                notes.variables.append(Drifted(*variable, seen or ""))
 
 
 def _digest_here(module: str, name: str) -> str | None:
@@ -49,7 +49,7 @@ def drifted(notes: list[Notes]) -> list[Variable]:
     If they differ among themselves, it is something like the time or the pid.
     """
     seen: dict[Variable, list[str]] = {}
-    for module, name, digest in (note for each in notes for note in each.get("variables", ())):
+    for module, name, digest in (note for each in notes for note in each.variables):
         seen.setdefault((module, name), []).append(digest)
     return [
         variable

@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from mrlib.base.api import Counters
+from mrlib.base.kinds import Phase
+from mrlib.base.notes import Notes, TaskWarning
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import Group, Notes, Pair
+from mrlib.base.records import Group, Pair
 from mrlib.data.reader import Reader
 from mrlib.data.scratch import Scratch
 
 METHODS = {
-    "map": ("map", "combine", "partition", "before_map", "after_map"),
-    "reduce": ("reduce", "before_reduce", "after_reduce"),
+    Phase.MAP: ("map", "combine", "partition", "before_map", "after_map"),
+    Phase.REDUCE: ("reduce", "before_reduce", "after_reduce"),
 }
 
 
@@ -50,7 +52,7 @@ class Methods(NamedTuple):
 class TaskContext(NamedTuple):
     """What a task lends to the application that it runs."""
 
-    phase: str
+    phase: Phase
     options: Options
     params: Mapping[str, Any]
     files: Mapping[str, str]  # the side files' paths, by name
@@ -63,9 +65,8 @@ class TaskContext(NamedTuple):
 
     def warn(self, topic: str, message: str) -> None:
         """Have the master give a warning, once for each topic however many tasks ask."""
-        warnings = self.notes.setdefault("warnings", [])
-        if all(topic != other for other, _ in warnings):
-            warnings.append([topic, message])
+        if all(warning.topic != topic for warning in self.notes.warnings):
+            self.notes.warnings.append(TaskWarning(topic, message))
 
 
 class Application(Protocol):
@@ -74,11 +75,18 @@ class Application(Protocol):
 
     def defines(self, method: str) -> bool: ...
 
-    def code(self, phase: str) -> Sequence[Any]:
+    def code(self, phase: Phase) -> Sequence[Any]:
         """Return what a phase runs: functions, commands, or (class, method's name) pairs."""
 
     def start(self, context: TaskContext) -> Methods:
         """Return the methods for one attempt."""
+
+
+class AtHand(NamedTuple):
+    """What a server need not be sent if it runs inline, in the master's process."""
+
+    application: Application
+    params: dict[str, Any]  # those that are not text
 
 
 Wrapper = Callable[[Methods, TaskContext], Methods]
@@ -97,7 +105,7 @@ class Wrapped(NamedTuple):
     def defines(self, method: str) -> bool:
         return self.application.defines(method)
 
-    def code(self, phase: str) -> Sequence[Any]:
+    def code(self, phase: Phase) -> Sequence[Any]:
         return self.application.code(phase)
 
     def start(self, context: TaskContext) -> Methods:

@@ -1,4 +1,8 @@
-"""The base classes of an application."""
+"""The base classes of an application, and its counters.
+
+A worker makes an instance for each task, and gives it that task's `params` and Counters.
+The counters go back in the task's reply, so only winning attempts count.
+"""
 
 import threading
 from collections.abc import Iterable, Mapping
@@ -14,6 +18,10 @@ BUILT_IN_COUNTERS = (
     "reduce_input_groups",
     "reduce_output_records",
 )
+
+
+def users_counters(counters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: total for name, total in counters.items() if name not in BUILT_IN_COUNTERS}
 
 
 class Counters:

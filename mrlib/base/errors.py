@@ -4,13 +4,11 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from zlib import crc32
 
 from mrlib.base.kinds import Trouble
 
-# The protocol's three Fault codes.
-RAISED = 1  # the application raised; another attempt may do better
-REFUSED = 2  # the call is wrong, or no retry can help
-LOST = 3  # an intermediate file is lost
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 
 
 class MapReduceError(Exception):
@@ -58,21 +56,38 @@ class Terminated(SystemExit):
 
 
 def shorten(text: str, limit: int = 200) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    if len(text) <= limit:
+        return text
+    return text[: limit - 3] + "..."
 
 
 def brief(value: object, limit: int = 200) -> str:
     """Return a repr that is short enough for a message and never raises."""
     try:
-        return shorten(repr(value[:limit] if isinstance(value, str | bytes) else value), limit)
+        if isinstance(value, str | bytes):
+            value = value[:limit]  # first, since it may be very long
+        return shorten(repr(value), limit)
     except Exception:
         return f"<{type(value).__name__}>"
 
 
+def label(key: object, limit: int = 70) -> str:
+    """As brief(), but two keys that differ look different, however long they are."""
+    text = repr(key)
+    if len(text) <= limit:
+        return text
+    half = limit // 2 - 5
+    checksum = crc32(text.encode("utf-8", "backslashreplace"))
+    return f"{text[:half]}...{text[-half:]} #{checksum:08x}"
+
+
 def printable(text: str) -> str:
     """Escape the characters that a terminal would obey or an encoder refuse."""
-    unsafe = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
-    return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(_UNPRINTABLE, _escaped, text)
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return ascii(character[0]).strip("'")
 
 
 def plural(number: int, noun: str) -> str:
@@ -99,7 +114,9 @@ def suggest(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
     from difflib import get_close_matches
 
     nearest = get_close_matches(word, list(choices), 1, likeness)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    if not nearest:
+        return ""
+    return f" Did you mean {nearest[0]}?"
 
 
 def say(text: str) -> None:

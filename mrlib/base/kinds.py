@@ -4,7 +4,7 @@ These words are typed in configs, sent in calls and stored in logs.  So each mem
 is also a string: `Phase.MAP == "map"`, and `Phase("map") is Phase.MAP`.
 """
 
-from enum import Enum
+from enum import Enum, IntEnum
 
 
 class Word(str, Enum):
@@ -96,9 +96,32 @@ class Outcome(Word):
     DISCARDED = "discarded"  # it had won, but map output was lost
 
 
+class DeathKind(Word):
+    """How a server's process ended."""
+
+    KILLED = "killed"
+    EXITED = "exited"  # by itself
+    CRASHED = "crashed"  # or it was lost with its machine, or never started
+
+
+class Killer(Word):
+    """Why the master killed a server whose attempt it still wanted."""
+
+    TIMEOUT = "timeout"  # it made no progress
+    SWITCH = "kill switch"  # it had paused for an injected fault
+
+
 class Trouble(Word):
     """What kept a job from its end, as a gradebook's `detail` gives it."""
 
     IMPORT = "import"
     TIMEOUT = "timeout"
     CRASH = "crash"
+
+
+class FaultCode(IntEnum):
+    """The protocol's three kinds of XML-RPC Fault."""
+
+    RAISED = 1  # the application raised; another attempt may do better
+    REFUSED = 2  # the call is wrong, or no retry can help
+    LOST = 3  # an intermediate file is lost

@@ -1,19 +1,21 @@
 """How far a worker has come, and where it is.
 
-A task's loops take their records and keys through each(), which is all that
+A task's loops take their records and keys through each(), which is nearly all that
 they know of this.  Another thread reads the result to answer status(), and an
 error message reads it to name the record or key at fault.
 """
 
 import sys
 import threading
+import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from mrlib.base.errors import brief, printable
-from mrlib.base.records import Status
+from mrlib.base.kinds import ServerState
+from mrlib.base.records import Pair, Status
 from mrlib.base.tracebacks import format_frames
 
 T = TypeVar("T")
@@ -25,57 +27,105 @@ def on_key(group: tuple[Any, Any]) -> str:
     return f"on the key {brief(group[0])}"
 
 
+class _Lot(NamedTuple):
+    """Some items that were read at once."""
+
+    bytes_before: int
+    bytes_after: int
+    count_before: int
+    size: int
+
+
 class Progress:
+    """One server's progress, through all its tasks."""
+
     def __init__(self) -> None:
         self.count = 0  # of records, keys and blocks.  It never falls, even between tasks.
-        self._reported = -1
-        self.begin("", "idle")
+        self._reported = -1  # the count at the last call of status()
+        self.end_task()
 
-    def begin(self, worker: str, state: str = "starting") -> None:
+    def begin_task(self, worker: str) -> None:
+        self.end_task()
         self.worker = worker
-        self.state = state
+        self.state = ServerState.STARTING
+
+    def end_task(self) -> None:
+        self.worker = ""
+        self.state = ServerState.IDLE
         self.method = "loading the application"  # the user's method, or our work between two
         self.item = NOTHING  # the record or group that the method was given
+        self.pairs: Iterable[Pair] = ()  # what the method returned for it
         self.taken: dict[str, int] = {}  # how many items each method has had
-        self.bytes = 0
+        self.bytes = 0  # of the input that have been read
+        self.bytes_done: Callable[[], int] = self._bytes_of_the_lots  # and been through
+        self._lot = _Lot(0, 0, 0, 1)
         self._describe: Callable[[Any], str] = on_key
-        self._pace = 1
-        self._came_back_at = -1
+        self._began = time.monotonic()
+        self._loaded: float | None = None  # when it was ready for its first item
+        self._step = 1  # what each item adds to the count
+        self._came_back_at = -1  # the count at the end of the last interruption
 
     def each(
         self, method: str, items: Iterable[T], describe: Callable[[Any], str] = on_key
     ) -> Iterator[T]:
         """Yield the items, and regard each as progress and as the present place."""
-        self.method, self._describe = method, describe
+        self.method = method
+        self._describe = describe
         taken = 0
         for item in items:
             self.item = item
-            self.count += self._pace
+            self.count += self._step
             taken += 1
             yield item
             self.item = NOTHING
         self.taken[method] = self.taken.get(method, 0) + taken
 
+    def each_lot(self, lots: Iterable[Sequence[T]]) -> Iterator[Sequence[T]]:
+        """Pass on lists of items, which each() is about to take one by one."""
+        for lot in lots:
+            self._lot = _Lot(self._lot.bytes_after, self.bytes, self.count, len(lot) or 1)
+            yield lot
+
+    def _bytes_of_the_lots(self) -> int:
+        """Reading runs a lot ahead of the work, so share the lot's bytes among its items."""
+        lot = self._lot
+        finished = min(max(self.count - lot.count_before - 1, 0), lot.size)
+        return lot.bytes_before + (lot.bytes_after - lot.bytes_before) * finished // lot.size
+
     def during(self, method: str, function: Callable[[], T]) -> T:
         """Call a function that has no record or key."""
-        self.method, self.item = method, NOTHING
+        self.method = method
+        self.item = NOTHING
         return function()
+
+    def prepare(self, hook: str, function: Callable[[], object]) -> None:
+        """Call a before_ hook, which is the last part of loading."""
+        self.during(hook, function)
+        self._loaded = time.monotonic()
+
+    @property
+    def loading_seconds(self) -> float:
+        return round((self._loaded or time.monotonic()) - self._began, 4)
 
     def advance(self, size: int = 0) -> None:
         """Note other work, and how many bytes of the input it took."""
         self.bytes += size
-        self.count += self._pace
+        self.count += self._step
 
     @contextmanager
     def interruption(self, method: str) -> Iterator[None]:
         """Leave the present place, and come back.  After an error, stay where it happened."""
-        place = self.method, self.item, self._describe
-        # Spilling is no progress if one call of `map` is yielding pairs without end.
-        self._pace = int(self.count != self._came_back_at)
-        self.method, self.item = method, NOTHING
+        place = self.method, self.item, self.pairs, self._describe
+        # If nothing was taken since the last spill, then one call of `map` is yielding pairs
+        # without end.  Writing them is no progress, so that the master ends it.
+        if self.count == self._came_back_at:
+            self._step = 0
+        self.method = method
+        self.item = NOTHING
         yield
-        self.method, self.item, self._describe = place
-        self._pace, self._came_back_at = 1, self.count
+        self.method, self.item, self.pairs, self._describe = place
+        self._step = 1
+        self._came_back_at = self.count
 
     def place(self) -> str:
         """Say where the task is, in words that can follow its method's name."""
@@ -86,11 +136,19 @@ class Progress:
         return f"in {self.worker}"
 
     def status(self) -> Status:
-        count, state = self.count, self.state
-        where = "waiting for a task" if state == "idle" else f"{self.method} {self.place()}"
-        status = Status(progress=count, where=printable(where), state=state, bytes=self.bytes)
-        if count == self._reported and state != "idle":
-            frame = sys._current_frames()[threading.main_thread().ident or 0]
-            status["stack"] = format_frames(reversed(list(traceback.walk_stack(frame))))
+        count = self.count
+        status = Status(progress=count, where="waiting for a task", state=self.state, bytes=0)
+        if status["state"] is not ServerState.IDLE:
+            status["where"] = printable(f"{self.method} {self.place()}")
+            status["bytes"] = self.bytes_done()
+            status["loading"] = self.loading_seconds
+            if count == self._reported:
+                status["stack"] = _main_threads_stack()
         self._reported = count
         return status
+
+
+def _main_threads_stack() -> str:
+    frame = sys._current_frames()[threading.main_thread().ident or 0]
+    innermost_first = list(traceback.walk_stack(frame))
+    return format_frames(reversed(innermost_first))

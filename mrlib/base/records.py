@@ -1,28 +1,27 @@
 """What passes between the master and its workers.
 
 A job is cut into Tasks.  A task is tried by one or more Attempts, each of which
-writes privately and ends in a Reply or a failure.  The master names one reply
-the task's winner, and only winners exist for the rest of the job.
+writes privately and ends in a Reply or a failure.  The master names one attempt
+the task's Winner, and only winners exist for the rest of the job.
 
 The TypedDicts are XML-RPC structs.  docs/protocol.md explains their fields.
 """
 
 from typing import Any, NamedTuple, TypedDict
 
-from mrlib.base.kinds import FaultKind, Phase
+from mrlib.base.kinds import FaultKind, Phase, ServerState
 
 Pair = tuple[Any, Any]
 Group = tuple[Any, list[Any]]  # a key, and some of its values
 
-Struct = dict[str, Any]  # a job, or one piece of a split
-Notes = dict[str, list[Any]]  # what a task tells the master for warnings and reports, by topic
+Struct = dict[str, Any]  # any other XML-RPC struct, as it arrives
 
 
 class Location(TypedDict, total=False):
     """Where a mapper put one region."""
 
     file: str
-    size: int | str  # in bytes; text if it is more than XML-RPC's integers hold
+    size: float  # in bytes: an int, unless it is more than XML-RPC's integers hold
     checksum: str
     plain_keys: bool  # see mrlib/data/keys.py
 
@@ -35,19 +34,22 @@ class Reply(TypedDict, total=False):
     pairs: str  # the part, as Python objects
     checksum: str  # of both
     counters: dict[str, Any]
-    notes: Notes
+    notes: Struct  # see notes.py
 
 
 class Status(TypedDict, total=False):
+    """What status() returns."""
+
     progress: int
     where: str
-    state: str  # "idle", "starting", "working", or "paused" for the kill switch
-    bytes: int  # of the task's input that it has read
+    state: ServerState
+    bytes: int  # of the task's input that it has been through
+    loading: float  # as in notes.py, so far
     stack: str  # the user's lines that are running, if there has been no progress
 
 
 class Task(NamedTuple):
-    phase: str  # "map" or "reduce"
+    phase: Phase
     number: int  # from 0
     description: str  # of its input, for people
     size: int  # of its input, in bytes
@@ -55,7 +57,7 @@ class Task(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    phase: str
+    phase: Phase
     task: int
     number: int  # from 1.  A winner that an earlier run left has 0.
 
@@ -69,6 +71,14 @@ class Winner(NamedTuple):
     reply: Reply
 
 
+class Address(NamedTuple):
+    """Where an attempt's server runs."""
+
+    pid: int
+    port: int | None  # None if it runs inline
+    host: str = ""  # its Dask worker
+
+
 class InjectedFault(NamedTuple):
     """One item of the option `faults`."""
 
@@ -80,5 +90,5 @@ class InjectedFault(NamedTuple):
         return f"{self.kind}:{self.phase}:{self.task}"
 
 
-def worker_name(phase: str, task: int) -> str:
-    return f"{'mapper' if phase == 'map' else 'reducer'} {task}"
+def worker_name(phase: Phase, task: int) -> str:
+    return f"{phase.worker} {task}"

@@ -1,32 +1,53 @@
-"""Whose file is whose, and tracebacks that show the user's frames and none of ours."""
+"""Whose file is whose, and tracebacks that show the user's frames and none of ours.
+
+A file is the toolkit's, Python's own, an installed package's, or else the user's.
+Its path tells which.  A traceback keeps the user's frames, and those of whatever
+library the user's code has called.
+"""
 
 import linecache
 import os
 import traceback
 from collections.abc import Iterable
 from types import FrameType
+from typing import NamedTuple
 
 from mrlib import ROOT, TOOLKIT
 from mrlib.base.errors import shorten
 
-Line = tuple[str, int | None, str]  # file, line number, function
+_OUR_PACKAGE = os.path.join(ROOT, "mrlib", "")
+_OUR_MODULES = {os.path.join(ROOT, f"{name}.py") for name in TOOLKIT}
 
-_OURS = tuple(os.path.join(ROOT, name + (os.sep if name == "mrlib" else ".py")) for name in TOOLKIT)
 _LIBRARY = os.path.dirname(os.__file__)
-_STANDARD = _LIBRARY + os.sep, os.path.join(os.path.dirname(_LIBRARY), "DLLs", "")  # on Windows
+_WINDOWS_LIBRARY = os.path.join(os.path.dirname(_LIBRARY), "DLLs")
+
+_LONGEST_PART = 2000  # of a traceback, since an exception's text may hold a whole record
+
+
+class Line(NamedTuple):
+    """One frame of a stack."""
+
+    file: str
+    number: int
+    function: str
 
 
 def is_ours(file: str) -> bool:
-    return os.path.abspath(file).startswith(_OURS) or file.startswith("<frozen ")
+    if file.startswith("<frozen "):  # Python's importer, which we call to load the user's code
+        return True
+    path = os.path.abspath(file)
+    return path.startswith(_OUR_PACKAGE) or path in _OUR_MODULES
 
 
 def is_installed(path: str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+    folders = path.split(os.sep)
+    return "site-packages" in folders or "dist-packages" in folders
 
 
 def is_standard(path: str) -> bool:
     """Tell whether a file or a folder is part of Python's own library."""
-    return (path + os.sep).startswith(_STANDARD) and not is_installed(path)
+    libraries = _LIBRARY + os.sep, _WINDOWS_LIBRARY + os.sep
+    return (path + os.sep).startswith(libraries) and not is_installed(path)
 
 
 def is_users(file: str) -> bool:
@@ -34,23 +55,18 @@ def is_users(file: str) -> bool:
     return not (is_installed(file) or is_standard(file) or is_ours(file))
 
 
-def _users_stack(lines: Iterable[Line]) -> traceback.StackSummary:
-    here = os.path.join(os.getcwd(), "")
-    shown: list[tuple[str, int, str, str]] = []
-    for file, number, name in lines:
-        # Python's library matters where the user's code has called it.
-        if not is_ours(file) and (shown or not is_standard(file)):
-            text = linecache.getline(file, number or 0).strip()
-            shown.append((file.removeprefix(here), number or 0, name, text))
-    return traceback.StackSummary.from_list(shown)
-
-
 def format_lines(lines: Iterable[Line]) -> str:
+    """Format a stack, whose outermost frame is the first."""
     return "".join(_users_stack(lines).format())
 
 
 def format_frames(frames: Iterable[tuple[FrameType, int]]) -> str:
-    return format_lines((f.f_code.co_filename, line, f.f_code.co_name) for f, line in frames)
+    """As format_lines(), for live frames and their line numbers."""
+    lines = [
+        Line(frame.f_code.co_filename, number or 0, frame.f_code.co_name)
+        for frame, number in frames
+    ]
+    return format_lines(lines)
 
 
 def format_error(error: BaseException) -> str:
@@ -58,7 +74,23 @@ def format_error(error: BaseException) -> str:
     summary = traceback.TracebackException.from_exception(error, lookup_lines=False)
     link: traceback.TracebackException | None = summary
     while link:
-        link.stack = _users_stack((f.filename, f.lineno, f.name) for f in link.stack)
+        lines = [Line(frame.filename, frame.lineno or 0, frame.name) for frame in link.stack]
+        link.stack = _users_stack(lines)
         link = link.__cause__ or link.__context__
-    parts = (shorten(part, 2000) for part in summary.format() if not part.startswith("Traceback"))
-    return "".join(parts).rstrip("\n")
+    text = ""
+    for part in summary.format():
+        if not part.startswith("Traceback"):  # the message has a heading of its own
+            text += shorten(part, _LONGEST_PART)
+    return text.rstrip("\n")
+
+
+def _users_stack(lines: Iterable[Line]) -> traceback.StackSummary:
+    here = os.path.join(os.getcwd(), "")
+    shown: list[tuple[str, int, str, str]] = []
+    for file, number, function in lines:
+        # Python's library matters only where the user's code has called it.
+        if is_ours(file) or (is_standard(file) and not shown):
+            continue
+        source = linecache.getline(file, number).strip()
+        shown.append((file.removeprefix(here), number, function, source))
+    return traceback.StackSummary.from_list(shown)

@@ -1,4 +1,8 @@
-"""The command line.  Each tool is imported only when it is asked for."""
+"""The command line: run a job, or use one of the tools on it.
+
+flags.py reads the arguments, and this file does what they say.  Each tool is imported
+only when it is asked for, so that a plain job starts quickly.
+"""
 
 import argparse
 import io
@@ -19,25 +23,30 @@ from mrlib.views.narration import narrators
 
 def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None:
     """Do what the arguments say.  Return on success, and otherwise exit."""
-    if isinstance(argv, str | os.PathLike):
+    if argv is None:
+        argv = sys.argv[1:]
+    elif isinstance(argv, str | os.PathLike):
         argv = [argv]
-    arguments = sys.argv[1:] if argv is None else list(map(str, argv))
+    arguments = list(map(str, argv))
     try:
-        if not _dispatch(parse(arguments), arguments, run_job):
-            raise SystemExit(1)
+        has_passed = _dispatch(parse(arguments), arguments, run_job)
     except MapReduceError as error:
         say(str(error))
         raise SystemExit(error.exit_status) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
-    except BrokenPipeError:  # as in `--show FILE | head`
+    except BrokenPipeError:  # as in `--show FILE | head`.  Python would flush again at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return
+    if not has_passed:
+        raise SystemExit(1)
 
 
 def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) -> bool:
     """Return False if a check failed."""
-    tools = flags.show, flags.explain, flags.lab_check, flags.expect, flags.check or None
-    if any(tool is not None for tool in tools) and isinstance(sys.stdout, io.TextIOWrapper):
+    tools = flags.show, flags.explain, flags.lab_check, flags.expect
+    prints_users_text = flags.check or any(tool is not None for tool in tools)
+    if prints_users_text and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would choose one that lacks most letters
 
     if flags.new is not None:
@@ -69,35 +78,43 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 
         print(explain(Typed(flags.explain), _job(_settings(flags)), run_job))
     else:
-        job = _job(_settings(flags), "output")._replace(command=_command(arguments))
+        job = _job(_settings(flags), "output")
+        job = job._replace(command=_command(arguments), is_verbose=flags.verbose)
         run_job(job, *narrators(flags.quiet, flags.verbose))
     return True
 
 
 def _settings(flags: argparse.Namespace) -> Settings:
-    keywords = {name: getattr(flags, name) for name in ("config", *TABLE)}
-    for flag, keyword in ("param", "params"), ("file", "files"):
-        keywords[keyword] = {}
-        for assignment in getattr(flags, flag):
-            name, equals, value = assignment.partition("=")
-            if not name or not equals:
-                form = "NAME=VALUE" if flag == "param" else "NAME=PATH"
-                raise ConfigError(f"--{flag} takes {form}, not {assignment!r}.")
-            keywords[keyword][name] = value
+    keywords = {name: getattr(flags, name) for name in TABLE}
+    keywords["config"] = flags.config
+    keywords["params"] = _assignments(flags.param, "--param takes NAME=VALUE")
+    keywords["files"] = _assignments(flags.file, "--file takes NAME=PATH")
     return Settings.of(keywords)
 
 
+def _assignments(texts: list[str], usage: str) -> dict[str, str]:
+    values = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not name or not equals:
+            raise ConfigError(f"{usage}, not {text!r}.")
+        values[name] = value
+    return values
+
+
 def _job(settings: Settings, *required: str) -> Job:
-    is_streaming = any(role in settings.values for role in COMMANDS)
-    settings.require("mapper" if is_streaming else "application", "input", *required, "N")
-    if is_streaming:
+    if any(role in settings.values for role in COMMANDS):
+        settings.require("mapper", "input", *required, "N")
         return settings.streaming_job()
+    settings.require("application", "input", *required, "N")
     return settings.job(find_application(settings.values["application"], settings.folder))
 
 
 def _command(arguments: list[str]) -> tuple[str, ...]:
     """Return a command for this job, whether or not its script passes flags on to main()."""
-    python, typed = os.path.basename(sys.executable), sys.argv[1:]
-    if typed == arguments or typed and arguments[-len(typed) :] == typed:
+    python = os.path.basename(sys.executable)
+    typed = sys.argv[1:]
+    were_passed_on = typed and arguments[-len(typed) :] == typed
+    if were_passed_on or typed == arguments:
         return python, *sys.orig_argv[1:]
     return python, os.path.join(ROOT, "mapreduce.py"), *arguments

@@ -4,8 +4,8 @@
     ServerProxy --the call's XML--> relay() --XML-RPC-->      mapper_server.py
                 <--status, reply---
 
-The master needs no route to the workers: its call travels as a Dask task.  The
-relay polls the server, and the master's status() gets the latest answer.
+The master needs no route to the workers: its call travels as a Dask task.  The relay,
+in dask_relay.py, polls the server, and the master's status() gets the latest answer.
 
 A Dask task cannot be stopped, but a subprocess can.  So hangs, backups and every
 injected fault work, and user code can neither crash a Dask worker nor leave a
@@ -19,25 +19,27 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
-from xmlrpc.client import dumps
 
 from mrlib import __version__
 from mrlib.base.errors import ConfigError, MapReduceError
+from mrlib.base.kinds import DeathKind, Phase, ServerState, StorageKind
 from mrlib.base.options import Options
+from mrlib.base.records import Address, Status
+from mrlib.base.structs import from_struct
 from mrlib.cluster import wire
-from mrlib.cluster.engine import Engine
-from mrlib.cluster.processes import Process
-from mrlib.cluster.threads import Call
+from mrlib.cluster.dask_relay import Bulletin, Ending, Order, relay
+from mrlib.cluster.engine import Death, Engine
 from mrlib.cluster.trace import Trace
 
 CONNECT_SECONDS = 5
 WORKERS_SECONDS = 30  # how long a cluster may have no workers
-POLL = 0.1
+SILENCE_SECONDS = 2  # after which a relay's last bulletin is stale
 
-# A process without the toolkit, or with another Python, could not unpickle a function of ours.
+# It gives a process's versions of Python and of the toolkit.  It is text for eval(), since a
+# process without the toolkit, or with another Python, could not unpickle a function of ours.
 _PROBE = """(
     "%d.%d" % __import__("sys").version_info[:2],
     __import__("importlib.util").util.find_spec("mapper_server") and __import__("mrlib").__version__
@@ -57,15 +59,21 @@ def open_dask(options: Options, folder: str, hash_seed: str) -> Iterator[Engine]
         address = options.scheduler or stack.enter_context(_local_cluster(options, folder))
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise MapReduceError(
-                f"Cannot reach the Dask scheduler at {address}: {error}. Is `dask scheduler` "
-                "running there?"
-            ) from None
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise _unreachable(address, error) from None
         stack.callback(client.close, timeout=CONNECT_SECONDS)
-        shared = folder if options.storage == "files" else ""
-        cluster = _Cluster(client, address, shared, hash_seed)
-        yield lambda phase: DaskWorker(cluster, phase)
+        shared_folder = folder if options.storage == StorageKind.FILES else ""
+        yield partial(DaskWorker, _Cluster(client, address, shared_folder, hash_seed))
+
+
+def _unreachable(address: str, error: Exception) -> MapReduceError:
+    advice = "Is `dask scheduler` running there?"
+    if address.startswith("tls://"):
+        advice = (
+            "The master makes a connection of its own, which a Client's security= does not reach. "
+            "Name the certificates in Dask's configuration, under distributed.comm.tls."
+        )
+    return MapReduceError(f"Cannot reach the Dask scheduler at {address}: {error}. {advice}")
 
 
 @contextmanager
@@ -94,196 +102,185 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
         yield cluster.scheduler_address
 
 
-@dataclass(frozen=True)
-class _Order:
-    """What a relay needs.  Dask logs its tasks' arguments, and the call may hold secrets."""
-
-    phase: str
-    topic: str  # for its news
-    shared_folder: str
-    hash_seed: str
-    call: bytes = field(repr=False)
-
-
 class _Cluster:
-    """A client, and the delivery of the relays' news to their workers."""
+    """A client, and the delivery of the relays' bulletins to their DaskWorkers."""
 
     def __init__(self, client: Any, address: str, shared_folder: str, hash_seed: str) -> None:
         self.client = client
         self.workers: dict[str, DaskWorker] = {}  # by their Dask keys
-        self.order = f"mapreduce-{os.urandom(6).hex()}", shared_folder, hash_seed
-        self.no_workers = f"The Dask cluster has no workers. Start some: dask worker {address}"
+        self._address = address
+        self._shared_folder = shared_folder
+        self._hash_seed = hash_seed
+        self._topic = f"mapreduce-{os.urandom(6).hex()}"
+        self._wait_for_a_worker()
+        self._check_versions()
+        client.subscribe_topic(self._topic, self._deliver)
+
+    def order(self, phase: Phase, call: bytes) -> Order:
+        return Order(phase, self._topic, self._shared_folder, self._hash_seed, call)
+
+    def hosts(self) -> list[str]:
+        """Return the addresses of the Dask workers."""
+        return list(self.client.nthreads())
+
+    def no_workers(self) -> MapReduceError:
+        return MapReduceError(
+            f"The Dask cluster has no workers. Start some: dask worker {self._address}"
+        )
+
+    def _wait_for_a_worker(self) -> None:
+        # A cluster that scales from 0 starts its first worker only when there is work.
+        bait = self.client.submit(int, pure=False)
         try:
-            client.wait_for_workers(1, timeout=WORKERS_SECONDS)
+            self.client.wait_for_workers(1, timeout=WORKERS_SECONDS)
         except (TimeoutError, asyncio.TimeoutError):
-            raise MapReduceError(self.no_workers) from None
-        places = {"scheduler": client.run_on_scheduler(eval, _PROBE, {})}
-        places |= {f"worker {name}": found for name, found in client.run(eval, _PROBE, {}).items()}
-        ours = "{}.{}".format(*sys.version_info)
-        for place, (python, toolkit) in places.items():
+            raise self.no_workers() from None
+        self._bait = bait  # while its result is wanted, that worker is not sent away
+
+    def _check_versions(self) -> None:
+        our_python = "{}.{}".format(*sys.version_info)
+        _, toolkit = self.client.run_on_scheduler(eval, _PROBE, {})
+        found = {"scheduler": (our_python, toolkit)}  # which runs no task, so any Python will do
+        for host, versions in self.client.run(eval, _PROBE, {}).items():
+            found[f"worker {host}"] = versions
+        for place, (python, toolkit) in found.items():
             if not toolkit:
                 raise MapReduceError(f"The toolkit is not installed on the Dask {place}.")
-            if toolkit != __version__ or python != ours and place != "scheduler":
+            if toolkit != __version__ or python != our_python:
                 raise MapReduceError(
                     f"The Dask {place} has Python {python} and version {toolkit} of the toolkit, "
-                    f"but the master has Python {ours} and version {__version__}. They must match."
+                    f"but the master has Python {our_python} and version {__version__}. They must "
+                    "match."
                 )
-        client.subscribe_topic(self.order[0], self._deliver)
 
     def _deliver(self, event: tuple[float, Any]) -> None:
-        if worker := self.workers.get(event[1]["key"]):
-            worker.hear(event[1])
+        _time, message = event
+        bulletin = from_struct(Bulletin, message)
+        if worker := self.workers.get(bulletin.key):
+            worker.hear(bulletin.address, bulletin.status)
+
+
+class _ThroughDask(wire.Transport):
+    def __init__(self, worker: "DaskWorker", timeout: float | None, trace: Trace | None) -> None:
+        super().__init__(timeout, trace)
+        self._worker = worker
+
+    def exchange(self, host: str, path: str, body: bytes) -> bytes:
+        if self._timeout:  # which only status() has
+            return self._worker.latest_status()
+        return self._worker.submit(body)
 
 
 class DaskWorker:
     url = "http://dask/"
 
-    def __init__(self, cluster: _Cluster, phase: str) -> None:
+    def __init__(self, cluster: _Cluster, phase: Phase) -> None:
         self._cluster = cluster
         self._phase = phase
         self._key = f"{phase}-{os.urandom(8).hex()}"
         self._lock = threading.Lock()
-        self._place: dict[str, Any] = {}  # its pid, port and host, once it is up
-        self._status = b""  # its latest reply to status()
+        self._address: Address | None = None  # once its server is up
+        self._status = b""  # its latest answer to status()
         self._heard = time.monotonic()
-        self._death = ""
-        self._over = threading.Event()
+        self._death: Death | None = None
+        self._is_over = threading.Event()
 
-    def launch(self, on_launch: Callable[..., None]) -> None:
+    def launch(self, on_launch: Callable[[Address], None]) -> None:
         self._on_launch = on_launch  # the server is launched where the call lands
 
-    def hear(self, news: dict[str, Any]) -> None:
-        with self._lock:
-            if not self._place and news["place"]:
-                self._place = news["place"]
-                self._on_launch(**self._place)
-            if news["place"] != self._place:  # Dask is running the call again, elsewhere
-                self._die(f"its Dask worker {self._place['host']} was lost")
-            self._status, self._heard = news.get("status", b""), time.monotonic()
-
     def transport(self, timeout: float | None, trace: Trace | None) -> wire.Transport:
-        worker = self
+        return _ThroughDask(self, timeout, trace)
 
-        class ThroughDask(wire.Transport):
-            def exchange(self, host: str, path: str, body: bytes) -> bytes:
-                return worker._latest_status() if timeout else worker._submit(body)
+    def hear(self, address: Address, status: bytes) -> None:
+        """Take a bulletin from the relay."""
+        with self._lock:
+            if not self._address:
+                self._address = address
+                self._on_launch(address)
+            if address != self._address:  # Dask is running the call again, elsewhere
+                self._die_with_host(self._address.host)
+            self._status = status
+            self._heard = time.monotonic()
 
-        return ThroughDask(timeout, trace)
-
-    def _latest_status(self) -> bytes:
-        if not self._place:  # waiting in Dask's queue is no hang
-            return wire.dump_reply({"progress": 0, "where": "Dask's queue", "state": "starting"})
-        if not self._status or time.monotonic() - self._heard > 2:
+    def latest_status(self) -> bytes:
+        if not self._address:  # waiting in Dask's queue is no hang
+            waiting = Status(progress=0, where="Dask's queue", state=ServerState.STARTING, bytes=0)
+            return wire.dump_reply(waiting)
+        if not self._status or self._silence() > SILENCE_SECONDS:
             raise TimeoutError
         return self._status
 
-    def _submit(self, call: bytes) -> bytes:
+    def submit(self, call: bytes) -> bytes:
+        """Have a relay make a call, and return the reply's XML."""
         wire.check_size(len(call))
         cluster = self._cluster
         cluster.workers[self._key] = self
         try:
-            order = _Order(self._phase, *cluster.order, call)
-            future = cluster.client.submit(relay, order, key=self._key, pure=False)
-            future.add_done_callback(lambda _: self._over.set())
-            try:
-                while not self._over.wait(1):
-                    self._look_for_the_host()
-                if not self._death:
-                    self.hear(result := future.result())
-            finally:
-                future.release()  # which its relay notices, if it is still running
+            ending = self._run_relay(cluster.order(self._phase, call))
         except MapReduceError:
             raise
         except Exception as error:  # Dask gave up on the task, or the scheduler is gone
             if cluster.client.status != "running":
                 raise MapReduceError(f"The Dask scheduler was lost: {error}") from None
-            self._die(f"Dask lost it: {error!r}")
+            self._die(DeathKind.CRASHED, f"Dask lost it: {error!r}")
+            raise ConnectionError from None
         finally:
             del cluster.workers[self._key]
-        if not self._death and "reply" in result:
-            return bytes(result["reply"])
-        self._death = self._death or result["death"]
-        raise ConnectionError(self._death)
+        if ending.address:
+            self.hear(ending.address, b"")  # a short task may end before its first bulletin
+        self._death = self._death or ending.death
+        if self._death:
+            raise ConnectionError
+        return ending.reply
+
+    def _run_relay(self, order: Order) -> Ending:
+        future = self._cluster.client.submit(relay, order, key=self._key, pure=False)
+        future.add_done_callback(lambda _: self._is_over.set())
+        try:
+            while not self._is_over.wait(1):
+                self._look_for_the_host()
+            if self._death:
+                return Ending(address=None)
+            ending: Ending = future.result()
+            return ending
+        finally:
+            future.release()  # which its relay notices, if it is still running
 
     def _look_for_the_host(self) -> None:
-        silence = time.monotonic() - self._heard
-        if (
-            self._place
-            and silence > 2
-            and self._place["host"] not in self._cluster.client.nthreads()
-        ):
-            self._die(f"its Dask worker {self._place['host']} was lost")
-        elif not self._place and self._cluster.client.nthreads():
+        if self._address:
+            host = self._address.host
+            if self._silence() > SILENCE_SECONDS and host not in self._cluster.hosts():
+                self._die_with_host(host)
+        elif self._cluster.hosts():
             self._heard = time.monotonic()
-        elif not self._place and silence > WORKERS_SECONDS:
-            raise MapReduceError(self._cluster.no_workers)
+        elif self._silence() > WORKERS_SECONDS:
+            raise self._cluster.no_workers()
 
-    def _die(self, cause: str) -> None:
-        self._death = self._death or f"(pid {self._place.get('pid')}) died: {cause}."
-        self._over.set()
+    def _silence(self) -> float:
+        return time.monotonic() - self._heard
+
+    def _die_with_host(self, host: str) -> None:
+        self._die(DeathKind.CRASHED, f"its Dask worker {host} was lost")
+
+    def _die(self, kind: DeathKind, cause: str) -> None:
+        if not self._death:
+            pid = self._address.pid if self._address else None
+            self._death = Death(kind, cause, pid)
+        self._is_over.set()
+
+    def kill(self) -> None:
+        self._die(DeathKind.KILLED, "the master killed it")
+
+    def kill_for_stack(self) -> None:
+        self.kill()
 
     def has_ended(self) -> bool:
         return False  # its call ends when it does
 
-    def kill(self) -> None:
-        self._die("the master killed it")
-
     def close(self, patience: float = 0) -> None:
         self.kill()
 
-    def cause_of_death(self) -> str:
-        return self._death
-
-    def dump_stack(self) -> str:
+    def cause_of_death(self) -> Death:
         self.kill()
-        return ""
-
-
-def relay(order: _Order) -> dict[str, Any]:
-    """On a Dask worker: launch a server and make a call, for as long as the master wants it."""
-    from distributed import get_worker
-
-    dask = get_worker()
-    key = dask.get_current_task()
-    if order.shared_folder and not os.path.isdir(order.shared_folder):
-        raise MapReduceError(
-            f"The Dask worker {dask.address} cannot see {order.shared_folder}. storage=files needs "
-            "a file system that every worker shares, at the same paths. storage=store needs none."
-        )
-    place: dict[str, Any] = {}
-
-    def send_news(**news: Any) -> None:
-        dask.log_event(order.topic, {"key": key, "place": place, **news})
-
-    def send(body: bytes, timeout: float | None = None) -> bytes:
-        host, _, path = server.url.removeprefix("http://").partition("/")
-        return wire.Transport(timeout).exchange(host, f"/{path}", body)
-
-    def launch_and_call() -> bytes:
-        server.launch(lambda **where: place.update(where, host=dask.address))
-        send_news()
-        return send(order.call)
-
-    with tempfile.TemporaryDirectory(
-        dir=dask.local_directory, ignore_cleanup_errors=True
-    ) as folder:
-        server = Process.for_task(order.phase, PYTHONHASHSEED=order.hash_seed, TMPDIR=folder)
-        try:
-            call = Call(launch_and_call).start()
-            while not call.wait(POLL):
-                # Dask cancels a task when the master releases it, and when the master dies.
-                task = dask.state.tasks.get(key)
-                if not task or task.state == "cancelled" or server.has_ended():
-                    server.kill()
-                elif place:
-                    status = b""
-                    with suppress(*wire.CONNECTION_ERRORS):
-                        status = send(dumps((), "status").encode(), timeout=0.5)
-                    send_news(status=status)
-            reply = call.result()
-            server.close(patience=2)
-            return {"place": place, "reply": reply}
-        except wire.CONNECTION_ERRORS:
-            return {"place": place, "death": server.cause_of_death()}
-        finally:
-            server.close()
+        assert self._death
+        return self._death

@@ -4,37 +4,57 @@ processes.py has the usual engine.  inline.py and dask_engine.py have the others
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from mrlib.base.kinds import DeathKind, Phase
+from mrlib.base.records import Address
 from mrlib.cluster.trace import Trace
 from mrlib.cluster.wire import Transport
 
 
+class Death(NamedTuple):
+    """How a server ended."""
+
+    kind: DeathKind
+    cause: str  # such as "signal 9 (Killed)"
+    pid: int | None = None  # None if it was never launched
+    stack: str = ""  # the user's lines that it was running, if it could tell
+
+    def describe(self, name: str) -> str:
+        if self.pid is None:
+            return f"{name} could not be launched: {self.cause}"
+        return f"{name} (pid {self.pid}) died: {self.cause}.\n{self.stack}".rstrip()
+
+
 class Worker(Protocol):
-    """One attempt's server, as its master holds it."""
+    """A server, as its master holds it."""
 
     url: str  # empty until it has been launched
 
-    def launch(self, on_launch: Callable[..., None]) -> None:
-        """Start the server.  When it is up, call on_launch(pid=..., port=...)."""
+    # These two never wait, so the master's loop may call them.  Any thread may, at any time.
+
+    def kill(self) -> None:
+        """End it and its children."""
+
+    def kill_for_stack(self) -> None:
+        """As kill(), but let it first say which lines it is running."""
+
+    # The rest are for the master's threads.
+
+    def launch(self, on_launch: Callable[[Address], None]) -> None:
+        """Start the server.  When it is up, call on_launch."""
 
     def transport(self, timeout: float | None, trace: Trace | None) -> Transport:
         """Return the means for one ServerProxy to reach it."""
 
     def has_ended(self) -> bool: ...
 
-    def kill(self) -> None:
-        """End it and its children.  This may come from any thread, at any time, twice."""
-
     def close(self, patience: float = 0) -> None:
         """Give it some seconds to end by itself.  Then kill it, and wait until it is gone."""
 
-    def cause_of_death(self) -> str:
-        """Say how it ended, in words that can follow its name."""
-
-    def dump_stack(self) -> str:
-        """End it, and return the user's lines that it was running, if it can tell."""
+    def cause_of_death(self) -> Death:
+        """Wait until it is gone, and say how it ended."""
 
 
-# Given "map" or "reduce", it returns a worker that has not been launched.
-Engine = Callable[[str], Worker]
+# It returns a mapper or a reducer that has not been launched.
+Engine = Callable[[Phase], Worker]

@@ -1,64 +1,99 @@
-"""Reading an attempt's failure, and putting the master's verdict on it into words."""
+"""Why an attempt failed, and whether another attempt could help.
 
-import re
-from collections.abc import Iterable
+An attempt fails in one of three ways, and each has a function here that makes a Failure:
 
-from mrlib.base.errors import LostOutput, MapReduceError, plural, printable
+    of_fault()    the server answered with a Fault
+    of_death()    the server died
+    of_hang()     the master killed it, because it made no progress
+
+The master adds each Failure to its FailureHistory, which raises if trying again is useless.
+"""
+
+from typing import NamedTuple
+from xmlrpc.client import Fault
+
+from mrlib.base.errors import LostOutput, MapReduceError, plural
+from mrlib.base.kinds import EngineKind, FaultCode, Outcome, ServerState, Trouble
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, Status, Winner
+from mrlib.base.records import Attempt, Status
+from mrlib.cluster.engine import Death
+from mrlib.cluster.wire import FaultFacts, facts_of
+
+_OUTCOMES = {FaultCode.RAISED: Outcome.ERROR, FaultCode.LOST: Outcome.LOST}
 
 
-class Hung(Exception):
-    """An attempt has made no progress for task_timeout seconds."""
+class Failure(NamedTuple):
+    outcome: Outcome
+    message: str  # for people.  No code reads it.
+    trouble: Trouble = Trouble.CRASH
+    facts: FaultFacts = FaultFacts()
+    death: Death | None = None
+    cause: BaseException | None = None  # the application's own exception, with engine=inline
 
-    def __init__(self, status: Status) -> None:
-        self._status = status  # its last
-
-    def describe(self, attempt: Attempt, stack: str, options: Options) -> str:
-        is_working = self._status.get("state") == "working"
-        lines = [
-            f"{attempt.name} made no progress for {options.task_timeout:g} s and was killed.",
-            f"It was stuck in {self._status['where']}" if is_working else "",
-            (stack or self._status.get("stack", "")).rstrip(),
-            "If one record or key needs that long, raise task_timeout.",
-        ]
-        return "\n".join(filter(None, lines))
+    def as_error(self, advice: str = "") -> MapReduceError:
+        error = MapReduceError(f"{self.message}\n{advice}" if advice else self.message)
+        error.trouble = self.trouble
+        error.__cause__ = self.cause
+        return error
 
 
-def signature(message: str) -> str | None:
-    """Return what is equal for the same exception on the same record, from a Fault's text."""
-    place, _, rest = message.partition("\n")
-    if not re.match(r"[\w ]+ failed (on|in) ", place):
-        return None
-    return place + "".join(re.findall(r"^[\w.]+(?=:|$)", rest, re.MULTILINE)[-1:])
+def of_fault(fault: Fault) -> Failure:
+    outcome = _OUTCOMES.get(FaultCode(fault.faultCode), Outcome.FATAL)
+    facts = facts_of(fault)
+    trouble = Trouble.IMPORT if facts.was_loading else Trouble.CRASH
+    return Failure(outcome, fault.faultString, trouble, facts, cause=fault.__cause__)
 
 
-def writers_of(lost: LostOutput, winners: Iterable[Winner]) -> list[Attempt]:
-    """Return the map attempts whose files a Fault 3 names."""
-    names = printable(str(lost).rpartition(" is lost: ")[0]) + ", "
-    writers = [
-        attempt
-        for attempt, reply in winners
-        if any(printable(location["file"]) + ", " in names for location in reply["regions"])
-    ]
-    if not writers:
-        raise MapReduceError(str(lost))
-    return writers
+def of_death(attempt: Attempt, death: Death) -> Failure:
+    return Failure(Outcome.DIED, death.describe(attempt.name), death=death)
 
 
-def reason_for(lost: LostOutput) -> str:
-    return str(lost).rpartition(" is lost: ")[2]
+def of_hang(attempt: Attempt, death: Death, last: Status, timeout: float) -> Failure:
+    """`last` is the server's last answer to status(), which may be empty."""
+    lines = [f"{attempt.name} made no progress for {timeout:g} s and was killed."]
+    if last.get("state") == ServerState.WORKING:
+        lines.append(f"It was stuck in {last['where']}")
+    if stack := death.stack or last.get("stack"):
+        lines.append(stack.rstrip())
+    lines.append("If one record or key needs that long, raise task_timeout.")
+    return Failure(Outcome.HUNG, "\n".join(lines), Trouble.TIMEOUT, death=death)
 
 
-def failed_twice(message: str, options: Options) -> MapReduceError:
-    advice = "To debug it in this process, add --engine inline."
-    if options.mapper:
-        advice = "To debug it, run it by hand: MAPPER < INPUT | sort | REDUCER"
-    return MapReduceError(f"{message}\nIt failed there twice, so the job was stopped. {advice}")
+def of_loss(attempt: Attempt, lost: LostOutput) -> Failure:
+    """A map attempt that had won has failed after all."""
+    return Failure(Outcome.DISCARDED, f"The output of {attempt.name} was lost. {lost}.")
 
 
-def out_of_attempts(message: str, options: Options) -> MapReduceError:
-    attempts = plural(options.max_attempts, "attempt")
-    return MapReduceError(
-        f"{message}\nThat task has had its {attempts} (max_attempts), so the job was stopped."
-    )
+class FailureHistory:
+    """The failures of one step's tasks."""
+
+    def __init__(self, options: Options, is_from_command_line: bool) -> None:
+        self._options = options
+        self._is_from_command_line = is_from_command_line
+        self._errors: set[tuple[str, str, str]] = set()
+
+    def add(self, attempt: Attempt, failure: Failure) -> None:
+        """Note a failure.  Raise if another attempt at its task would fail in the same way."""
+        facts = failure.facts
+        if failure.outcome is Outcome.LOST:
+            raise LostOutput(facts.lost_files, facts.lost_reason)
+        if failure.outcome is Outcome.FATAL or self._options.engine == EngineKind.INLINE:
+            raise failure.as_error()
+        if facts.exception:
+            error = attempt.name, facts.place, facts.exception
+            if error in self._errors:
+                advice = f"It failed there twice, so the job was stopped. {self._how_to_debug()}"
+                raise failure.as_error(advice)
+            self._errors.add(error)
+
+    def out_of_attempts(self, failure: Failure) -> MapReduceError:
+        attempts = plural(self._options.max_attempts, "attempt")
+        advice = f"That task has had its {attempts} (max_attempts), so the job was stopped."
+        return failure.as_error(advice)
+
+    def _how_to_debug(self) -> str:
+        if self._options.is_streaming:
+            return "To debug it, run it by hand: MAPPER < INPUT | sort | REDUCER"
+        if self._is_from_command_line:
+            return "To debug it in this process, add --engine inline."
+        return 'To debug it in this process, add engine="inline".'

@@ -1,11 +1,29 @@
-"""engine=inline: the server is an object in the master's own thread, where a debugger works."""
+"""engine=inline: the server is an object in the master's own thread, where a debugger works.
+
+A call is still made through a ServerProxy, and still becomes XML.  Only the socket is
+left out, so a job sees the same values as it would in a process of its own.
+"""
 
 import os
 from collections.abc import Callable
 from typing import Any
 
+from mrlib.base.kinds import DeathKind
+from mrlib.base.records import Address
 from mrlib.cluster import wire
+from mrlib.cluster.engine import Death
 from mrlib.cluster.trace import Trace
+
+
+class _DirectTransport(wire.Transport):
+    def __init__(self, server: Any, trace: Trace | None) -> None:
+        super().__init__(trace=trace)
+        self._server = server
+
+    def exchange(self, host: str, path: str, body: bytes) -> bytes:
+        arguments, method = wire.loads(body)
+        reply = getattr(self._server, method)(*arguments)
+        return wire.dump_reply(reply)
 
 
 class InlineWorker:
@@ -14,32 +32,25 @@ class InlineWorker:
     def __init__(self, server: Any) -> None:
         self._server = server
 
-    def launch(self, on_launch: Callable[..., None]) -> None:
-        on_launch(pid=os.getpid(), port=None)
+    def launch(self, on_launch: Callable[[Address], None]) -> None:
+        """It is up already."""
 
     def transport(self, timeout: float | None, trace: Trace | None) -> wire.Transport:
-        server = self._server
+        return _DirectTransport(self._server, trace)
 
-        class Direct(wire.Transport):
-            def exchange(self, host: str, path: str, body: bytes) -> bytes:
-                arguments, method = wire.loads(body)
-                return wire.dump_reply(getattr(server, method)(*arguments))
-
-        return Direct(timeout, trace)
-
-    # A task has ended before the master has a chance to do any of these.
-
-    def has_ended(self) -> bool:
-        return False
+    # There is no process to end.
 
     def kill(self) -> None:
         pass
 
+    def kill_for_stack(self) -> None:
+        pass
+
+    def has_ended(self) -> bool:
+        return False
+
     def close(self, patience: float = 0) -> None:
         pass
 
-    def cause_of_death(self) -> str:
-        return "failed"
-
-    def dump_stack(self) -> str:
-        return ""
+    def cause_of_death(self) -> Death:
+        return Death(DeathKind.CRASHED, "its call failed", os.getpid())

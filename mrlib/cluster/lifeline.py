@@ -8,12 +8,18 @@ user's code is loaded, so print(), input() and os.system() cannot harm them.
 
 import faulthandler
 import os
+import re
 import signal
 import sys
 import threading
 
+from mrlib.base.tracebacks import Line, format_lines
+
 # It makes a server dump its stack and die, even inside a long C call.  Windows has none.
 DUMP_SIGNAL = getattr(signal, "SIGUSR2", None)
+
+_FRAME = re.compile(r'File "(.*)", line (\d+) in (\S*)')
+_ESCAPED = re.compile(r"\\x[0-9a-f]{2}|\\u[0-9a-f]{4}|\\U[0-9a-f]{8}")
 
 
 def hold() -> None:
@@ -42,10 +48,28 @@ def keep_output_from_the_user(dump_crashes: bool) -> None:
     """Send what is printed from now on to standard error, which someone is reading."""
     if sys.stderr is None:  # as under pythonw
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
-    pipe = os.dup(1) if dump_crashes else sys.stderr.fileno()
+    pipe = sys.stderr.fileno()
+    if dump_crashes:
+        pipe = os.dup(1)  # the master reads it
     os.dup2(sys.stderr.fileno(), 1)
     sys.stdout = sys.stderr
     # Only the thread at fault is dumped: reading the others' frames is not safe.
     faulthandler.enable(pipe, all_threads=False)
     if dump_crashes and DUMP_SIGNAL:
         faulthandler.register(DUMP_SIGNAL, pipe, all_threads=False, chain=True)
+
+
+def stack_in(last_lines: list[bytes]) -> str:
+    """For the master: format the stack that faulthandler wrote as a server died."""
+    dump = b"".join(last_lines).decode("ascii", "replace")
+    if sys.platform != "win32":  # where a backslash is also in every path
+        dump = _ESCAPED.sub(_unescaped, dump)
+    innermost_first = [
+        Line(file, int(number), function) for file, number, function in _FRAME.findall(dump)
+    ]
+    return format_lines(reversed(innermost_first))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    digits = escape[0][2:]
+    return chr(int(digits, 16))

@@ -1,6 +1,11 @@
 """engine=xmlrpc: a server as a subprocess that cannot outlive its master.
 
-lifeline.py has the other side, and says what the two pipes are for.
+    master                                   server
+    holds one end, and never writes  ----->  standard input: the lifeline
+    a thread reads                   <-----  standard output: its URL, then its last words
+
+Each server has a process group of its own.  That keeps it out of Ctrl-C's way, and lets
+the master kill it together with its children.  lifeline.py has the server's side.
 """
 
 import os
@@ -9,128 +14,155 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from subprocess import PIPE
+from typing import IO
+from urllib.parse import urlsplit
 
 from mrlib import ROOT
-from mrlib.base.tracebacks import format_lines
-from mrlib.cluster.lifeline import DUMP_SIGNAL
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import DeathKind, Phase
+from mrlib.base.records import Address
+from mrlib.cluster import lifeline, threads
+from mrlib.cluster.engine import Death
 from mrlib.cluster.trace import Trace
 from mrlib.cluster.wire import Transport
 
 KILLED = 9999  # the exit status that we give a process on Windows, which has no signals
-SCRIPTS = {"map": "mapper_server.py", "reduce": "reducer_server.py"}
+LAST_LINES = 200  # of a server's output that are kept
+DUMP_SECONDS = 0.5  # how long a server has to show its stack
+
+_URL = re.compile(rb"http://\S+:\d+/[0-9a-f]{32}")
+_KILLING_SIGNALS = 9, 15  # SIGKILL and SIGTERM
+
+# A process, and the function that kills it together with its children.
+Group = tuple["subprocess.Popen[bytes]", Callable[[], None]]
 
 
 class Process:
-    """A Python program in a group of its own: out of Ctrl-C's way, and killed with its children."""
+    """A Python program that serves XML-RPC.  As a mapper or a reducer, it is a Worker."""
 
     def __init__(self, arguments: list[str], environment: Mapping[str, str] | None = None) -> None:
         self.url = ""
         self.pid: int | None = None
+        self.last_lines: deque[bytes] = deque(maxlen=LAST_LINES)
         self._arguments = arguments
         self._environment = {**os.environ, **(environment or {})}
-        self._lock = threading.Lock()
-        self._killed = False
+        self._lock = threading.Lock()  # so that a kill cannot slip in during the start
+        self._is_killed = False
         self._process: subprocess.Popen[bytes] | None = None
-        self._kill_group: Callable[[], None] = lambda: None
+        self._kill_group: Callable[[], None] | None = None
         self._problem = ""  # why it could not be launched
-        self._last_words = b""
+        self._listener: threading.Thread | None = None
+        self._has_spoken = threading.Event()  # it has printed its URL, or never will
 
     @classmethod
-    def for_task(cls, phase: str, **environment: str) -> "Process":
-        return cls([os.path.join(ROOT, SCRIPTS[phase]), "--once"], environment)
+    def for_task(cls, phase: Phase, **environment: str) -> "Process":
+        script = os.path.join(ROOT, f"{phase.worker}_server.py")
+        return cls([script, "--once"], environment)
+
+    def launch(self, on_launch: Callable[[Address], None]) -> None:
+        self.start()
+        port = urlsplit(self.read_url()).port
+        assert self.pid
+        on_launch(Address(self.pid, port))
 
     def start(self, cwd: str | None = None) -> None:
         with self._lock:
-            if self._killed:
-                raise ChildProcessError("it is no longer wanted")
+            if self._is_killed:
+                raise ChildProcessError("It is no longer wanted.")
             try:
-                self._process, self._kill_group = start_group(
-                    self._arguments, self._environment, stdin=PIPE, stdout=PIPE, cwd=cwd
-                )
+                self._process, self._kill_group = self._spawn(cwd)
             except OSError as error:
                 self._problem = str(error)
                 raise
             self.pid = self._process.pid
+            self._listener = threads.in_thread(self._listen, self._process.stdout)
+
+    def _spawn(self, cwd: str | None) -> Group:
+        return start_group(self._arguments, self._environment, stdin=PIPE, stdout=PIPE, cwd=cwd)
+
+    def _listen(self, output: IO[bytes]) -> None:
+        with output:
+            for line in output:
+                if not self.url and (url := _URL.search(line)):
+                    self.url = url[0].decode()
+                    self._has_spoken.set()
+                else:
+                    self.last_lines.append(line)
+        self._has_spoken.set()
 
     def read_url(self) -> str:
-        """Wait for the server's first line.  If it has none, raise what it said instead."""
-        assert self._process and self._process.stdout
-        said = b""
-        with suppress(ValueError):  # another thread has closed the pipe
-            for line in self._process.stdout:
-                if url := re.search(rb"http://\S+:\d+/[0-9a-f]{32}", line):
-                    self.url = url[0].decode()
-                    return self.url
-                said = line
-        raise ChildProcessError(said.decode("utf-8", "replace").strip())
-
-    def launch(self, on_launch: Callable[..., None]) -> None:
-        self.start()
-        on_launch(pid=self.pid, port=int(self.read_url().rpartition(":")[2].partition("/")[0]))
+        """Wait until the server is up."""
+        self._has_spoken.wait()
+        if not self.url:
+            raise ChildProcessError("It ended before it printed its URL.")
+        return self.url
 
     def transport(self, timeout: float | None, trace: Trace | None) -> Transport:
         return Transport(timeout, trace)
 
+    @property
+    def exit_status(self) -> int | None:
+        """None until it has ended.  A signal that ended it is a negative number."""
+        return self._process.poll() if self._process else None
+
     def has_ended(self) -> bool:
-        return self._process is not None and self._process.poll() is not None
+        return self.exit_status is not None
 
     def kill(self) -> None:
         with self._lock:
-            if not self._killed:  # only once, since its pid may be another's afterwards
-                self._killed = True
+            # Only once, since its pid may be another's afterwards.
+            if self._kill_group and not self._is_killed:
                 self._kill_group()
+            self._is_killed = True
+
+    def kill_for_stack(self) -> None:
+        if lifeline.DUMP_SIGNAL and self._process and self.url:
+            self._process.send_signal(lifeline.DUMP_SIGNAL)
+            self._kill_after(DUMP_SECONDS)  # a stopped process heeds only SIGKILL
+        else:
+            self.kill()
 
     def close(self, patience: float = 0) -> None:
-        if patience and self._process and self._process.stdout and not self._killed:
-            # wait(timeout) would poll, and so wake late.
-            timer = threading.Timer(patience, self.kill)
-            timer.daemon = True
-            with suppress(RuntimeError):  # there is no thread to be had
-                timer.start()
-                self._process.wait()
-                timer.cancel()
-        self.kill()
-        if self._process and self._process.stdout and not self._process.stdout.closed:
+        if self._process:
+            timer = self._kill_after(patience)  # wait(timeout) would poll, and so wake late
             self._process.wait()
-            # A child that has left the group may still hold the pipe.
-            with suppress(subprocess.TimeoutExpired, OSError, ValueError):
-                self._last_words = self._process.communicate(timeout=1)[0]
+            timer.cancel()
+        self.kill()  # its children too, and itself if it has only just started
+        if self._process and self._process.stdin:
+            self._process.wait()
+            self._process.stdin.close()
+        if self._listener:
+            self._listener.join(1)  # a child that has left the group may still hold the pipe
 
-    def cause_of_death(self) -> str:
+    def _kill_after(self, seconds: float) -> threading.Timer:
+        timer = threading.Timer(seconds, self.kill)
+        try:
+            threads.start(timer)
+        except MapReduceError:
+            self.kill()
+        return timer
+
+    def cause_of_death(self) -> Death:
         self.close(patience=1)  # its connection closes a moment before its status is known
-        if not self._process:
-            return f"could not be launched: {self._problem}"
-        status = self._process.returncode
-        cause = f"it exited with status {status}"
+        status = self.exit_status
+        if status is None:
+            return Death(DeathKind.CRASHED, self._problem)
         if status < 0:
+            kind = DeathKind.KILLED if -status in _KILLING_SIGNALS else DeathKind.CRASHED
             cause = f"signal {-status} ({signal.strsignal(-status)})"
         elif status == KILLED and sys.platform == "win32":
-            cause = "the master killed it"
-        return f"(pid {self.pid}) died: {cause}.\n{self._stack()}".rstrip()
-
-    def dump_stack(self) -> str:
-        if DUMP_SIGNAL and self._process and self.url:
-            self._process.send_signal(DUMP_SIGNAL)
-        self.close(patience=0.5 if DUMP_SIGNAL else 0)
-        return self._stack()
-
-    def _stack(self) -> str:
-        """Read faulthandler's dump, in which the innermost frame is the first."""
-        dump = self._last_words.decode("ascii", "replace")
-        escape = r"\\x[0-9a-f]{2}|\\u[0-9a-f]{4}|\\U[0-9a-f]{8}"
-        if sys.platform != "win32":  # where a backslash is also in every path
-            dump = re.sub(escape, lambda code: chr(int(code[0][2:], 16)), dump)
-        frames = re.findall(r'File "(.*)", line (\d+) in (\S*)', dump)
-        return format_lines((file, int(line), name) for file, line, name in reversed(frames))
+            kind, cause = DeathKind.KILLED, "the master killed it"
+        else:
+            kind, cause = DeathKind.EXITED, f"it exited with status {status}"
+        return Death(kind, cause, self.pid, lifeline.stack_in(list(self.last_lines)))
 
 
-def start_group(
-    arguments: list[str], environment: Mapping[str, str], **streams: object
-) -> tuple["subprocess.Popen[bytes]", Callable[[], None]]:
-    """Start Python.  Return its process, and a function that kills it and all its children."""
+def start_group(arguments: list[str], environment: Mapping[str, str], **streams: object) -> Group:
+    """Start Python in a process group of its own."""
     if sys.__stderr__ is None:  # as under pythonw, where it could inherit none
         streams.setdefault("stderr", subprocess.DEVNULL)
     if sys.platform == "win32":
@@ -143,7 +175,7 @@ def start_group(
     )
 
     def kill_group() -> None:
-        with suppress(ProcessLookupError, PermissionError):
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a zombie
             os.killpg(process.pid, signal.SIGKILL)
 
     return process, kill_group

@@ -8,7 +8,7 @@ due and tells it what happened, one thing at a time:
         ...report with heard_from(), succeeded() and failed()...
         if scheduler.is_overdue(attempt): ...kill it, and report that it failed...
 
-No call looks at every task, so a task costs the same however many there are.
+None of these looks at every task, so a task costs the same however many there are.
 """
 
 import time
@@ -17,6 +17,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Attempt, Reply, Winner
 
@@ -42,9 +43,15 @@ class AwakeClock:
         self._now = 0.0
 
     def __call__(self) -> float:
-        last, self._last = self._last, self._clock()
-        self._now += min(self._last - last, self.LONGEST_GAP)
+        gap = self.skip()
+        self._now += min(gap, self.LONGEST_GAP)
         return self._now
+
+    def skip(self) -> float:
+        """Leave out the time since the last look, and return it."""
+        last = self._last
+        self._last = self._clock()
+        return self._last - last
 
 
 @dataclass
@@ -60,14 +67,14 @@ class Scheduler:
     most one winner; no task is charged more than max_attempts attempts.
     """
 
-    def __init__(self, phase: str, options: Options, clock: Callable[[], float]) -> None:
+    def __init__(self, phase: Phase, options: Options, clock: Callable[[], float]) -> None:
         tasks = options.tasks(phase)
         self.phase = phase
         self.winners: dict[int, Winner] = {}
         self.running: dict[Attempt, _Running] = {}
         self._options = options
         self._clock = clock
-        self._at_once = options.N if phase == "map" else tasks
+        self._at_once = options.N if phase == Phase.MAP else tasks
         self._waiting = deque(range(tasks))
         self._issued = [0] * tasks
         self._charged = [0] * tasks  # as issued, less those that were not the task's fault
@@ -80,6 +87,14 @@ class Scheduler:
     def replies(self) -> list[Reply]:
         """Return the winners' replies, in the order of their tasks."""
         return [self.winners[task].reply for task in sorted(self.winners)]
+
+    def writers_of(self, files: list[str]) -> list[Attempt]:
+        """Return the winners that wrote any of these intermediate files."""
+        writers = []
+        for attempt, reply in self.winners.values():
+            if any(location["file"] in files for location in reply["regions"]):
+                writers.append(attempt)
+        return writers
 
     def rivals(self, task: int) -> list[Attempt]:
         """Return a task's running attempts."""
@@ -122,20 +137,27 @@ class Scheduler:
 
     def heard_from(self, attempt: Attempt, *, is_starting: bool = False) -> None:
         """Note that an attempt has made progress, or that it is still starting."""
-        running, now = self.running[attempt], self._clock()
-        if not is_starting or running.launched is None or now - running.launched < LAUNCH_SECONDS:
+        running = self.running[attempt]
+        now = self._clock()
+        is_late = running.launched is not None and now - running.launched >= LAUNCH_SECONDS
+        if not (is_starting and is_late):
             running.heard = now
 
     def is_overdue(self, attempt: Attempt) -> bool:
         """Tell whether an attempt has gone too long without progress."""
-        running, timeout = self.running[attempt], self._options.task_timeout
-        allowed = max(timeout, LAUNCH_SECONDS) if running.launched is None else timeout
-        return bool(timeout) and self._clock() - running.heard > allowed
+        running = self.running[attempt]
+        allowed = self._options.task_timeout
+        if not allowed:
+            return False
+        if running.launched is None:
+            allowed = max(allowed, LAUNCH_SECONDS)
+        return self._clock() - running.heard > allowed
 
     def succeeded(self, attempt: Attempt, reply: Reply) -> list[Attempt]:
         """Name the task's winner, and return its rivals, which are no longer wanted."""
         launched = self.running.pop(attempt).launched
-        insort(self._durations, 0 if launched is None else self._clock() - launched)
+        if launched is not None:
+            insort(self._durations, self._clock() - launched)
         self.winners[attempt.task] = Winner(attempt, reply)
         losers = self.rivals(attempt.task)
         for loser in losers:
@@ -154,16 +176,21 @@ class Scheduler:
 
     def start_over(self) -> None:
         """Forget every winner and running attempt, free of charge: their input was at fault."""
-        for attempt in *self.running, *(winner.attempt for winner in self.winners.values()):
-            self._charged[attempt.task] -= attempt.number > 0
+        attempts = list(self.running)
+        attempts += [winner.attempt for winner in self.winners.values()]
+        for attempt in attempts:
+            if attempt.number > 0:  # else an earlier run paid for it
+                self._charged[attempt.task] -= 1
         self.running.clear()
         self.winners.clear()
         self._waiting = deque(range(len(self._issued)))
 
     def _again(self, task: int) -> bool:
-        if self._may_try(task):
-            self._waiting.appendleft(task)
-        return self._may_try(task)
+        """Put a task at the head of the queue, if it has a chance left."""
+        if not self._may_try(task):
+            return False
+        self._waiting.appendleft(task)
+        return True
 
     def _may_try(self, task: int) -> bool:
         return self._charged[task] < self._options.max_attempts

@@ -7,36 +7,43 @@ It is the standard library's, with four changes:
   run one at a time in the main thread, where the user's code can handle signals.
 - Our errors become the protocol's Faults.
 - Values go through wire.py, for what XML-RPC cannot hold.
+
+    a caller's thread:   read the call --> put it on the queue --> wait --> send the reply
+    the main thread:                       take it, and run it ----^
 """
 
 import gc
 import hmac
 import inspect
 import os
-import queue
 import signal
 import socketserver
 import sys
 import threading
+from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
-from typing import Any
+from queue import Empty, Queue
+from typing import Any, NamedTuple
 from xmlrpc.client import Fault
 from xmlrpc.server import SimpleXMLRPCRequestHandler, SimpleXMLRPCServer
 
-from mrlib.base.errors import LOST, REFUSED, LostOutput, MapReduceError, printable
-from mrlib.base.options import PHASES
+from mrlib.base.errors import LostOutput, MapReduceError, printable
+from mrlib.base.kinds import FaultCode, Phase
 from mrlib.cluster import lifeline, wire
-from mrlib.cluster.threads import Call
 
-ONCE = "--once"
+ONCE = "--once"  # our master's flag: hold the lifeline, and exit after one task
+SILENCE_SECONDS = 5  # how long a caller may take to show the secret
 
 
 class _Handler(SimpleXMLRPCRequestHandler):
     server: "Server"
+    timeout = SILENCE_SECONDS
     encode_threshold = None  # type: ignore[assignment]  # gzip is slower than the network
 
     def is_rpc_path_valid(self) -> bool:
-        return hmac.compare_digest(self.path.encode("utf-8", "replace"), self.server.path.encode())
+        asked = self.path.encode("utf-8", "replace")
+        return hmac.compare_digest(asked, self.server.path.encode())
 
     def do_POST(self) -> None:
         """Decide from the headers alone whether to read the body."""
@@ -48,10 +55,17 @@ class _Handler(SimpleXMLRPCRequestHandler):
         elif int(length) > wire.BODY_LIMIT:
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         else:
+            self.connection.settimeout(None)  # a master may be suspended, and come back
             super().do_POST()
 
     def log_message(self, format: str, *arguments: Any) -> None:
         """The terminal is the user's."""
+
+
+class _QueuedTask(NamedTuple):
+    run: Callable[[], Any]
+    caller: threading.Thread
+    answer: "Queue[bytes]"  # for the XML of its reply or Fault
 
 
 class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
@@ -64,11 +78,11 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
         self.path = "/" + os.urandom(16).hex()
         self.url = f"http://{host}:{self.server_address[1]}{self.path}"
         self._once = once
-        self._tasks: queue.Queue[tuple[Call[Any], threading.Thread]] = queue.Queue()
+        self._tasks: Queue[_QueuedTask] = Queue()
 
     @classmethod
     def from_command_line(cls) -> "Server":
-        if sys.argv[1:] == [ONCE]:  # as our master launches it, which must be quick
+        if sys.argv[1:] == [ONCE]:  # argparse takes long to import, and this must be quick
             lifeline.hold()
             return cls("127.0.0.1", 0, once=True)
         import argparse
@@ -92,42 +106,60 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
         gc.freeze()
         gc.set_threshold(100_000, 50, 100)
         while True:
-            try:
-                task, caller = self._tasks.get(timeout=poll_interval)
-            except queue.Empty:
+            try:  # With no timeout, Ctrl-C would not get through on Windows.
+                task = self._tasks.get(timeout=poll_interval)
+            except Empty:
                 continue
-            task.run()
+            task.answer.put(_answer(task.run))
             if self._once:
-                return caller.join()  # which sends the reply
+                task.caller.join()  # which sends the reply
+                return
 
     def server_close(self) -> None:
         """The socket is still being watched.  It closes with the process."""
 
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # a caller may be killed at any time
+            super().handle_error(request, client_address)
+
     def _marshaled_dispatch(self, data: Any, dispatch_method: Any = None, path: Any = None) -> Any:
+        """Return the XML that answers a call's.  The library calls this in the caller's thread."""
         try:
             arguments, method = wire.loads(data)
-            return wire.dump_reply(self._call(method, arguments))
-        except Fault as error:
-            fault = error
-        except MapReduceError as error:
-            fault = Fault(LOST if isinstance(error, LostOutput) else REFUSED, printable(str(error)))
-        except Exception as error:  # a mistake of our own, or a full disk
-            fault = Fault(REFUSED, printable(f"{type(error).__name__}: {error}"))
-        return wire.dump_reply(fault)
+            run = self._bind(method, arguments)
+        except Exception as error:
+            return wire.dump_reply(_as_fault(error))
+        if method not in list(Phase):
+            return _answer(run)
+        task = _QueuedTask(run, threading.current_thread(), Queue())
+        self._tasks.put(task)
+        return task.answer.get()
 
-    def _call(self, method: str, arguments: list[Any]) -> Any:
+    def _bind(self, method: str, arguments: list[Any]) -> Callable[[], Any]:
         names = self.system_listMethods()
         if method not in names:
             raise MapReduceError(f"There is no method {method}. There are: {', '.join(names)}.")
         function: Any = self.funcs.get(method) or getattr(self.instance, method)
-        if method not in PHASES:
-            return function(*arguments)
-        if len(arguments) != len(wanted := inspect.signature(function).parameters):
-            raise MapReduceError(f"The call is {method}({', '.join(wanted)}).")
-        task = Call(function, *arguments)
-        self._tasks.put((task, threading.current_thread()))
-        return task.result()
+        if method in list(Phase):
+            wanted = inspect.signature(function).parameters
+            if len(arguments) != len(wanted):
+                raise MapReduceError(f"The call is {method}({', '.join(wanted)}).")
+        return partial(function, *arguments)
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exc_info()[1], ConnectionError):  # a caller may be killed at any time
-            super().handle_error(request, client_address)
+
+def _answer(run: Callable[[], Any]) -> bytes:
+    try:
+        return wire.dump_reply(run())
+    except Exception as error:
+        return wire.dump_reply(_as_fault(error))
+
+
+def _as_fault(error: Exception) -> Fault:
+    if isinstance(error, Fault):
+        return error
+    if isinstance(error, LostOutput):  # from the key-value store, whose callers are ours
+        return wire.OurFault.of_lost(error)
+    if isinstance(error, MapReduceError):
+        return Fault(FaultCode.REFUSED, printable(str(error)))
+    # A mistake of our own, or a full disk.
+    return Fault(FaultCode.REFUSED, printable(f"{type(error).__name__}: {error}"))

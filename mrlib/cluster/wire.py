@@ -1,9 +1,12 @@
 """Values on the wire, and the transport that carries a ServerProxy's calls.
 
-XML-RPC has two limits that a job meets.  Its integers stop at 2**31, so a larger
-one goes as text in a call, and as the <i8> or <biginteger> extension in a reply;
-Python's client reads those but cannot write them.  And XML cannot hold every
-character, so one that it cannot goes as the symbol ␛ and four hex digits.
+XML-RPC has three limits that a job meets:
+
+- Its integers stop at 2**31.  A larger one goes as text in a call, and as the <i8> or
+  <biginteger> extension in a reply.  Python's client reads those but cannot write them.
+- XML cannot hold every character.  One that it cannot goes as ␛ and four hex digits.
+- A Fault has only a code and a text.  Between our own processes it has a third member,
+  `facts`, so that no code has to read that text.
 """
 
 import binascii
@@ -11,12 +14,14 @@ import http.client
 import re
 import xmlrpc.client
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 from xml.parsers.expat import ExpatError
 from xmlrpc.client import Fault
 
-from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import Word
+from mrlib.base.errors import LostOutput, MapReduceError, printable
+from mrlib.base.kinds import FaultCode, Word
+from mrlib.base.structs import from_struct, to_struct
 from mrlib.cluster.trace import Trace
 
 BODY_LIMIT = 64 * 2**20
@@ -34,60 +39,126 @@ CONNECTION_ERRORS = (
 _UNSAFE = "[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff␛]"  # a CR would arrive as a newline
 
 
-def _changed(value: Any, change: Callable[[Any], Any]) -> Any:
+@dataclass
+class FaultFacts:
+    """What a Fault's text says, for a program to read."""
+
+    place: str = ""  # the method, and the record or key that it had
+    exception: str = ""  # the name of what the application raised
+    was_loading: bool = False
+    lost_files: list[str] = field(default_factory=list)
+    lost_reason: str = ""
+
+
+class OurFault(Fault):
+    """A Fault for a caller that is ours."""
+
+    def __init__(self, code: int, text: str, facts: FaultFacts) -> None:
+        super().__init__(int(code), printable(text))
+        self.facts = facts
+
+    @classmethod
+    def of_lost(cls, lost: LostOutput) -> "OurFault":
+        facts = FaultFacts(lost_files=lost.files, lost_reason=lost.reason)
+        return cls(FaultCode.LOST, str(lost), facts)
+
+
+def facts_of(fault: Fault) -> FaultFacts:
+    return fault.facts if isinstance(fault, OurFault) else FaultFacts()
+
+
+def sendable(value: Any) -> Any:
+    """Return a value as Python's client can send it."""
+    return _throughout(value, _for_a_call)
+
+
+def dump_reply(reply: Any) -> bytes:
+    """Return the XML for a method's result, or for a Fault."""
+    if isinstance(reply, Fault):
+        struct = {"faultCode": int(reply.faultCode), "faultString": reply.faultString}
+        if isinstance(reply, OurFault):
+            struct["facts"] = to_struct(reply.facts)
+        body = f"<fault>{_dump_value(struct)}</fault>"
+    else:
+        body = f"<params><param>{_dump_value(reply)}</param></params>"
+    return f"<?xml version='1.0'?>\n<methodResponse>{body}</methodResponse>\n".encode()
+
+
+def loads(body: bytes) -> tuple[list[Any], str]:
+    """Return a call's arguments and its method's name, or a reply in a list.  Raise its Fault."""
+    try:
+        values, method = xmlrpc.client.loads(body, use_builtin_types=True)
+    except Fault:
+        raise _fault_in(body) from None
+    return _throughout(values, _unescape), method or ""
+
+
+def _fault_in(body: bytes) -> OurFault:
+    # Python's reader drops a Fault's third member, so the struct is read again as a result.
+    (struct,), _ = loads(body.replace(b"fault>", b"params>"))
+    facts = from_struct(FaultFacts, struct.get("facts", {}))
+    return OurFault(struct["faultCode"], struct["faultString"], facts)
+
+
+def _throughout(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply a function to everything in a value's structs and lists."""
     if isinstance(value, dict):
-        return {change(name): _changed(item, change) for name, item in value.items()}
+        return {change(name): _throughout(item, change) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_changed(item, change) for item in value]
+        return [_throughout(item, change) for item in value]
     return change(value)
+
+
+def _for_a_call(value: Any) -> Any:
+    if type(value) is int and abs(value) >= 2**31:
+        return str(value)
+    return _escape(value)
 
 
 def _escape(value: Any) -> Any:
     if isinstance(value, Word):
         return value.value
     if isinstance(value, str) and not (value.isascii() and value.isprintable()):
-        return re.sub(_UNSAFE, lambda match: f"␛{ord(match[0]):04x}", value)
+        return re.sub(_UNSAFE, _escaped_character, value)
     if isinstance(value, bytes):
-        binary: Any = xmlrpc.client.Binary(value)
-        # On one line.  The usual 76 columns make writing and parsing several times slower.
-        text = binascii.b2a_base64(value, newline=False).decode("ascii")
-        binary.encode = lambda out: out.write(f"<value><base64>{text}</base64></value>")
-        return binary
+        return _on_one_line(value)
     return value
+
+
+def _on_one_line(data: bytes) -> xmlrpc.client.Binary:
+    """Python cuts base64 into lines of 76 columns, which is several times slower at both ends."""
+    text = binascii.b2a_base64(data, newline=False).decode("ascii")
+
+    def encode(output: Any) -> None:
+        output.write(f"<value><base64>{text}</base64></value>")
+
+    # The marshaller takes no subclass of Binary, so the method is replaced on the instance.
+    binary = xmlrpc.client.Binary(data)
+    binary.encode = encode  # type: ignore[method-assign, assignment]
+    return binary
+
+
+def _escaped_character(match: re.Match[str]) -> str:
+    return f"␛{ord(match[0]):04x}"
 
 
 def _unescape(value: Any) -> Any:
     if isinstance(value, str) and "␛" in value:
-        return re.sub("␛([0-9a-f]{4})", lambda match: chr(int(match[1], 16)), value)
+        return re.sub("␛([0-9a-f]{4})", _unescaped_character, value)
     return value
 
 
-def sendable(value: Any) -> Any:
-    """Return a value as any client can send it."""
-    return _changed(value, lambda x: str(x) if type(x) is int and abs(x) >= 2**31 else _escape(x))
-
-
-def loads(body: bytes) -> tuple[list[Any], str]:
-    """Return a call's arguments and its method's name, or a reply in a list.  Raise its Fault."""
-    # Bulk data is a third quicker to read without the XML parser, which sees only its number.
-    first, *rest = body.split(b"<base64>")
-    parts = [part.partition(b"</base64>") for part in rest]
-    xml = first + b"".join(b"<base64>%08d</base64>%b" % (n, p[2]) for n, p in enumerate(parts))
-
-    def restored(value: Any) -> Any:
-        if isinstance(value, bytes):
-            return binascii.a2b_base64(parts[int(binascii.b2a_base64(value))][0])
-        return _unescape(value)
-
-    try:
-        values, method = xmlrpc.client.loads(xml, use_builtin_types=True)
-    except Fault as fault:
-        raise Fault(fault.faultCode, _unescape(fault.faultString)) from None
-    return _changed(values, restored), method or ""
+def _unescaped_character(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16))
 
 
 def _dump_integer(marshaller: Any, value: int, write: Callable[[str], None]) -> None:
-    tag = "int" if abs(value) < 2**31 else "i8" if abs(value) < 2**63 else "biginteger"
+    if abs(value) < 2**31:
+        tag = "int"
+    elif abs(value) < 2**63:
+        tag = "i8"
+    else:
+        tag = "biginteger"
     write(f"<value><{tag}>{value}</{tag}></value>\n")
 
 
@@ -95,15 +166,9 @@ class _Marshaller(xmlrpc.client.Marshaller):
     dispatch: Any = {**xmlrpc.client.Marshaller.dispatch, int: _dump_integer}
 
 
-def dump_reply(reply: Any) -> bytes:
-    is_fault = isinstance(reply, Fault)
-    values: Any = (
-        Fault(reply.faultCode, _escape(reply.faultString))
-        if is_fault
-        else [_changed(reply, _escape)]
-    )
-    body = _Marshaller().dumps(values)
-    return f"<?xml version='1.0'?>\n<methodResponse>\n{body}</methodResponse>\n".encode()
+def _dump_value(value: Any) -> str:
+    xml = _Marshaller().dumps([_throughout(value, _escape)])
+    return xml.removeprefix("<params>\n<param>\n").removesuffix("</param>\n</params>\n")
 
 
 class Transport(xmlrpc.client.Transport):
@@ -118,11 +183,16 @@ class Transport(xmlrpc.client.Transport):
         self._trace = trace
 
     def request(self, host: Any, handler: str, request_body: Any, verbose: bool = False) -> Any:
-        if not self._trace:
-            return loads(self.exchange(host, handler, request_body))[0]
-        with self._trace.call(*loads(request_body)) as replies:
-            replies += loads(self.exchange(host, handler, request_body))[0]
-        return replies
+        """ServerProxy calls this with a call's XML.  Return the reply, in a list."""
+
+        def send() -> Any:
+            (reply,), _ = loads(self.exchange(host, handler, request_body))
+            return reply
+
+        if self._trace:
+            arguments, method = loads(request_body)
+            return [self._trace.around(send, method, arguments)]
+        return [send()]
 
     def exchange(self, host: str, path: str, body: bytes) -> bytes:
         """Send a request's XML, and return the reply's."""

@@ -17,6 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from mrlib.base.errors import MapReduceError, brief
 from mrlib.base.kinds import InputFormat
+from mrlib.base.notes import Skipped
 from mrlib.base.options import Options
 from mrlib.base.records import Struct
 from mrlib.data import formats, json_formats, text
@@ -79,7 +80,7 @@ class Reader:
 
     def __init__(self, options: Options, advance: Callable[[int], None]) -> None:
         """`advance` is told the size of each block of bytes that is read."""
-        self.skipped: list[dict[str, Any]] = []
+        self.skipped: list[Skipped] = []
         self.rejected = 0  # of those, how many `map` never saw
         self._options = options
         self._advance = advance
@@ -209,15 +210,9 @@ class Reader:
         """Note a bad record on these lines.  Return False if no more may be skipped."""
         if len(self.skipped) >= self._options.skip_bad_records:
             return False
-        note = {
-            "file": self.format.document.name,
-            "line": first,
-            "last": last,
-            "place": self.format.name(first, last),
-            "record": brief(record),
-            "error": error,
-        }
-        self.skipped.append(note)
+        file = self.format.document.name
+        place = self.format.name(first, last)
+        self.skipped.append(Skipped(file, first, last, place, brief(record), error))
         return True
 
     def _reject(self, first: int, last: int, record: str, problem: str) -> None:

@@ -1,43 +1,35 @@
-"""Running a job for a Python caller, who may give no output and cannot use flags."""
+"""Running a job for a Python caller, who need not name an output.
+
+Such a job's answer goes to a temporary folder, which lasts as long as its result.
+"""
 
 import shutil
 import weakref
 from collections.abc import Callable
 from pathlib import Path
 
-from mrlib.base.errors import MapReduceError
 from mrlib.job.job import Job
 from mrlib.job.result import JobResult
 from mrlib.views.narration import narrators
 
-# The master, run_job(job, *listeners), as it is handed to this folder.
+# The master, run_job(job, *listeners), as it is handed to the files below mapreduce.py.
 RunJob = Callable[..., JobResult]
 
-_KEYWORDS = {
-    "add --engine inline.": 'add engine="inline".',
-    "in the config, or --param.": "in the config, or pass params={...}.",
-}
 
+def run_for_python(job: Job, run_job: RunJob, quiet: bool, verbose: bool) -> JobResult:
+    listeners = narrators(quiet and not verbose, verbose)
+    job = job._replace(is_verbose=verbose)
+    if job.options.output:
+        return run_job(job, *listeners)
 
-def run_for_python(job: Job, run_job: RunJob, quiet: bool | None, verbose: bool) -> JobResult:
-    """With quiet=None, as in a trial, not even warnings are printed."""
-    folder = None
-    if not job.options.output and job.output == Path():
-        import tempfile
+    import tempfile
 
-        folder = tempfile.mkdtemp(prefix="mapreduce-")
-        job = job._replace(output=Path(folder, "Output").resolve())
+    folder = tempfile.mkdtemp(prefix="mapreduce-")
+    job = job._replace(output=Path(folder, "Output").resolve())
     try:
-        result = run_job(job, *([] if quiet is None else narrators(quiet and not verbose, verbose)))
-        if folder:
-            weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
-            folder = None
-        return result
-    except MapReduceError as error:
-        message = str(error)
-        for flag, keyword in _KEYWORDS.items():
-            message = message.replace(flag, keyword)
-        raise type(error)(message) from error.__cause__
-    finally:
-        if folder:
-            shutil.rmtree(folder, ignore_errors=True)
+        result = run_job(job, *listeners)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    return result

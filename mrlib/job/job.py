@@ -54,6 +54,7 @@ class Job(NamedTuple):
     output: Path  # options.output, unless it is temporary
     command: tuple[str, ...] = ()  # that would run it again, if it came from the command line
     hash_seed: str = "0"  # one for all workers, so that every attempt orders its sets alike
+    is_verbose: bool = False  # a trace then shows the private fields too
 
     @property
     def is_temporary(self) -> bool:

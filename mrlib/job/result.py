@@ -1,10 +1,15 @@
-"""A finished job's output folder, as a program sees it."""
+"""A finished job's output folder, as a program sees it.
+
+_job/manifest.json says what the folder holds, and which job wrote it.  A result checks
+that name whenever it reads, since a later job may have replaced the folder.
+"""
 
 import json
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,10 +17,38 @@ from typing import Any
 from mrlib.base.errors import ConfigError, MapReduceError
 from mrlib.base.names import FORMAT, LOG, MANIFEST, SCRIPT, TYPED_PAIRS
 from mrlib.base.records import Pair
+from mrlib.base.structs import from_struct
 from mrlib.data.batches import Damaged, MissingClass, read_items
-from mrlib.events.log import AttemptRecord, Event, attempts_in
+from mrlib.history.log import replay_attempts
+from mrlib.history.state import AttemptState, JobState
 
 PAIRS_SHOWN = 10  # in a notebook
+
+
+@dataclass
+class Manifest:
+    format: int
+    job: str  # a random name
+    parts: dict[str, int]  # the size of each part's typed pairs, by its name
+    counters: dict[str, Any]
+    pairs: int | None = None  # how many there are.  The first release did not say.
+
+
+@dataclass
+class AttemptRecord:
+    """What became of one attempt.  Times are seconds since the job began."""
+
+    phase: str
+    task: int
+    number: int
+    started: float
+    ended: float
+    outcome: str
+    backup: bool
+    fault: str | None
+    pid: int | None
+    step: int
+    message: str  # why it failed
 
 
 class JobResult:
@@ -31,24 +64,33 @@ class JobResult:
         folder = Path(output).resolve()
         manifest = _read_manifest(folder)
         try:
-            log = [json.loads(line) for line in (folder / LOG).read_bytes().splitlines()]
+            state = replay_attempts((folder / LOG).read_bytes().splitlines())
         except (OSError, ValueError) as error:
             raise ConfigError(f"Cannot read {folder / LOG}: {error}") from None
-        self._set(folder, manifest, log)
+        self._set(folder, manifest, state)
 
-    def _set(self, output: Path, manifest: dict[str, Any], log: list[Event]) -> None:
+    @classmethod
+    def _of_run(cls, output: Path, manifest: Manifest, state: JobState) -> "JobResult":
+        """Make a result without reading its folder, which another job may take at any time."""
+        result = cls.__new__(cls)
+        result._set(output, manifest, state)
+        return result
+
+    def _set(self, output: Path, manifest: Manifest, state: JobState) -> None:
         self.output = output
-        self.files = [output / name for name in manifest["parts"]]
-        self.counters: dict[str, Any] = Counter(manifest["counters"])
-        self.attempts: list[AttemptRecord] = attempts_in(log)
+        self.files = [output / name for name in manifest.parts]
+        self.counters: dict[str, Any] = Counter(manifest.counters)
+        self.attempts = [
+            _record(attempt, step.number) for step in state.steps for attempt in step.attempts()
+        ]
         self._manifest = manifest
-        self._log = log
+        self._state = state
 
     def pairs(self) -> Iterator[Pair]:
         """Yield the output's pairs with their Python types, part by part."""
         folder = self._location()
         sys.modules[SCRIPT] = sys.modules["__main__"]  # a worker's name for the script
-        for name, size in self._manifest["parts"].items():
+        for name, size in self._manifest.parts.items():
             with open(folder / name, "rb") as file:
                 self._location()  # another job may have published since the last part
                 try:
@@ -58,36 +100,56 @@ class JobResult:
 
     def _location(self) -> Path:
         """Return the folder of the typed pairs, if they are still this job's, and whole."""
-        if _read_manifest(self.output)["job"] != self._manifest["job"]:
+        if _read_manifest(self.output).job != self._manifest.job:
             raise ConfigError(f"A later job has replaced this result in {self.output}.")
         folder = self.output / TYPED_PAIRS
-        for name, size in self._manifest["parts"].items():
-            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
-                raise ConfigError(f"{folder / name} is missing or cut short. Run its job again.")
+        for name, size in self._manifest.parts.items():
+            part = folder / name
+            if not part.is_file() or part.stat().st_size != size:
+                raise ConfigError(f"{part} is missing or cut short. Run its job again.")
         return folder
 
     @property
     def _count(self) -> int:
-        return int(self._manifest.get("pairs", self.counters["reduce_output_records"]))
+        if self._manifest.pairs is None:
+            return int(self.counters["reduce_output_records"])
+        return self._manifest.pairs
 
     def __repr__(self) -> str:
         return f"<JobResult: {self._count:,} pairs in {self.output}>"
 
     def _repr_html_(self) -> str:
-        from mrlib.views.report import summary
+        from mrlib.views.notebook import summary
 
         try:
             first = list(islice(self.pairs(), PAIRS_SHOWN))
         except MapReduceError:  # a later job has replaced them
             first = []
-        return summary(self.output, self._count, first, self.counters, self.attempts)
+        return summary(self.output, self._count, first, self.counters, self._state)
 
 
-def _read_manifest(output: Path) -> dict[str, Any]:
+def _record(state: AttemptState, step: int) -> AttemptRecord:
+    """Programs get plain strings, and not our enums."""
+    return AttemptRecord(
+        phase=str(state.attempt.phase),
+        task=state.attempt.task,
+        number=state.attempt.number,
+        started=state.started,
+        ended=state.ended or state.started,
+        outcome=str(state.outcome),
+        backup=state.is_backup,
+        fault=str(state.fault) if state.fault else None,
+        pid=state.pid,
+        step=step,
+        message=state.message,
+    )
+
+
+def _read_manifest(output: Path) -> Manifest:
     try:
-        manifest: dict[str, Any] = json.loads((output / MANIFEST).read_bytes())
+        struct = json.loads((output / MANIFEST).read_bytes())
     except (OSError, ValueError) as error:
         raise ConfigError(f"{output} is not the output of a finished job: {error}") from None
-    if manifest["format"] > FORMAT:
+    if struct["format"] > FORMAT:
         raise ConfigError(f"{output} was written by a later version of this toolkit. Upgrade it.")
-    return manifest
+    return from_struct(Manifest, struct)

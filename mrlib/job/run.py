@@ -1,4 +1,11 @@
-"""A run from start to end: its folder, its steps, and the record of it that is left in _job/."""
+"""One run of a job from start to end: its folder, its steps, and the record of it in _job/.
+
+    begin()     takes a private work folder
+    steps()     yields each step, for the master to run
+    publish()   makes the last step's parts the output
+
+If anything goes wrong instead, fail() keeps the log and the finished work.
+"""
 
 import json
 import os
@@ -23,21 +30,24 @@ from mrlib.base.errors import (
     printable,
     say,
 )
+from mrlib.base.structs import to_struct
 from mrlib.cluster.fault_plan import repeat_flags
-from mrlib.events.log import Listener, Log, logged
+from mrlib.history import events
+from mrlib.history.log import Listener, Log
 from mrlib.job.job import Job
-from mrlib.job.result import JobResult
-from mrlib.job.steps import Step, make_steps, options_of_steps
+from mrlib.job.planning import make_steps, options_of_steps
+from mrlib.job.result import JobResult, Manifest
+from mrlib.job.step import Step
 from mrlib.job.workspace import Workspace
-from mrlib.resume.journal import Journal
+from mrlib.resume.journal import finished_tasks
 from mrlib.storage.files import link
 
 
 @contextmanager
-def recording(job: Job, *listeners: Listener) -> Iterator["Recording"]:
+def open_run(job: Job, *listeners: Listener) -> Iterator["JobRun"]:
     """Give a job its folder and its log.  However it ends, leave only what is worth keeping."""
-    options_of_steps(job)
-    run = Recording(job, Log(*listeners))
+    options_of_steps(job)  # which refuses wrong ones before anything is written
+    run = JobRun(job, Log(*listeners))
     with _unwinding_on_sigterm():
         try:
             run.begin()
@@ -46,7 +56,9 @@ def recording(job: Job, *listeners: Listener) -> Iterator["Recording"]:
             if isinstance(error, ConfigError) and not run.has_launched:
                 run.give_back()
                 raise
-            raise MapReduceError(run.fail(str(error))) from error.__cause__
+            failure = MapReduceError(run.fail(str(error)))
+            failure.trouble = error.trouble
+            raise failure from error.__cause__
         except OSError as error:
             raise MapReduceError(run.fail(f"Cannot use the job's files: {error}")) from None
         except (KeyboardInterrupt, Terminated) as interrupt:
@@ -59,32 +71,32 @@ def recording(job: Job, *listeners: Listener) -> Iterator["Recording"]:
             run.workspace.close()
 
 
-class Recording:
+class JobRun:
     def __init__(self, job: Job, log: Log) -> None:
         self.log = log
         self.workspace = Workspace(job.output)
         self._job = job
         self._steps: list[Step] = []
-        self._is_over = False  # its answer is in the output, or in the folder for failures
+        self._has_answer = False  # in the output, or in the folder for failures
 
     @property
     def has_launched(self) -> bool:
-        return any(event["event"] == "phase_started" for event in self.log.events)
+        return any(step.mappers.sizes for step in self.log.state.steps)
 
     def begin(self) -> None:
-        job = self._job
-        self.log.emit(
-            "job_started",
+        options = self._job.options
+        started = events.JobStarted(
             format=names.FORMAT,
             version=__version__,
-            options=logged(job.options),
-            command=job.command,
-            repeat=repeat_flags(job.options),
+            options=options,
+            command=self._job.command,
+            repeat=repeat_flags(options),
             date=time.strftime("%Y-%m-%d %H:%M:%S %z"),
         )
-        self.workspace.open(job.options.resume)
-        if job.options.resume:
-            self.log.emit("resuming", found=self.workspace.is_resumed)
+        self.log.emit(started)
+        self.workspace.open(options.resume)
+        if options.resume:
+            self.log.emit(events.Resuming(found=self.workspace.is_resumed))
 
     def steps(self) -> Iterator[Step]:
         workspace = self.workspace
@@ -93,50 +105,63 @@ class Recording:
                 workspace.clear_earlier_work()
             self._steps.append(step)
             yield step
-        self.log.end_steps()
 
     def publish(self) -> JobResult:
         """Put the last step's parts and the record in the staged folder, and make it the output."""
-        job, workspace, last = self._job, self.workspace, self._steps[-1]
-        staged, sizes = workspace.staged, {}
-        for name, part in zip(
-            map(names.part_name, range(len(last.parts))), last.parts, strict=True
-        ):
+        staged = self.workspace.staged
+        last = self._steps[-1]
+        last_phase = "reduce" if last.options.regions else "map"
+        pairs = last.counters[f"{last_phase}_output_records"]
+        counters = self._counters()
+        manifest = Manifest(names.FORMAT, self.workspace.id, self._stage_parts(), counters, pairs)
+        self.log.emit(events.JobFinished(counters))
+        (staged / names.MANIFEST).write_bytes(json.dumps(to_struct(manifest), indent=1).encode())
+        self._write_log(staged)
+        (staged / names.SUCCESS).touch()
+
+        self._replace_output()
+        result = JobResult._of_run(self._job.output, manifest, self.log.state)
+        self.workspace.clear_failure()
+        self.log.emit(events.Published(str(result.output), len(result.files), pairs))
+        return result
+
+    def _stage_parts(self) -> dict[str, int]:
+        """Return the size of each part's typed pairs, by its name."""
+        staged = self.workspace.staged
+        sizes = {}
+        for index, part in enumerate(self._steps[-1].parts):
+            name = names.part_name(index)
             link(part["file"], staged / name)
             link(part["pairs"], staged / names.TYPED_PAIRS / name)
             sizes[name] = os.path.getsize(part["pairs"])
+        return sizes
 
-        # What went in is the first step's to count, and what came out is the last's.
-        counters = Counter(dict.fromkeys(BUILT_IN_COUNTERS, 0))
+    def _counters(self) -> Counter[str]:
+        """Add up the steps' counters.  The map_ ones are the first's, and reduce_ the last's."""
+        counters: Counter[str] = Counter()
         for step in self._steps:
             counters.update(step.counters)
         for name in BUILT_IN_COUNTERS:
-            counters[name] = (self._steps[0] if name.startswith("map") else last).counters[name]
-        pairs = last.counters[f"{'reduce' if last.options.regions else 'map'}_output_records"]
-        manifest = {"format": names.FORMAT, "job": workspace.id, "parts": sizes, "pairs": pairs}
-        manifest["counters"] = counters
-        self.log.emit("job_finished", counters=counters)
-        (staged / names.MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-        self._write_log(staged)
-        (staged / names.SUCCESS).touch()
+            step = self._steps[0] if name.startswith("map") else self._steps[-1]
+            counters[name] = step.counters[name]
+        return counters
+
+    def _replace_output(self) -> None:
+        workspace = self.workspace
         try:
-            workspace.publish(durably=not job.is_temporary)
+            workspace.publish(durably=not self._job.is_temporary)
         except (ConfigError, OSError) as error:
             workspace.clear_failure()
             workspace.keep_answer()
-            self._is_over = True
-            problem = error if isinstance(error, ConfigError) else f"Is a file in it open? {error}"
+            self._has_answer = True
+            problem = str(error)
+            if isinstance(error, OSError):
+                problem = f"Is a file in it open? {error}"
             raise MapReduceError(
                 f"The job finished, but cannot replace its output. {problem}\n"
                 f"The finished answer is kept in {workspace.failed}. Move it before the next run."
             ) from None
-        self._is_over = True
-
-        result = JobResult.__new__(JobResult)  # not from the folder, which another job may take
-        result._set(job.output, manifest, list(self.log.events))
-        workspace.clear_failure()
-        self.log.emit("published", output=str(job.output), parts=len(sizes), pairs=pairs)
-        return result
+        self._has_answer = True
 
     def give_back(self) -> None:
         """The job was refused, so leave the work that it took over for another try."""
@@ -146,42 +171,50 @@ class Recording:
 
     def fail(self, message: str, interrupted: bool = False) -> str:
         """Save a failed job's log and work, and return the message that says where they are."""
-        if self.log.step_name:
-            message = f"In {self.log.step_name}:\n{message}"
-        self.log.end_steps()
-        if self._is_over or not self.log.events:
+        job = self.log.state
+        if job.step.name and not job.is_over:
+            message = f"In step {job.step.number} of {job.step_count}, {job.step.name}:\n{message}"
+        if self._has_answer:
             return printable(message)
-        self.log.emit("job_failed", error=message, interrupted=interrupted)
-        workspace = self.workspace
-        if not self._job.is_temporary:
-            with suppress(OSError):  # a full disk must not hide the first error
-                if self._steps or workspace.is_resumed:
-                    workspace.clear_failure()
-                folders = [workspace.folder, *workspace.folder.glob("step-*")]
-                winners = [each for folder in folders for each in Journal(folder).winners.values()]
-                if tasks := sum(map(len, winners)):
-                    size = format_size(workspace.keep_work())
-                    flag = "--resume" if self._job.command else "resume=True"
-                    message += (
-                        f"\nThe work of {plural(tasks, 'finished task')} ({size}) is kept in "
-                        f"{workspace.kept_work}. To go on from there, add {flag}."
-                    )
-                self._write_log(workspace.failed)
-                log, report = workspace.failed / names.LOG, workspace.failed / names.REPORT
-                message += f"\nThe event log is {log}, beside the report:\n{report}"
-        return printable(message)
+        tasks = 0 if self._job.is_temporary else finished_tasks(self.workspace.folder)
+        self.log.emit(events.JobFailed(message, interrupted, tasks))
+        if self._job.is_temporary:
+            return printable(message)
+
+        # A full disk must not hide the first error, so each of these may fail.
+        lines = [message]
+        if self._steps or self.workspace.is_resumed:
+            self.workspace.clear_failure()
+        if tasks:
+            with suppress(OSError):
+                lines.append(self._keep_work(tasks))
+        with suppress(OSError):
+            failed = self.workspace.failed
+            self._write_log(failed)
+            lines.append(f"The event log is {failed / names.LOG}, beside the report:")
+            lines.append(str(failed / names.REPORT))
+        return printable("\n".join(lines))
+
+    def _keep_work(self, tasks: int) -> str:
+        size = self.workspace.keep_work()
+        flag = "--resume" if self._job.command else "resume=True"
+        return (
+            f"The work of {plural(tasks, 'finished task')} ({format_size(size)}) is kept in "
+            f"{self.workspace.kept_work}. To go on from there, add {flag}."
+        )
 
     def _write_log(self, folder: Path) -> None:
         from mrlib.views.report import render
 
-        events = self.log.events
         (folder / names.RECORD).mkdir(parents=True, exist_ok=True)
-        (folder / names.LOG).write_bytes("".join(json.dumps(e) + "\n" for e in events).encode())
-        (folder / names.REPORT).write_bytes(render(events).encode("utf-8", "backslashreplace"))
+        (folder / names.LOG).write_bytes("".join(self.log.lines).encode())
+        (folder / names.REPORT).write_bytes(render(self.log.state).encode())
 
 
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
+    """Make SIGTERM raise, as Ctrl-C does, unless the program handles it itself."""
+
     def terminate(number: int, frame: FrameType | None) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second must not stop the clean-up
         raise Terminated(128 + number)

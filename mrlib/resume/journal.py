@@ -82,3 +82,11 @@ def _with_paths(reply: Reply, old: str, new: str) -> Reply:
     if "regions" in result:
         result["regions"] = list(map(moved, result["regions"]))
     return result
+
+
+def finished_tasks(work_folder: Path) -> int:
+    """Count the winners in the journals of all a job's steps."""
+    count = 0
+    for folder in work_folder, *work_folder.glob("step-*"):
+        count += sum(map(len, Journal(folder).winners.values()))
+    return count

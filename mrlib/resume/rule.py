@@ -22,6 +22,7 @@ from mrlib.base.records import Location, Reply
 from mrlib.data.documents import checksum_of
 from mrlib.data.splits import Split
 from mrlib.resume.journal import FORMAT, Journal
+from mrlib.storage.contract import part_checksum
 
 # Given a phase, a number of tasks and the reason, it says that they must run again.
 Explain = Callable[[str, int, str], None]
@@ -136,7 +137,7 @@ def _part_is_whole(reply: Reply) -> bool:
     if "file" not in reply:
         return True
     try:
-        found = "{:08x}-{:08x}".format(checksum_of(reply["file"]), checksum_of(reply["pairs"]))
+        found = part_checksum(checksum_of(reply["file"]), checksum_of(reply["pairs"]))
     except OSError:
         return False
     return found == reply["checksum"]

@@ -5,11 +5,12 @@ writes its output where no other attempt does.  That output counts only if the
 master hands its location on, as a winner's.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 from mrlib.base.records import Group, Location, Reply, Struct, Task
+from mrlib.cluster.job_struct import JobStruct
 from mrlib.data.merging import Source
 from mrlib.data.output import Block
 from mrlib.data.splits import Split
@@ -23,10 +24,24 @@ class SortedRun(NamedTuple):
     groups: Iterable[Group]
 
 
+class PartFiles(NamedTuple):
+    """The paths of a part's two forms."""
+
+    text: str
+    typed: str  # its pairs, as Python objects
+
+
+def wire_size(size: int) -> float:
+    """Return a size that any client can hand back.  XML-RPC's integers stop at 2**31."""
+    return size if size < 2**31 else float(size)
+
+
+def part_checksum(of_text: int, of_typed: int) -> str:
+    return f"crc-{of_text:08x}-{of_typed:08x}"
+
+
 class WorkerStorage(Protocol):
-    @property
-    def regions(self) -> int:
-        """How many regions a mapper divides its keys into."""
+    regions: int  # how many a mapper divides its keys into
 
     def side_file(self, name: str, path: str) -> str:
         """Return a path at which this worker can open a side file."""
@@ -39,16 +54,14 @@ class WorkerStorage(Protocol):
     def read_region(self, region: int, locations: list[Location]) -> list[Source]:
         """Return a reducer's runs, in input order.  Raise LostOutput if any is gone."""
 
-    def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:
-        """Return the paths of the part's text, and of its typed pairs."""
+    def write_part(self, blocks: Iterable[Block]) -> PartFiles: ...
 
 
 class Storage(Protocol):
     """The master's half.  Replies are the winners', in the order of their tasks."""
 
-    @property
-    def fields(self) -> Struct:
-        """What a worker's half must find in its `job`."""
+    def add_addresses(self, job: JobStruct) -> None:
+        """Put in a job what a worker's half needs in order to reach the storage."""
 
     def plan_maps(self, splits: list[Split]) -> list[Task]: ...
 
@@ -64,8 +77,10 @@ class Storage(Protocol):
     def keep(self, mapped: list[Reply], folder: Path) -> None:
         """Put the intermediate data in a folder, for keep_intermediate."""
 
-    def check(self) -> None:
-        """Raise MapReduceError if a process behind the storage has died."""
+    # The master's loop calls these two, so they never wait.
 
-    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
-        """Wait until those processes answer, and tell whether workers had to wait for them."""
+    def check(self) -> None:
+        """Raise MapReduceError if a service behind the storage has died, or has been given up."""
+
+    def is_stalled(self) -> bool:
+        """Tell whether a service is silent just now, so that workers may be waiting for it."""

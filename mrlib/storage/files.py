@@ -5,34 +5,38 @@
                           |                          |
                       reducer 0                  reducer 1
 
-A file holds a sorted run for each time that its mapper's memory filled up.  The
-pid keeps an attempt's files apart from those of the attempt that replaces it.
+A file holds a sorted *run* for each time that its mapper's memory filled up.  The pid
+keeps an attempt's files apart from those of the attempt that replaces it.  A dead
+attempt's files stay on the disk, but no reducer is ever told of them.
+
+A mapper's reply gives each file's *location*: its path, size and checksum.  If a reducer
+finds a file that does not match its location, it raises LostOutput.  That reaches the
+master as Fault 3, and the master runs the file's mapper again.
 """
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import IO
 
 from mrlib.base.errors import LostOutput, plural
+from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Location, Reply, Struct, Task
-from mrlib.cluster.wire import sendable
+from mrlib.cluster.job_struct import JobStruct
 from mrlib.data import batches
 from mrlib.data.merging import Source
 from mrlib.data.output import Block
 from mrlib.data.reader import open_in_place
 from mrlib.data.splits import Split, map_task
-from mrlib.storage.contract import SortedRun
-
-# One process may run many tasks, and two machines may use one pid.  So a name may be taken.
-_numbers = count(os.getpid())
+from mrlib.storage.contract import PartFiles, SortedRun, wire_size
 
 
 class WorkerFiles:
-    """The worker's half."""
+    """The worker's half: it writes a mapper's regions, and reads a reducer's."""
 
     def __init__(self, folder: str, regions: int) -> None:
         self._folder = folder
@@ -46,80 +50,102 @@ class WorkerFiles:
 
     def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
         stem = self._claim("intermediate_file", "_0")
-        paths = [f"{stem}_{region}" for region in range(self.regions)]
-        sizes, plain = [0] * self.regions, [True] * self.regions
-        for path in paths:
-            open(path, "wb").close()
-        for region, plain_keys, groups in runs:
-            # A file that has been removed meanwhile is made again, and then found to be short.
-            with open(paths[region], "ab") as file:
-                sizes[region] += file.write(batches.encode([])) if sizes[region] else 0
-                sizes[region] += sum(map(file.write, batches.pack(groups)))
-            plain[region] &= plain_keys
-        locations = []
-        for path, size, plain_keys in zip(paths, sizes, plain, strict=True):
-            location = Location(file=path, size=sendable(size), plain_keys=plain_keys)
-            location["checksum"] = _runs_in(location)[1]
-            locations.append(location)
-        return locations
+        files = [_RegionFile(f"{stem}_{region}") for region in range(self.regions)]
+        for run in runs:
+            files[run.region].append(run)
+        return [file.location() for file in files]
 
     def read_region(self, region: int, locations: list[Location]) -> list[Source]:
-        sources, lost = [], {}
+        sources = []
+        lost_files = []
         for location in locations:
             try:
-                runs, _ = _runs_in(location)
-            except batches.Damaged as error:
-                lost[location["file"]] = str(error)
-            else:
-                sources += [Source(location["file"], _opener(location), run) for run in runs]
-        if lost:
-            raise LostOutput(lost, next(iter(lost.values())))
+                sources += _sources_in(location)
+            except batches.Damaged as error:  # Go on, so that one Fault names them all.
+                lost_files.append(location["file"])
+                reason = str(error)
+        if lost_files:
+            raise LostOutput(lost_files, reason)
         return sources
 
-    def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:
+    def write_part(self, blocks: Iterable[Block]) -> PartFiles:
         stem = self._claim("output_file", ".pairs")
         with open(f"{stem}.text", "wb") as text, open(f"{stem}.pairs", "wb") as typed:
             for block in blocks:
                 text.write(block.text)
                 typed.write(block.typed)
-        return text.name, typed.name
+        return PartFiles(text.name, typed.name)
 
     def _claim(self, prefix: str, suffix: str) -> str:
-        """Return a stem for this attempt's files alone."""
+        """Make this attempt's first file, and return the stem for the names of all of them."""
+        numbers = _numbers_for(os.getpid())
         while True:
-            stem = os.path.join(self._folder, f"{prefix}{next(_numbers)}")
+            stem = os.path.join(self._folder, f"{prefix}{next(numbers)}")
             try:
                 open(stem + suffix, "xb").close()
-            except FileExistsError:
+            except FileExistsError:  # two machines may use one pid
                 continue
             return stem
 
 
-def _opener(location: Location) -> batches.Opener:
-    return lambda: open(location["file"], "rb")
+@cache
+def _numbers_for(pid: int) -> Iterator[int]:
+    """A server that runs many tasks numbers the files of the later ones past its pid."""
+    return count(pid)
 
 
-def _runs_in(location: Location) -> tuple[list[batches.Run], str]:
-    """Return a file's runs and its checksum, or raise Damaged if it is not what was written."""
+class _RegionFile:
+    """The file in which one attempt puts one region."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._size = 0  # of what was written, to tell later whether it is all still there
+        self._plain_keys = True
+        open(path, "wb").close()
+
+    def append(self, run: SortedRun) -> None:
+        with open(self._path, "ab") as file:
+            if self._size:  # An empty batch stands between two runs.
+                self._size += file.write(batches.encode([]))
+            for batch in batches.pack(run.groups):
+                self._size += file.write(batch)
+        if not run.plain_keys:
+            self._plain_keys = False
+
+    def location(self) -> Location:
+        _, checksum = _read_headers(self._path, self._size)
+        size = wire_size(self._size)
+        return Location(file=self._path, size=size, checksum=checksum, plain_keys=self._plain_keys)
+
+
+def _sources_in(location: Location) -> list[Source]:
+    """Return a file's runs, or raise Damaged if it is not what its mapper wrote."""
+    path = location["file"]
+    runs, checksum = _read_headers(path, location.get("size"))
+    if checksum != location.get("checksum", checksum):
+        raise batches.Damaged("its checksum is wrong")
+    return [Source(path, lambda: open(path, "rb"), run) for run in runs]
+
+
+def _read_headers(path: str, expected_size: float | None) -> tuple[list[batches.Run], str]:
+    """Find a file's runs and its checksum, without reading its pairs."""
     try:
-        with open(location["file"], "rb") as file:
+        with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            if size != int(location.get("size", size)):
+            if expected_size is not None and size != int(expected_size):
                 raise batches.Damaged("it has the wrong size")
             runs, checksum = batches.find_runs(file, size)
     except FileNotFoundError:
         raise batches.Damaged("it is missing") from None
-    if location.get("checksum", f"{checksum:08x}") != f"{checksum:08x}":
-        raise batches.Damaged("its checksum is wrong")
-    return runs, f"{checksum:08x}"
+    # With a word in front, no client that guesses types can take it for a number.
+    return runs, f"crc-{checksum:08x}"
 
 
 class Files:
-    """The master's half."""
+    """The master's half: it tells each reducer where its region's files are."""
 
     def __init__(self, options: Options) -> None:
         self._regions = options.regions
-        self.fields: Struct = {}
 
     def plan_maps(self, splits: list[Split]) -> list[Task]:
         return [map_task(number, split) for number, split in enumerate(splits)]
@@ -130,13 +156,13 @@ class Files:
             locations = [reply["regions"][region] for reply in mapped]
             description = f"region {region}, in {plural(len(locations), 'intermediate file')}"
             size = sum(int(location["size"]) for location in locations)
-            tasks.append(Task("reduce", region, description, size, locations))
+            tasks.append(Task(Phase.REDUCE, region, description, size, locations))
         return tasks
 
     def is_whole(self, location: Location) -> bool:
         try:
-            for run in _runs_in(location)[0]:
-                for batch in batches.read_run(_opener(location), run):
+            for source in _sources_in(location):
+                for batch in batches.read_run(source.opener, source.run):
                     batches.verify(batch)
         except (batches.Damaged, OSError):
             return False
@@ -150,10 +176,15 @@ class Files:
             for location in reply["regions"]:
                 link(location["file"], folder / os.path.basename(location["file"]))
 
-    def check(self) -> None:
-        """There is no process behind files."""
+    # The rest is for the store's sake.  There is no service behind files.
 
-    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
+    def add_addresses(self, job: JobStruct) -> None:
+        pass
+
+    def check(self) -> None:
+        pass
+
+    def is_stalled(self) -> bool:
         return False
 
 

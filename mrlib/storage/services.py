@@ -1,36 +1,39 @@
-"""What the store's two services share: how they are launched, called and run."""
+"""What the store's two services share: how they are launched, called, watched and run.
+
+Anyone calls a service through a Service.  The master holds an OwnService, which also
+launches it, and has a thread that asks several times a second whether it is awake.  So
+the master's loop can learn how the service is without ever waiting for it.
+"""
 
 import socket
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from xmlrpc.client import Fault, ServerProxy
 
 from mrlib import ROOT
-from mrlib.base.errors import LOST, ConfigError, LostOutput, MapReduceError, ServiceError
+from mrlib.base.errors import ConfigError, LostOutput, MapReduceError, ServiceError
+from mrlib.base.kinds import FaultCode
 from mrlib.base.options import Options
 from mrlib.cluster.processes import Process
-from mrlib.cluster.threads import Call
+from mrlib.cluster.scheduler import AwakeClock
+from mrlib.cluster.threads import in_thread
 from mrlib.cluster.trace import Trace
-from mrlib.cluster.wire import CONNECTION_ERRORS, Transport, sendable
+from mrlib.cluster.wire import CONNECTION_ERRORS, Transport, facts_of, sendable
 
-# About how much data one call carries.
-TRANSFER = 2**20
+TRANSFER = 2**20  # about how much data one call carries
 
-# Once glibc has freed a block of this size, it keeps as much at hand.  Otherwise it asks the
-# kernel for new pages at every call, which is a sixth of a large job's time.
-bytes(8 * TRANSFER)
+PING_SECONDS = 0.25  # between two questions, and for each answer
+STALL_SECONDS = 0.75  # a service that is silent for this long is holding its callers up
+PATIENCE = 5  # it may be silent for task_timeout seconds, and never for fewer than this
 
-# A service may be silent for task_timeout seconds, and never for fewer than this.
-PATIENCE = 5
+CANNOT_LISTEN = 3  # a service's exit status.  It prints the reason.
 
 # A service's name, by the option that gives its address.  That is its module's name too.
 NAMES = {"kv_store": "key-value store", "data_service": "Data Service"}
-
-_CANNOT_LISTEN = "cannot listen: "
 
 
 class Service:
@@ -44,16 +47,17 @@ class Service:
 
     @property
     def address(self) -> str:
-        return self.url.split("/")[2]
+        """Its host and port, without its secret."""
+        return urlsplit(self.url).netloc
 
     def call(self, method: str, *arguments: Any) -> Any:
         proxy = ServerProxy(self.url, Transport(trace=self._trace))
         try:
             return getattr(proxy, method)(*sendable(arguments))
         except Fault as fault:
-            if fault.faultCode == LOST:
-                files, _, reason = fault.faultString.rpartition(" is lost: ")
-                raise LostOutput([files], reason) from None
+            if fault.faultCode == FaultCode.LOST:
+                facts = facts_of(fault)
+                raise LostOutput(facts.lost_files, facts.lost_reason) from None
             raise MapReduceError(f"The {self.name} failed: {fault.faultString}") from None
         except CONNECTION_ERRORS as error:
             raise ServiceError(
@@ -67,9 +71,10 @@ class OwnService(Service):
 
     def __init__(self, option: str, options: Options, folder: Path) -> None:
         super().__init__(option, "", "master" if options.trace_rpc else None)
-        self._wanted: str = getattr(options, option)
+        self._wanted_address: str = getattr(options, option)
         self._timeout = options.task_timeout
-        self.process = Process(["-m", f"mrlib.storage.{option}", self._wanted, str(folder)])
+        self._silence = 0.0  # seconds since its last answer
+        self.process = Process(["-m", f"mrlib.storage.{option}", self._wanted_address, str(folder)])
 
     def launch(self) -> None:
         self.process.start(cwd=ROOT)
@@ -77,49 +82,67 @@ class OwnService(Service):
     def wait_until_ready(self) -> None:
         try:
             url = self.process.read_url()
-        except ChildProcessError as error:
-            if not str(error).startswith(_CANNOT_LISTEN):
-                death = self.process.cause_of_death()
-                raise MapReduceError(f"While starting, the {self.name} {death}") from None
-            raise ConfigError(
-                f"The {self.name} cannot listen at {self.option}={self._wanted}: "
-                f"{str(error).removeprefix(_CANNOT_LISTEN)}. Choose another address. Port 0 "
-                "takes any free port."
-            ) from None
+        except ChildProcessError:
+            raise self._did_not_start() from None
         self.url = url.replace("//0.0.0.0:", f"//{socket.gethostname()}:")
+        in_thread(self._watch)
+
+    def _did_not_start(self) -> MapReduceError:
+        death = self.process.cause_of_death()
+        if self.process.exit_status != CANNOT_LISTEN:
+            return MapReduceError(death.describe(f"While starting, the {self.name}"))
+        reason = self.process.last_lines[-1].decode("utf-8", "replace").strip()
+        return ConfigError(
+            f"The {self.name} cannot listen at {self.option}={self._wanted_address}: {reason}. "
+            "Choose another address. Port 0 takes any free port."
+        )
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """A call may be long, so see meanwhile that the service is awake."""
-        call = Call(super().call, method, *arguments).start()
-        while not call.wait(1):
-            self.was_stalled(lambda: True)
         try:
-            return call.result()
+            return super().call(method, *arguments)
         except ServiceError:
-            self.process.close(patience=1)
+            self.process.close(patience=1)  # its connection closes a moment before it has ended
             self.check()
             raise
 
     def check(self) -> None:
+        """Raise MapReduceError if it has died, or has been silent for too long."""
+        if self._is_given_up():
+            raise MapReduceError(
+                f"The {self.name} (pid {self.process.pid}) has not answered for "
+                f"{self._silence:.0f} s. It is suspended or stuck, so the job was stopped."
+            )
         if self.process.has_ended():
-            raise MapReduceError(f"The {self.name} {self.process.cause_of_death()}")
+            raise MapReduceError(self.process.cause_of_death().describe(f"The {self.name}"))
 
-    def was_stalled(self, still_matters: Callable[[], bool]) -> bool:
-        # Tries are counted, not seconds, so that a laptop's sleep is only one.
-        tries = 0
-        while not self._timeout or tries < max(self._timeout, PATIENCE):
-            self.check()
-            if not still_matters():
-                return True
-            with suppress(*CONNECTION_ERRORS):
-                ServerProxy(self.url, Transport(timeout=1)).system.listMethods()
-                return tries > 0
-            tries += 1
-            time.sleep(0.1)  # a dying service refuses at once
-        raise MapReduceError(
-            f"The {self.name} (pid {self.process.pid}) has not answered for {tries} s. It is "
-            "suspended or stuck, so the job was stopped."
-        )
+    def is_stalled(self) -> bool:
+        return self._silence > STALL_SECONDS
+
+    def _is_given_up(self) -> bool:
+        return bool(self._timeout) and self._silence > max(self._timeout, PATIENCE)
+
+    def _watch(self) -> None:
+        """Measure its silence, in a thread of its own.  To give up is to kill it."""
+        clock = AwakeClock()
+        answered = clock()
+        while not self.process.has_ended():
+            if self._answers():
+                answered = clock()
+            self._silence = clock() - answered
+            if self._is_given_up():
+                self.process.kill()  # which also ends any call that is waiting for it
+                return
+            time.sleep(PING_SECONDS)
+            clock()
+
+    def _answers(self) -> bool:
+        # A busy service is slow to answer, so each try is given as long as the silence so far.
+        timeout = PING_SECONDS + min(self._silence, AwakeClock.LONGEST_GAP)
+        try:
+            ServerProxy(self.url, Transport(timeout)).system.listMethods()
+        except CONNECTION_ERRORS:
+            return False
+        return True
 
 
 def serve(make_service: Callable[[Path], object]) -> None:
@@ -128,13 +151,14 @@ def serve(make_service: Callable[[Path], object]) -> None:
     from mrlib.cluster.server import Server
 
     lifeline.hold()
-    host, _, port = sys.argv[1].rpartition(":")
+    address, folder = sys.argv[1:]
+    host, _, port = address.rpartition(":")
     try:
         server = Server(host, int(port))
     except OSError as error:
-        print(f"{_CANNOT_LISTEN}{error.strerror or error}")
-        return
+        print(error.strerror or error)
+        sys.exit(CANNOT_LISTEN)
     server.register_introspection_functions()
-    server.register_instance(make_service(Path(sys.argv[2])))
+    server.register_instance(make_service(Path(folder)))
     print(server.url, flush=True)
     server.serve_forever()

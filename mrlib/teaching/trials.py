@@ -1,4 +1,8 @@
-"""Running a job for its answer or its notes, away from its real output."""
+"""Trials: running a job for its answer or its notes, away from its real output.
+
+--check and --explain both run a job several times, each with other options or with a
+wrapper round its application.  The answers go to one temporary folder.
+"""
 
 import tempfile
 from collections import Counter
@@ -11,27 +15,19 @@ from typing import Any
 
 from mrlib.application.methods import Application, Wrapped, Wrapper
 from mrlib.application.pipelines import Pipeline, stages_of
-from mrlib.base.api import BUILT_IN_COUNTERS
+from mrlib.base.api import users_counters
+from mrlib.base.options import TABLE
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
+from mrlib.job.planning import options_of_steps
 from mrlib.job.result import JobResult
-from mrlib.job.steps import options_of_steps
 
-# A trial is local, and suffers no fault that it did not ask for.
-CALM: dict[str, Any] = {
-    "engine": "xmlrpc",
-    "scheduler": "",
-    "kv_store": "127.0.0.1:0",
-    "data_service": "127.0.0.1:0",
-    "kill_random": False,
-    "faults": (),
-    "chaos": 0,
-    "backups": False,
-    "max_attempts": 1,
-    "keep_intermediate": False,
-    "resume": False,
-    "trace_rpc": False,
-}
+# A trial is local and quiet, and suffers no fault that it did not ask for.
+_WHERE = "engine", "scheduler", "kv_store", "data_service"
+_FAULTS = "kill_random", "faults", "chaos", "backups"
+_EXTRAS = "keep_intermediate", "resume", "trace_rpc"
+CALM: dict[str, Any] = {name: TABLE[name].default for name in _WHERE + _FAULTS + _EXTRAS}
+CALM["max_attempts"] = 1
 
 
 class Trials:
@@ -47,7 +43,7 @@ class Trials:
         self, job: Job, wrapper: Wrapper | None = None, hash_seed: str = "0", **changes: Any
     ) -> JobResult:
         """Run a job with a wrapper and other options."""
-        options = replace(job.options, **{**CALM, **changes})
+        options = replace(job.options, **(CALM | changes))
         job = job._replace(options=options, output=self.new_folder(), hash_seed=hash_seed)
         if wrapper:
             job = job._replace(application=Wrapped(application_of(job), wrapper))
@@ -55,7 +51,7 @@ class Trials:
 
 
 @contextmanager
-def trials(run_job: RunJob) -> Iterator[Trials]:
+def open_trials(run_job: RunJob) -> Iterator[Trials]:
     with tempfile.TemporaryDirectory(prefix="mapreduce-", ignore_cleanup_errors=True) as folder:
         yield Trials(run_job, Path(folder).resolve())
 
@@ -72,12 +68,15 @@ def each_step(job: Job, results: list[JobResult]) -> Iterator[tuple[str, Job]]:
     """
     stages = stages_of(job.application)
     calm = job._replace(options=replace(job.options, **CALM))
+    options = options_of_steps(calm)
     counters: Counter[str] = Counter()
-    for number, (stage, options) in enumerate(zip(stages, options_of_steps(calm), strict=True), 1):
+    for index, stage in enumerate(stages):
         if results:
-            own = results[-1].counters.items()
-            counters.update({name: n for name, n in own if name not in BUILT_IN_COUNTERS})
+            counters.update(users_counters(results[-1].counters))
             job = job._replace(inputs=(str(results[-1]._location()),))
-        name = f"step {number} of {len(stages)}, {stage.application.name}" * (len(stages) > 1)
+        name = ""
+        if len(stages) > 1:
+            name = f"step {index + 1} of {len(stages)}, {stage.application.name}"
         params = {**counters, **job.params, **stage.params}
-        yield name, job._replace(options=options, application=stage.application, params=params)
+        step = job._replace(options=options[index], application=stage.application, params=params)
+        yield name, step

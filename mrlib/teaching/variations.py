@@ -1,12 +1,15 @@
-"""The ways in which --check varies a job.  These run in its workers."""
+"""The ways in which --check varies a job.  These run in its workers.
+
+Each but the last is a wrapper: it takes an application's methods, and returns others.
+"""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from mrlib.application.methods import Methods, TaskContext
+from mrlib.base.kinds import Phase
 from mrlib.base.records import Group, Pair
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
@@ -21,31 +24,44 @@ def uncombined(methods: Methods, context: TaskContext) -> Methods:
 
 
 def reordered(methods: Methods, context: TaskContext) -> Methods:
-    def reduce(key: Any, values: Sequence[Any]) -> Any:
+    """Give reduce each key's values in another order."""
+
+    def reduce(key: Any, values: Sequence[Any]) -> Iterable[Pair]:
         # Not simply reversed, which would leave the middle value, and any palindrome, in place.
-        shuffled = [*values[1::2], *values[::2]]
-        return methods.reduce(key, shuffled[::-1] if len(values) > 2 else shuffled)
+        shuffled = list(values[1::2]) + list(values[::2])
+        if len(shuffled) > 2:
+            shuffled.reverse()
+        return methods.reduce(key, shuffled)
 
     return plain(methods, context)._replace(reduce=reduce)
 
 
 def recombined(rounds: int, methods: Methods, context: TaskContext) -> Methods:
-    """Combine each key's values in groups of 1, 3, 9 and so on, and perhaps the results again."""
+    """Combine each key's values in uneven lots, and with two rounds, the results again."""
 
     def combine(groups: Iterable[Group]) -> Iterable[Group]:
-        assert methods.combine
+        result = list(groups)
         for _ in range(rounds):
-            rest, start, size = list(groups), 0, 1
-            combined: dict[Any, list[Any]] = {key: [] for key, _ in rest}
-            while rest := [(key, values) for key, values in rest if len(values) > start]:
-                some = [(key, values[start : start + size]) for key, values in rest]
-                for key, values in methods.combine(some):
-                    combined[key] += values
-                start, size = start + size, 3 * size
-            groups = [(key, values) for key, values in combined.items() if values]
-        return groups
+            result = _combine_in_lots(methods, result)
+        return result
 
     return methods._replace(combine=combine, partition=None)
+
+
+def _combine_in_lots(methods: Methods, groups: list[Group]) -> list[Group]:
+    """Combine the first value of each key, then its next 3, its next 9, and so on."""
+    assert methods.combine
+    combined: dict[Any, list[Any]] = {key: [] for key, _ in groups}
+    start = 0
+    size = 1
+    while groups:
+        lots = [(key, values[start : start + size]) for key, values in groups]
+        for key, values in methods.combine(lots):
+            combined[key] += values
+        start += size
+        size *= 3
+        groups = [(key, values) for key, values in groups if len(values) > start]
+    return [(key, values) for key, values in combined.items() if values]
 
 
 def probe(regions: int, methods: Methods, context: TaskContext) -> Methods:
@@ -60,8 +76,16 @@ def probe(regions: int, methods: Methods, context: TaskContext) -> Methods:
             found[key].append(region)
         return found.items()
 
-    hooks = {"before_map": methods.before_map, "after_map": methods.after_map}
-    return Methods(methods.map, lambda key, values: [(key, set(values))], regions_of, **hooks)  # type: ignore[arg-type]
+    def as_a_set(key: Any, values: Sequence[int]) -> Iterable[Pair]:
+        return [(key, set(values))]
+
+    return Methods(
+        before_map=methods.before_map,
+        map=methods.map,
+        after_map=methods.after_map,
+        combine=regions_of,
+        reduce=as_a_set,
+    )
 
 
 class InOneProcess(NamedTuple):
@@ -78,15 +102,17 @@ class InOneProcess(NamedTuple):
     def defines(self, method: str) -> bool:
         return method == "map"
 
-    def code(self, phase: str) -> Sequence[Any]:
+    def code(self, phase: Phase) -> Sequence[Any]:
         return ()
 
     def start(self, context: TaskContext) -> Methods:
-        def run(key: Any, value: Any) -> Iterator[Pair]:
-            for (module, name), value in self.variables.items():
-                *path, last = name.split(".")
-                owner = sys.modules.get(module) or import_module(module)
-                setattr(reduce(getattr, path, owner), last, value)
-            return self.run_job(self.job).pairs()
+        return Methods(map=self._run)
 
-        return Methods(map=run)
+    def _run(self, key: Any, value: Any) -> Iterator[Pair]:
+        for (module, name), variable in self.variables.items():
+            owner = sys.modules.get(module) or import_module(module)
+            *classes, attribute = name.split(".")
+            for each in classes:
+                owner = getattr(owner, each)
+            setattr(owner, attribute, variable)
+        return self.run_job(self.job).pairs()

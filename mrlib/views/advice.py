@@ -1,107 +1,137 @@
-"""Reading a step's log for what slowed it: uneven mappers, or an uneven load on the reducers.
+"""Reading a step's state for what slowed it: uneven mappers, or an uneven load on the reducers.
 
-Advice is given only where the log shows that it would help.
+Advice is given only where the state shows that following it would help.
 """
 
 import math
 from typing import NamedTuple
 
 from mrlib.base.errors import plural
-from mrlib.events.log import Event, wins_in
+from mrlib.base.kinds import InputFormat
+from mrlib.base.options import MOST_MAP_TASKS
+from mrlib.history.state import AttemptState, StepState, Win
 
 SKEW = 1.5  # the busiest reducer is skewed if it has this many times the average load
-UNEVEN = 2  # the slowest mapper is, if it takes this many times the others' average
+UNEVEN = 2  # the slowest mapper is, if it works this many times as long as the others' average
 UNEVEN_SECONDS = 1  # and this much longer
 
 
-def uneven_mappers(step: list[Event]) -> str | None:
-    """Return advice, if one map task took far longer than the rest."""
-    events = {(e["event"], e["task"], e["attempt"]): e for e in step if _is_about_a_mapper(e)}
-    times = []
-    for win in wins_in(step, "map"):
-        name = win["task"], win.get("attempt")
-        start, launch = (
-            events.get(("attempt_started", *name)),
-            events.get(("attempt_launched", *name)),
-        )
-        if start and launch and not start["fault"]:
-            times.append(
-                (win["time"] - launch["time"], win["task"], start["input"], win["counters"])
-            )
-    if len(times) < 2:
-        return None
-    slowest, task, its_input, counters = max(times, key=lambda entry: entry[0])
-    total, options = sum(entry[0] for entry in times), step[0]["options"]
-    others = (total - slowest) / (len(times) - 1)
+def about_time(step: StepState) -> list[str]:
+    """Return what would make the step quicker, if anything."""
+    return list(filter(None, [_uneven_mappers(step)]))
+
+
+def _working(state: AttemptState) -> float:
+    return state.times().working
+
+
+def _uneven_mappers(step: StepState) -> str:
+    mappers = [win.by for win in step.mappers.wins() if win.by and not win.by.fault]
+    if len(mappers) < 2:
+        return ""
+    slowest = max(mappers, key=_working)
+    total = sum(map(_working, mappers))
+    others = (total - _working(slowest)) / (len(mappers) - 1)
     # Among many tasks, a slow one matters only if the phase has to wait for it.
-    if slowest < max(UNEVEN * others, others + UNEVEN_SECONDS, total / options["N"]):
-        return None
-    advice = f"map_tasks={min(4 * len(times), 10_000)} would share that work out."
-    if its_input.startswith("all of") and " and " not in its_input:
-        advice = f"It had {its_input}, which is not cut. Smaller files would share that work out."
-    elif counters["map_input_records"] <= 1 and options["input_format"] != "chunks":
-        advice = "It had one record, which cannot be shared out."
-    return f"mapper {task} took {slowest:.1f} s, and the others {others:.1f} s on average. {advice}"
+    whole_phase = total / step.options.N
+    if _working(slowest) < max(UNEVEN * others, others + UNEVEN_SECONDS, whole_phase):
+        return ""
+    name, took = slowest.attempt.name, sum(slowest.times())
+    return (
+        f"{name} took {took:.1f} s. It worked for {_working(slowest):.1f} s of that, and the other "
+        f"mappers for {others:.1f} s on average. {_how_to_share(step, slowest.attempt.task)}"
+    )
 
 
-def _is_about_a_mapper(event: Event) -> bool:
-    return "attempt" in event and event["phase"] == "map"
+def _how_to_share(step: StepState, task: int) -> str:
+    if document := step.plan.uncut[task]:
+        return f"It had all of {document}, which is not cut. Smaller files would share that out."
+    records = step.mappers.winners[task].counters["map_input_records"]
+    if records <= 1 and step.options.input_format != InputFormat.CHUNKS:
+        return "It had one record, which cannot be shared out."
+    more_tasks = min(4 * len(step.mappers.sizes), MOST_MAP_TASKS)
+    return f"map_tasks={more_tasks} would share that work out."
 
 
-class Load(NamedTuple):
-    """What can be said of the reducers' load.  In `skew`, {key} stands for `key`."""
-
-    summary: str
-    skew: str = ""
-    key: str = ""
+def load_of(reducer: Win) -> int:
+    """How many values it received."""
+    return sum(reducer.notes.received)
 
 
-def reducers_load(step: list[Event]) -> Load:
-    reduced = wins_in(step, "reduce")
-    loads = [sum(win["notes"]["received"]) for win in reduced]
-    most, total = max(loads), sum(loads)
+def load_summary(step: StepState) -> str:
+    reducers = step.reducers.wins()
+    tasks = len(step.reducers.sizes)
+    if len(reducers) < tasks:
+        return f"{len(reducers)} of the {tasks} reducers finished, and only those are shown."
+    loads = list(map(load_of, reducers))
+    total = sum(loads)
     if not total:
-        return Load("No values reached the reducers.")
-    busiest, average = reduced[loads.index(most)], total / len(loads)
-    keys = sum(win["counters"]["reduce_input_groups"] for win in reduced)
-    defines = next(event["defines"] for event in step if event["event"] == "step_planned")
-    tasks = next(len(e["sizes"]) for e in step if e.get("phase") == "reduce" and "sizes" in e)
-    if len(reduced) < tasks:
-        return Load(f"Only {len(reduced)} of the {tasks} reducers finished, and are shown.")
+        return "No values reached the reducers."
 
-    summary = f"The reducers received {plural(total, 'value')} for {plural(keys, 'key')}."
-    if len(loads) > 1:
-        who = f"reducer {busiest['task']}"
-        who += f" (tied with {loads.count(most) - 1} more)" * (loads.count(most) > 1)
-        summary += f" The busiest, {who}, got {most / average:.2f} times the average."
-    mapped = sum(win["counters"]["map_output_records"] for win in wins_in(step, "map"))
-    if "combine" in defines and mapped:
+    keys = _keys(step)
+    sentences = [f"The reducers received {plural(total, 'value')} for {plural(keys, 'key')}."]
+    if tasks > 1:
+        most = max(loads)
+        who = f"reducer {loads.index(most)}"
+        if loads.count(most) > 1:
+            who += f" (tied with {loads.count(most) - 1} more)"
+        sentences.append(f"The busiest, {who}, got {most * tasks / total:.2f} times the average.")
+    mapped = sum(win.counters["map_output_records"] for win in step.mappers.wins())
+    if "combine" in step.plan.defines and mapped:
+        # Rounded down, so that it never says 100% while some pairs remain.
         saved = math.floor(1000 * max(mapped - total, 0) / mapped) / 10
-        summary += f" The combiner saved {saved:g}% of the map's {plural(mapped, 'pair')}."
-    if keys < len(loads):
-        summary += f" There are more reducers than keys, so {loads.count(0)} had nothing to do."
-    # With a handful of values on each reducer, an uneven deal is only chance.
-    if most < SKEW * average or most - average <= 3 * math.sqrt(average):
-        return Load(summary)
+        sentences.append(f"The combiner saved {saved:g}% of the map's {plural(mapped, 'pair')}.")
+    if keys < tasks:
+        idle = loads.count(0)
+        sentences.append(f"There are more reducers than keys, so {idle} had nothing to do.")
+    return " ".join(sentences)
 
-    (count, key), ties = busiest["notes"]["heaviest"][0], busiest["notes"]["ties"][0]
-    skew = f"Reducer {busiest['task']} got {most / total:.0%} of the values, "
-    skew += f"{most / average:.1f} times the average. "
-    if ties > 1:
-        skew += f"{ties:,} of its keys tie as the heaviest, with {count:,} each of its {most:,}. "
-    else:
-        skew += f"Its heaviest key, {{key}}, has {count:,} of its {most:,}. "
-    if ties == 1 and 2 * count >= most - average and "combine" not in defines:
-        skew += (
-            "That key explains it. A key goes to one reducer, so more reducers would not help. "
-            "A combiner would, if its values can be combined."
-        )
-    elif keys < len(loads):
-        skew += f"A key goes to one reducer, so use at most {plural(keys, 'reducer')}."
-    elif ties == 1 and 2 * count >= most - average:
-        skew += "That key explains it, even after the combiner. More reducers would not help."
-    elif "partition" in defines:
-        skew += "No one key explains it, so look at how your partitioner deals the keys out."
-    else:
-        skew += "No one key explains it: several heavy keys fell to one reducer."
-    return Load(summary, skew, key)
+
+def _keys(step: StepState) -> int:
+    return sum(win.counters["reduce_input_groups"] for win in step.reducers.wins())
+
+
+class Skew(NamedTuple):
+    """A reducer that has far more than its share."""
+
+    task: int
+    load: int
+    total: int  # of all the reducers
+    average: float
+    key: str  # its heaviest
+    key_load: int
+    ties: int  # how many of its keys are that heavy
+
+
+def find_skew(step: StepState) -> Skew | None:
+    reducers = step.reducers.wins()
+    total = sum(map(load_of, reducers))
+    if not total or len(reducers) < len(step.reducers.sizes):
+        return None
+    busiest = max(reducers, key=load_of)
+    load = load_of(busiest)
+    average = total / len(reducers)
+    # With a handful of values on each reducer, an uneven deal is only chance.
+    if load < SKEW * average or load - average <= 3 * math.sqrt(average):
+        return None
+    key_load, key = busiest.notes.heaviest[0]
+    return Skew(busiest.task, load, total, average, key, key_load, busiest.notes.ties[0])
+
+
+def cure_for(skew: Skew, step: StepState) -> str:
+    excess = skew.load - skew.average
+    one_key_explains_it = skew.ties == 1 and 2 * skew.key_load >= excess
+    floor = (
+        "A key goes to one reducer, so however many reducers there are, one gets at least "
+        f"{plural(skew.key_load, 'value')}."
+    )
+    if one_key_explains_it and "combine" not in step.plan.defines:
+        cure = "A combiner would shrink that, if the key's values can be combined."
+        return f"That key explains it. {floor} {cure}"
+    if _keys(step) < len(step.reducers.sizes):
+        return f"A key goes to one reducer, so use at most {plural(_keys(step), 'reducer')}."
+    if one_key_explains_it:
+        return f"That key explains it, even after the combiner. {floor}"
+    if "partition" in step.plan.defines:
+        return "No one key explains it, so look at how your partitioner deals the keys out."
+    return "No one key explains it: several heavy keys fell to one reducer."

@@ -1,4 +1,10 @@
-"""A listener that shows how far a phase has come: a live line on a terminal, else plain ones."""
+"""A listener that shows how far a phase has come: a live line on a terminal, else plain ones.
+
+    map    [########............]  40%  3/8 tasks  12.1 MB/s  4.5 s left
+
+A live line is drawn over itself, by going back with a carriage return.  So the narration
+must go through print_above(), which rubs the line out first.
+"""
 
 import io
 import os
@@ -6,7 +12,8 @@ from contextlib import suppress
 from typing import TextIO
 
 from mrlib.base.errors import format_size
-from mrlib.events.log import Event
+from mrlib.history import events
+from mrlib.history.state import JobState, PhaseState
 
 LIVE_SECONDS = 0.1  # between updates on a terminal
 PLAIN_SECONDS = 5.0  # and in a log
@@ -16,41 +23,24 @@ BAR = 20
 class ProgressLine:
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream or io.StringIO()  # pythonw has none
-        self._live = self._stream.isatty() and os.environ.get("TERM") != "dumb"
+        self._is_live = self._stream.isatty() and os.environ.get("TERM") != "dumb"
         # Windows' older consoles print colour codes as they are.
-        self._colour = self._live and not os.environ.get("NO_COLOR") and os.name != "nt"
+        self._has_colour = self._is_live and not os.environ.get("NO_COLOR") and os.name != "nt"
         self._shown = ""  # the live line
-        self._phase = ""
-        self._began = self._updated = 0.0
-        self._sizes: list[int] = []
-        self._won: set[int] = set()
-        self._done: dict[tuple[int, int], int] = {}  # bytes read, by running attempt
+        self._updated = 0.0
 
-    def __call__(self, event: Event) -> None:
-        kind, now = event["event"], event["time"]
-        if kind == "job_started" and event["options"]["trace_rpc"]:
-            self._live = False  # other processes print the trace, over any live line
-        elif kind == "phase_started":
-            self._phase, self._sizes, self._won = event["phase"], event["sizes"], set(event["won"])
-            self._began = self._updated = now
-        elif kind == "progress":
-            self._done[event["task"], event["attempt"]] = event["done"]
-        elif kind == "attempt_ended":
-            self._done.pop((event["task"], event["attempt"]), None)
-            if event["outcome"] == "won":
-                self._won.add(event["task"])
-        elif kind == "phase_ended":
-            if self._live:
-                self._draw(self._line(now))
+    def __call__(self, event: events.Event, job: JobState) -> None:
+        match event:
+            case events.JobStarted() if event.options.trace_rpc:
+                self._is_live = False  # other processes print the trace, over any live line
+            case events.PhaseStarted():
+                self._updated = job.now
+            case events.PhaseEnded(phase) if self._is_live:
+                self._draw(self._line(job.step.phase(phase), job.now))
                 self._write("\n")
-            self._phase = self._shown = ""
-
-        if self._phase and now - self._updated >= (LIVE_SECONDS if self._live else PLAIN_SECONDS):
-            self._updated = now
-            if self._live:
-                self._draw(self._line(now))
-            else:
-                self._write(self._line(now) + "\n")
+                self._shown = ""
+            case _ if job.step.current:
+                self._update(job.step.current, job.now)
 
     def print_above(self, text: str) -> None:
         """Print a line of narration without breaking the live one."""
@@ -61,28 +51,40 @@ class ProgressLine:
         if live:
             self._draw(live)
 
-    def _line(self, now: float) -> str:
-        done = [size if task in self._won else 0 for task, size in enumerate(self._sizes)]
-        for (task, _), read in self._done.items():
-            done[task] = max(done[task], min(read, self._sizes[task]))
-        finished = len(self._won) == len(self._sizes)
-        share = 1 if finished else min(sum(done) / (sum(self._sizes) or 1), 0.99)
-        elapsed = max(now - self._began, 0.001)
-        if finished:
-            time = f"took {_duration(elapsed)}"
+    def _update(self, phase: PhaseState, now: float) -> None:
+        pause = LIVE_SECONDS if self._is_live else PLAIN_SECONDS
+        if now - self._updated < pause:
+            return
+        self._updated = now
+        if self._is_live:
+            self._draw(self._line(phase, now))
         else:
-            time = f"{_duration(elapsed * (1 - share) / share)} left" if share else "starting"
-        bar = f" [{'#' * int(share * BAR):.<{BAR}}]" if self._live else ""
-        return (
-            f"{self._phase:<6}{bar} {share:4.0%}  {len(self._won)}/{len(self._sizes)} tasks  "
-            f"{format_size(sum(done) / elapsed)}/s  {time}"
-        )
+            self._write(self._line(phase, now) + "\n")
+
+    def _line(self, phase: PhaseState, now: float) -> str:
+        elapsed = max(now - phase.started, 0.001)
+        share = phase.share_done()
+        if share == 1:
+            time = f"took {_duration(elapsed)}"
+        elif share:
+            time = f"{_duration(elapsed * (1 - share) / share)} left"
+        else:
+            time = "starting"
+        bar = ""
+        if self._is_live:
+            filled = "#" * int(share * BAR)
+            bar = f" [{filled.ljust(BAR, '.')}]"
+        tasks = f"{len(phase.winners)}/{len(phase.sizes)} tasks"
+        rate = format_size(share * sum(phase.sizes) / elapsed)
+        return f"{phase.phase!s:<6}{bar} {share:4.0%}  {tasks}  {rate}/s  {time}"
 
     def _draw(self, line: str) -> None:
         with suppress(OSError, ValueError):  # a line that wraps cannot be drawn over
-            line = line[: (os.get_terminal_size(self._stream.fileno()).columns or 80) - 1]
-        padded, self._shown = line.ljust(len(self._shown)), line
-        if self._colour and line:
+            width = os.get_terminal_size(self._stream.fileno()).columns or 80
+            line = line[: width - 1]
+        padded = line.ljust(len(self._shown))
+        self._shown = line
+        if self._has_colour and line:
             padded = f"\x1b[36m{padded}\x1b[0m"
         self._write(f"\r{padded}\r")
 
@@ -95,4 +97,6 @@ class ProgressLine:
 def _duration(seconds: float) -> str:
     if seconds >= 90:
         return f"{seconds / 60:.0f} min"
-    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    if seconds >= 10:
+        return f"{seconds:.0f} s"
+    return f"{seconds:.1f} s"

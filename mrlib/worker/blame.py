@@ -1,50 +1,63 @@
-"""Turning what a task raised into a Fault's code and text.
+"""Turning what a task raised into a Fault.
 
-The code tells the master whether to try again.  The text tells the user where:
+Its code tells the master whether to try again.  Its text tells the user where:
 the record or key comes from the task's Progress, and the lines from the traceback.
 """
 
-import gc
 import inspect
 import traceback
-from itertools import chain
 from typing import Any
 
-from mrlib.base import errors
-from mrlib.base.errors import ContractError, MapReduceError
+from mrlib.base.errors import (
+    ApplicationError,
+    ContractError,
+    LostOutput,
+    MapReduceError,
+    ServiceError,
+)
+from mrlib.base.kinds import FaultCode, ServerState
 from mrlib.base.progress import Progress
 from mrlib.base.tracebacks import format_error, format_frames, is_ours, is_standard
+from mrlib.cluster.wire import FaultFacts, OurFault
 
 
-def blame(error: BaseException, progress: Progress) -> tuple[int, str]:
-    """Return a Fault's code and text."""
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    place = f"{progress.method} failed {progress.place()}"
-    if isinstance(error, errors.LostOutput):
-        return errors.LOST, str(error)
-    if isinstance(error, errors.ServiceError):  # it may be this machine that is cut off
-        return errors.RAISED, f"{progress.worker}: {error}"
+def blame(error: BaseException, progress: Progress) -> OurFault:
+    if isinstance(error, LostOutput):
+        return OurFault.of_lost(error)
+
+    facts = FaultFacts(was_loading=progress.state is ServerState.STARTING)
+    if isinstance(error, ServiceError):  # it may be this machine that is cut off
+        return OurFault(FaultCode.RAISED, str(error), facts)
+    if isinstance(error, ApplicationError) and error.__cause__:  # its file raised when imported
+        return OurFault(FaultCode.RAISED, str(error), facts)
+    if isinstance(error, MapReduceError) and not isinstance(error, ContractError):
+        return OurFault(FaultCode.REFUSED, str(error), facts)
+    if isinstance(error, OSError) and not _is_from_the_application(error):
+        text = f"{progress.worker} cannot read or write the job's files: {error}"
+        return OurFault(FaultCode.REFUSED, text, facts)
+
+    # The application has raised, or has given something that a job cannot use.
+    facts.place = f"{progress.method} failed {progress.place()}"
+    facts.exception = type(error).__name__
     if isinstance(error, ContractError):
-        return errors.RAISED, f"{place}\n{_last_yield(frames)}{error}"
-    if isinstance(error, MapReduceError):
-        raised = isinstance(error, errors.ApplicationError) and error.__cause__
-        return errors.RAISED if raised else errors.REFUSED, str(error)
-    files = [frame.f_code.co_filename for frame in frames]
-    if isinstance(error, OSError) and all(is_ours(file) or is_standard(file) for file in files):
-        return errors.REFUSED, f"{progress.worker} cannot read or write the job's files: {error}"
-    return errors.RAISED, f"{place}\n{format_error(error)}"
+        what = _last_yield(progress.pairs) + str(error)
+    else:
+        what = format_error(error)
+    return OurFault(FaultCode.RAISED, f"{facts.place}\n{what}", facts)
 
 
-def _last_yield(frames: list[Any]) -> str:
-    """Show where a bad pair came from.  The user's generator is still paused there.
+def _is_from_the_application(error: BaseException) -> bool:
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        if not is_ours(file) and not is_standard(file):
+            return True
+    return False
 
-    To spare the loops from keeping track, it is looked for among their variables.
-    """
-    for frame in reversed(frames):
-        for value in list(frame.f_locals.values()):
-            for each in gc.get_referents(value) if type(value) is chain else [value]:
-                while inspect.isgenerator(each) and each.gi_frame:
-                    if shown := format_frames([(each.gi_frame, each.gi_frame.f_lineno)]):
-                        return shown
-                    each = each.gi_yieldfrom
+
+def _last_yield(pairs: Any) -> str:
+    """Show where a bad pair came from.  The user's generator is still paused there."""
+    while inspect.isgenerator(pairs) and pairs.gi_frame:
+        if shown := format_frames([(pairs.gi_frame, pairs.gi_frame.f_lineno)]):
+            return shown
+        pairs = pairs.gi_yieldfrom  # that was a generator of ours, around the user's
     return ""

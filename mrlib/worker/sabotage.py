@@ -1,65 +1,88 @@
-"""A worker's storage, made to strike an injected fault once the task has its first output.
+"""Inflicting an injected fault.  mrlib/cluster/fault_plan.py chooses it.
 
-A task with no output is struck at its end, so a fault never misses.  A worker
-does not kill itself.  It pauses, says so in status(), and the master kills it.
+Sabotage stands in for a worker's storage, and strikes when the task has its first output.
+A task with no output is struck at its end, so a fault never misses.  A worker does not
+kill itself.  It pauses, says so in status(), and the master kills it.
 """
 
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import IO, Any, TypeVar
 
+from mrlib.base.kinds import FaultKind, ServerState
 from mrlib.base.progress import Progress
-from mrlib.base.records import Location
+from mrlib.base.records import Location, Struct
+from mrlib.data.merging import Source
 from mrlib.data.output import Block
-from mrlib.storage.contract import SortedRun, WorkerStorage
+from mrlib.storage.contract import PartFiles, SortedRun, WorkerStorage
+
+T = TypeVar("T")
 
 SLOW_SECONDS = 5
 
 
-class Faulty:
-    def __init__(self, storage: WorkerStorage, kind: str, progress: Progress) -> None:
+class Sabotage:
+    def __init__(self, storage: WorkerStorage, kind: FaultKind, progress: Progress) -> None:
         self._storage = storage
         self._kind = kind
         self._progress = progress
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._storage, name)
+        self.regions = storage.regions
 
     def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
-        if self._kind == "tear":
-            halves = (run._replace(groups=_half(list(run.groups))) for run in islice(runs, 1))
-            self._storage.write_regions(halves)
+        if self._kind is FaultKind.TEAR:
+            self._storage.write_regions(map(_half_a_run, islice(runs, 1)))
             self._strike()
         return self._storage.write_regions(self._striking(runs))
 
-    def write_part(self, blocks: Iterable[Block]) -> tuple[str, str]:
-        if self._kind == "tear":
-            halves = (Block(_half(text), _half(typed), 0) for text, typed, _ in islice(blocks, 1))
-            self._storage.write_part(halves)
+    def write_part(self, blocks: Iterable[Block]) -> PartFiles:
+        if self._kind is FaultKind.TEAR:
+            self._storage.write_part(map(_half_a_block, islice(blocks, 1)))
             self._strike()
         return self._storage.write_part(self._striking(blocks))
 
-    def _striking(self, items: Iterable[Any]) -> Iterator[Any]:
-        items = iter(items)
-        first = list(islice(items, 1))
+    def _striking(self, output: Iterable[T]) -> Iterator[T]:
+        """Pass the output on, but strike as soon as the first of it has been made."""
+        rest = iter(output)
+        first = list(islice(rest, 1))
         self._strike()
         yield from first
-        yield from items
+        yield from rest
 
     def _strike(self) -> None:
-        """Only a slow worker ever returns from here."""
-        progress = self._progress
-        with progress.interruption(f"the injected {self._kind}"):
-            if self._kind in ("kill", "tear"):
-                progress.state = "paused"
-            if self._kind != "slow":
-                threading.Event().wait()
-            deadline = time.monotonic() + SLOW_SECONDS
-            while time.monotonic() < deadline:
-                time.sleep(0.05)
-                progress.count += 1  # a straggler is slow, not stuck
+        with self._progress.interruption(f"the injected {self._kind}"):
+            if self._kind is FaultKind.SLOW:
+                self._dawdle()
+                return
+            if self._kind is not FaultKind.HANG:
+                self._progress.state = ServerState.PAUSED
+            threading.Event().wait()  # for ever
+
+    def _dawdle(self) -> None:
+        deadline = time.monotonic() + SLOW_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(0.05)
+            self._progress.count += 1  # a straggler is slow, not stuck
+
+    # Reading is left alone.
+
+    def side_file(self, name: str, path: str) -> str:
+        return self._storage.side_file(name, path)
+
+    def open_pieces(self, split: list[Struct]) -> Iterator[IO[bytes]]:
+        return self._storage.open_pieces(split)
+
+    def read_region(self, region: int, locations: list[Location]) -> list[Source]:
+        return self._storage.read_region(region, locations)
+
+
+def _half_a_run(run: SortedRun) -> SortedRun:
+    return run._replace(groups=_half(list(run.groups)))
+
+
+def _half_a_block(block: Block) -> Block:
+    return block._replace(text=_half(block.text), typed=_half(block.typed))
 
 
 def _half(items: Any) -> Any:

@@ -1,9 +1,17 @@
-"""A task as its server sees it: the `job` struct, made into methods, a reader and a storage."""
+"""A task as its server sees it.
+
+open_task() makes the `job` struct into a RunningTask, which has all that the loops in
+mapper_server.py and reducer_server.py need:
+
+    methods     the application's map, reduce and so on
+    reader      the records of a split
+    storage     where regions and parts are written, and read
+    progress    what status() tells
+"""
 
 import operator
 import os
 import pickle
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,183 +19,170 @@ from xmlrpc.client import Fault
 from zlib import crc32
 
 from mrlib.application import loading
-from mrlib.application.methods import Application, Methods, TaskContext
+from mrlib.application.methods import Application, AtHand, TaskContext
 from mrlib.application.pipelines import Pipeline
-from mrlib.base import errors
 from mrlib.base.api import Counters
-from mrlib.base.errors import MapReduceError, brief, printable, shorten, suggest
-from mrlib.base.kinds import InputFormat, OutputFormat
-from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
-from mrlib.base.progress import Progress
-from mrlib.base.records import Notes, Pair, Reply, Struct, worker_name
+from mrlib.base.errors import MapReduceError, Terminated, brief
+from mrlib.base.kinds import Phase, ServerState
+from mrlib.base.notes import Notes, Skipped
+from mrlib.base.progress import NOTHING, Progress
+from mrlib.base.records import Pair, Reply, Struct, worker_name
+from mrlib.base.structs import to_struct
+from mrlib.cluster.job_struct import JobStruct
 from mrlib.data.output import Block, render
-from mrlib.data.reader import Reader, over_limit
+from mrlib.data.reader import Reader
 from mrlib.data.scratch import Scratch
-from mrlib.data.values import as_pair, capture
-from mrlib.storage.contract import WorkerStorage
+from mrlib.storage.contract import WorkerStorage, part_checksum
 from mrlib.storage.files import WorkerFiles
 from mrlib.worker.blame import blame
-
-# The application, and its parameters that are not text, where the master is in this process.
-AtHand = tuple[Application, dict[str, Any]]
+from mrlib.worker.sabotage import Sabotage
+from mrlib.worker.skipping import skipping_bad_records
 
 
 @contextmanager
 def open_task(
-    phase: str, job: Struct, progress: Progress, at_hand: AtHand | None
+    phase: Phase, struct: Struct, progress: Progress, at_hand: AtHand | None
 ) -> Iterator["RunningTask"]:
     """Load a job's application for one task.  Whatever is raised inside becomes a Fault."""
-    options = _options_in(job)
-    progress.begin(worker_name(phase, job["task"]) if "task" in job else "this server")
+    job = JobStruct.from_wire(struct)
+    progress.begin_task("this server" if job.task is None else worker_name(phase, job.task))
     try:
-        with Scratch(job["folder"]) as scratch:
+        with Scratch(job.folder) as scratch:
             try:
-                yield RunningTask(phase, job, options, progress, scratch, at_hand)
+                yield RunningTask(phase, job, progress, scratch, at_hand)
             except BaseException as error:
-                if at_hand and isinstance(error, KeyboardInterrupt | errors.Terminated):
+                if at_hand and isinstance(error, KeyboardInterrupt | Terminated):
                     raise  # it is meant for the master
-                code, text = blame(error, progress)
-                raise Fault(code, printable(text)) from error
+                fault = blame(error, progress)
+                if job.is_from_our_master:
+                    raise fault from error
+                raise Fault(fault.faultCode, fault.faultString) from error
     finally:
-        progress.begin("", "idle")
+        progress.end_task()
 
 
 class RunningTask:
     def __init__(
         self,
-        phase: str,
-        job: Struct,
-        options: Options,
+        phase: Phase,
+        job: JobStruct,
         progress: Progress,
         scratch: Scratch,
         at_hand: AtHand | None,
     ) -> None:
-        self.options = options
+        self.options = job.options
         self.progress = progress
         self.scratch = scratch
         self.counters = Counters()
-        self.notes: Notes = {}
-        self.reader = Reader(options, progress.advance)
+        self.notes = Notes()
+        self.reader = Reader(job.options, progress.advance)
         self.storage = self._open_storage(job)
+        self._phase = phase
+        if phase is Phase.MAP:
+            progress.bytes_done = self._bytes_mapped
 
-        files = job.get("files", {})
-        files = {name: self.storage.side_file(name, path) for name, path in files.items()}
-        params = {**job.get("params", {}), **files, **(at_hand[1] if at_hand else {})}
+        files = {name: self.storage.side_file(name, path) for name, path in job.files.items()}
+        params = {**job.params, **files}
+        if at_hand:
+            params.update(at_hand.params)
         context = TaskContext(
-            phase, options, params, files, progress, self.counters, self.notes, scratch, self.reader
+            phase=phase,
+            options=job.options,
+            params=params,
+            files=files,
+            progress=progress,
+            counters=self.counters,
+            notes=self.notes,
+            scratch=scratch,
+            reader=self.reader,
         )
-        self.methods = self._load(job, at_hand).start(context)
-        if options.skip_bad_records:
-            self.methods = self._skipping_bad_records(self.methods)
-        progress.state = "working"
+        application = at_hand.application if at_hand else self._load(job)
+        self.methods = application.start(context)
+        if job.options.skip_bad_records:
+            self.methods = skipping_bad_records(self.methods, context)
+        progress.state = ServerState.WORKING
 
-    def _open_storage(self, job: Struct) -> Any:
+    def _bytes_mapped(self) -> int:
+        item = self.progress.item  # which is a key and its values during a spill
+        is_a_record = item is not NOTHING and len(item) == 3
+        return self.reader.bytes_done(item if is_a_record else None)
+
+    def _open_storage(self, job: JobStruct) -> WorkerStorage:
         storage: WorkerStorage
-        if "kv_store" in job:
-            from mrlib.storage.store import WorkerStore
+        if job.kv_store:
+            from mrlib.storage.store_worker import WorkerStore
 
             storage = WorkerStore(job, self.progress, self.scratch)
         else:
-            if "task" not in job:  # our master makes its own
-                os.makedirs(job["folder"], exist_ok=True)
-            storage = WorkerFiles(os.path.abspath(job["folder"]), self.options.regions)
-        if "fault" in job:
-            from mrlib.worker.sabotage import Faulty
-
-            return Faulty(storage, job["fault"], self.progress)
+            if not job.is_from_our_master:  # which makes its own
+                os.makedirs(job.folder, exist_ok=True)
+            storage = WorkerFiles(os.path.abspath(job.folder), job.options.regions)
+        if job.fault:
+            return Sabotage(storage, job.fault, self.progress)
         return storage
 
-    def _load(self, job: Struct, at_hand: AtHand | None) -> Application:
-        if at_hand:
-            return at_hand[0]
-        if "code" in job:
-            shipment: Application = pickle.loads(job["code"])
+    def _load(self, job: JobStruct) -> Application:
+        if job.code:
+            shipment: Application = pickle.loads(job.code)
             return shipment
         self.scratch.enter_context(loading.afresh())
-        application = loading.find_application(job["application"], ".")
+        application = loading.find_application(job.application, ".")
         if isinstance(application, Pipeline):
-            raise MapReduceError(f"{job['application']} is a pipeline. A server runs one step.")
+            raise MapReduceError(f"{job.application} is a pipeline. A server runs one step.")
         return application
 
-    def _skipping_bad_records(self, methods: Methods) -> Methods:
-        """Hold back each record's pairs until `map` has got through the whole record."""
-
-        def careful_map(key: Any, value: Any) -> list[Pair]:
-            try:
-                pairs = methods.map(key, value)
-                return [capture(as_pair(pair))[0] for pair in pairs]
-            except MapReduceError:
-                raise  # the application is wrong, not the record
-            except Exception as error:
-                record, reader = self.progress.item, self.reader
-                cause = shorten(traceback.format_exception_only(error)[-1].strip())
-                if reader.skip(record[0], reader.format.last_line(record), value, cause):
-                    return []
-                _, text = blame(error, self.progress)
-                raise MapReduceError(f"{text}\n{over_limit(self.options)}") from error
-
-        return methods._replace(map=careful_map)
-
-    def write_part(self, pairs: Iterable[Pair], counter: str) -> Reply:
+    def write_part(self, pairs: Iterable[Pair]) -> Reply:
         """Write pairs as a part of the output, and count them."""
-        checksums = [0, 0]
+        count = text_checksum = typed_checksum = 0
 
-        def counted(blocks: Iterable[Block]) -> Iterator[Block]:
-            self.counters.add(counter, 0)
-            for block in blocks:
-                self.counters.add(counter, block.pairs)
-                checksums[:] = crc32(block.text, checksums[0]), crc32(block.typed, checksums[1])
+        def blocks() -> Iterator[Block]:
+            nonlocal count, text_checksum, typed_checksum
+            for block in render(pairs, self.options.output_format):
+                count += block.pairs
+                text_checksum = crc32(block.text, text_checksum)
+                typed_checksum = crc32(block.typed, typed_checksum)
                 yield block
 
-        text, typed = self.storage.write_part(counted(render(pairs, self.options.output_format)))
-        return Reply(file=text, pairs=typed, checksum="{:08x}-{:08x}".format(*checksums))
+        files = self.storage.write_part(blocks())
+        self.counters.add(f"{self._phase}_output_records", count)
+        checksum = part_checksum(text_checksum, typed_checksum)
+        return Reply(file=files.text, pairs=files.typed, checksum=checksum)
 
     def finish(self, reply: Reply) -> Reply:
         """Add the counters and the notes to a reply."""
-        taken = self.progress.taken
-        if "map" in taken:
-            self.counters.add("map_input_records", taken["map"] + self.reader.rejected)
+        self.scratch.close()  # What ends with the task may have something to note.
+        taken = self.progress.taken[self._phase]
+        if self._phase is Phase.MAP:
+            self.counters.add("map_input_records", taken + self.reader.rejected)
         else:
-            self.counters.add("reduce_input_groups", taken["reduce"])
-        if self.reader.skipped:
-            self.notes["skipped"] = self.reader.skipped
-        reply["counters"] = {  # as Python's own numbers, whatever the user added up
-            str(name): operator.index(total) if hasattr(total, "__index__") else float(total)
-            for name, total in self.counters.totals.items()
-        }
-        reply["notes"] = self.notes
+            self.counters.add("reduce_input_groups", taken)
+        totals = self.counters.totals
+        reply["counters"] = {str(name): _plain_number(total) for name, total in totals.items()}
+        self.notes.skipped = self.reader.skipped
+        self.notes.loading = self.progress.loading_seconds
+        reply["notes"] = to_struct(self.notes)
         return reply
 
 
-def _options_in(job: Any) -> Options:
-    kinds = {"application": str, "folder": str, "reducers": int}
-    if not isinstance(job, dict) or not all(type(job.get(n)) is t for n, t in kinds.items()):
-        raise MapReduceError(
-            "A job is a struct with application (a file's name), folder (a folder's) and reducers "
-            f"(a number), which {brief(job)} is not."
-        )
-    if not isinstance(job.get("params", {}), dict):
-        raise MapReduceError(f"params must be a struct, not {brief(job['params'])}.")
-    settings = {"reducers": parse_option("reducers", job["reducers"]), "max_workers": 2**31}
-    for name, value in job.items():
-        if name.endswith("_format") and "task" in job:  # our master has some of its own
-            settings[name] = (InputFormat if name == "input_format" else OutputFormat)(value)
-        elif name in FOR_WORKERS:
-            settings[name] = parse_option(name, value)
-        elif "task" not in job and name not in kinds and (hint := suggest(name, FOR_WORKERS, 0.8)):
-            raise MapReduceError(f"A job has no field {name}.{hint}")
-    return make_options(settings)
+def _plain_number(total: Any) -> float:
+    """Return Python's own int or float, whatever kind of number the user added up."""
+    if hasattr(total, "__index__"):
+        return operator.index(total)
+    return float(total)
 
 
 def check_input(items: Any, what: str) -> None:
     """Refuse a split, or a list of locations, that is not a list of structs with `file`."""
-    if not isinstance(items, list) or not all(
-        isinstance(item, dict) and isinstance(item.get("file"), str) for item in items
-    ):
+    if not isinstance(items, list) or not all(map(_names_a_file, items)):
         raise MapReduceError(f"{what} must be a list of structs with `file`, not {brief(items)}.")
     for item in items:
-        first, last = item.get("first_line", 1), item.get("last_line", 0)
-        if not (str(first).isdecimal() and str(last).isdecimal() and int(first) > 0):
+        first = str(item.get("first_line", 1))
+        last = str(item.get("last_line", 0))
+        if not (first.isdecimal() and last.isdecimal() and int(first) > 0):
             raise MapReduceError(
                 f"Lines are whole numbers that count from 1, unlike {brief(item)}."
             )
+
+
+def _names_a_file(item: Any) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("file"), str)

@@ -1,0 +1,69 @@
+"""Notes: what a task tells its master besides its output, for warnings and reports.
+
+They travel in the task's reply, and stay in the job's log.  So a later release may
+add a field here, but must not change one.  Keys and values are noted as short texts,
+since XML-RPC cannot carry every Python object.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+@dataclass
+class Skipped:
+    """A bad record that was left out."""
+
+    file: str
+    line: int
+    last: int  # its last line
+    place: str  # the same in words, such as "line 3 of grades.txt"
+    record: str
+    error: str
+
+
+class TaskWarning(NamedTuple):
+    topic: str  # the master gives one warning for each, however many tasks ask
+    message: str
+
+
+class Drifted(NamedTuple):
+    """A variable that has another value in a worker than in the master."""
+
+    module: str
+    name: str
+    digest: str
+
+
+class HeavyKey(NamedTuple):
+    values: int
+    key: str
+
+
+@dataclass
+class Journey:
+    """What one task saw of the key that --explain follows."""
+
+    # In a mapper.
+    emitted: int = 0
+    origins: list[str] = field(default_factory=list)  # the first records that emitted it
+    combined: list[str] = field(default_factory=list)  # what each call of combine did to it
+    # In a reducer.
+    values: str = ""  # empty if the key did not come here
+    written: int = 0
+    lines: list[str] = field(default_factory=list)  # the first that were written
+    error: str = ""
+
+
+@dataclass
+class Notes:
+    loading: float = 0.0  # seconds spent on loading the application, and in its before_ hook
+    warnings: list[TaskWarning] = field(default_factory=list)
+    variables: list[Drifted] = field(default_factory=list)
+    journey: Journey | None = None
+    # From a mapper.
+    skipped: list[Skipped] = field(default_factory=list)
+    # From a reducer.
+    received: list[int] = field(default_factory=list)  # how many values each mapper sent it
+    heaviest: list[HeavyKey] = field(default_factory=list)  # the heaviest first
+    ties: list[int] = field(default_factory=list)  # how many keys are as heavy as each of those
+    key_range: list[str] = field(default_factory=list)  # its first key and its last

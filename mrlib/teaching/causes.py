@@ -1,0 +1,57 @@
+"""What --check tells a student when a trial changes the answer."""
+
+from typing import NamedTuple
+
+
+class Cause(NamedTuple):
+    name: str  # as a verdict and a gradebook give it
+    explanation: str
+
+
+RANDOMNESS = Cause(
+    "randomness",
+    "The answer changes from one run to the next. The job depends on randomness or the clock, or "
+    "on something outside it that it changes.",
+)
+PARTITIONER = Cause(
+    "partitioner",
+    "The partitioner splits a key: it sends one key to several regions. It must depend on the key "
+    "alone, and not on hash(), which differs between processes.",
+)
+STATE = Cause(
+    "state",
+    "The answer depends on how the work is divided, so the job keeps state between records or "
+    "keys: in self, in a global, or in a random generator whose seed is set once. Each task has a "
+    "process of its own, and sees only its share. If it needs random numbers, seed a generator "
+    "from each record.",
+)
+STATE_AT_THE_END = Cause(
+    "state",
+    f"{STATE.explanation} If a reducer must see every key, as for a top-k, set reducers=1.",
+)
+SHARED_STATE = Cause(
+    "state",
+    "The job gives one answer in a single process and another in separate ones, so it keeps state "
+    "in a global or a class attribute. Mappers and reducers do not see what the others, or your "
+    "main program, have set. Send it in pairs, in counters or in params.",
+)
+COMBINER = Cause(
+    "combiner",
+    "The combiner changes the answer. It may be given any group of a key's values, its own "
+    "results among them, or not be run at all. For a count, use sum and not len. For a mean, "
+    "combine (sum, count) pairs.",
+)
+ORDER = Cause(
+    "order",
+    "The answer depends on the order of a key's values. This toolkit keeps them in input order, "
+    "but Hadoop does not. Sort them in reduce if the order matters.",
+)
+FAULTS = Cause(
+    "faults",
+    "The answer changes when a worker is killed and its task runs again. The job has a side "
+    "effect, such as writing a file, that a second attempt can see.",
+)
+DISTRIBUTION = Cause(
+    "distribution", "The job gives another answer with its own options than sequentially."
+)
+EXPECT = Cause("expect", "The output is not the model answer.")
