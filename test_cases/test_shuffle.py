@@ -1,15 +1,19 @@
 """Copying, grouping and merging, against plain dicts and sorted(), and within their memory."""
 
 import copy
+import pickle
 import random
+import struct
 import tempfile
 import tracemalloc
 import weakref
+import zlib
 from contextlib import ExitStack
 
 import pytest
 
 from mapreduce import MapReduce
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.progress import Progress
 from mrlib.data import batches, keys
 from mrlib.data.grouping import group
@@ -22,25 +26,25 @@ from support import run
 
 
 def nested(dice, depth):
+    """Return a random value, whose leaves are mostly atoms."""
     if not depth or dice.random() < 0.3:
-        return dice.choice(
-            [1, "a", None, 2.5, b"b", set(), bytearray(1), jobs.Point(1, 2)][
-                : 5 + dice.randrange(4)
-            ]
-        )
+        leaves = [1, "a", None, 2.5, b"b"]
+        if dice.random() < 0.4:
+            leaves += [set(), bytearray(1), bytearray(3000), jobs.Point(1, 2)]
+        return dice.choice(leaves)
     items = [nested(dice, depth - 1) for _ in range(dice.randint(0, 3))]
-    return dice.choice([list, tuple, lambda items: dict(enumerate(items))])(items)
+    by_number = dict(enumerate(items))
+    by_name = {str(number): item for number, item in by_number.items()}
+    return dice.choice([items, tuple(items), by_number, by_name])
 
 
 def spoil(value):
-    for item in (
-        value.values()
-        if isinstance(value, dict)
-        else value
-        if isinstance(value, list | tuple)
-        else ()
-    ):
-        spoil(item)
+    """Change everything in a value that can be changed."""
+    if isinstance(value, dict):
+        spoil(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            spoil(item)
     if isinstance(value, list | dict | bytearray):
         value.clear()
     elif isinstance(value, set):
@@ -60,8 +64,39 @@ def test_a_value_is_taken_as_it_is_however_deep(seed):
             spoil(value)
 
     assert [dict(spill.groups)["k"] for spill in group(pairs(), 2**30)] == [expected]
-    output = [pair for block in render(pairs(), "pairs") for pair in batches.decode(block.typed)]
-    assert [value for _, value in output] == expected
+    for output_format in OutputFormat.PAIRS, OutputFormat.TEXT:
+        output = []
+        for block in render(pairs(), output_format):
+            output += batches.decode(block.typed)
+        assert [value for _, value in output] == expected
+
+
+class Counted:
+    """A large value that counts how often it is pickled and printed."""
+
+    uses = 0
+
+    def __reduce__(self):
+        Counted.uses += 1
+        return Counted, (), {"data": bytes(50_000)}
+
+    def __repr__(self):
+        Counted.uses += 1
+        return "Counted"
+
+
+def test_output_without_text_pickles_a_large_value_once(monkeypatch):
+    monkeypatch.setattr(Counted, "uses", 0)
+    blocks = list(render([(1, "a"), (2, Counted()), (3, "c")], OutputFormat.PAIRS))
+    assert Counted.uses == 1
+    assert [(block.text, block.pairs) for block in blocks] == [(b"", 1)] * 3
+
+
+def test_a_batch_is_as_the_manual_says():
+    batch = batches.encode(["a", "b"])
+    data = batch[20:]
+    assert struct.unpack("<4sQII", batch[:20]) == (b"MRB1", len(data), 2, zlib.crc32(data, 2))
+    assert pickle.loads(data) == ["a", "b"]
 
 
 def test_a_value_that_holds_itself():
@@ -97,9 +132,8 @@ def test_any_merge_is_a_dict_of_lists_sorted(seed, merge_of, monkeypatch):
     expected = {}
     for key, value in pairs:
         expected.setdefault(key, []).append(value)
-    merged = [
-        (key, list(values)) for key, values in merge_of(pairs, dice.choice([9000, 10**5, 10**8]))
-    ]
+    memory = dice.choice([9000, 10**5, 10**8])
+    merged = [(key, list(values)) for key, values in merge_of(pairs, memory)]
     assert merged == sorted(expected.items(), key=lambda item: (type(item[0]) is str, item[0]))
 
 
@@ -115,6 +149,40 @@ def test_one_keys_values_stay_within_the_memory(make, merge_of):
     tracemalloc.start()
     try:
         assert [sum(1 for _ in values) for _, values in merge] == [count]
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * memory
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("distinct_keys", [1, 300])
+@pytest.mark.parametrize("small_values", [0, 3000])
+def test_large_values_stay_within_the_memory(distinct_keys, small_values, merge_of):
+    """Small values come first, so that a batch expects to hold thousands."""
+
+    def pairs():
+        for number in range(small_values):
+            yield -1, number
+        for number in range(300):
+            yield number % distinct_keys, bytes(50_000)
+
+    memory = 2**22
+    tracemalloc.start()
+    try:
+        count = 0
+        for _, values in merge_of(pairs(), memory):
+            count += sum(1 for _ in values)
+        assert count == small_values + 300
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * memory
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_merge_before_the_last_stays_within_the_memory(merge_of):
+    memory = 2**20  # so little that the runs cannot all be merged at once
+    merge = merge_of(((number % 7, bytes(20_000)) for number in range(400)), memory)
+    tracemalloc.start()
+    try:
+        assert sum(len(values) for _, values in merge) == 400
         assert tracemalloc.get_traced_memory()[1] < 1.25 * memory
     finally:
         tracemalloc.stop()

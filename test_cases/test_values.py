@@ -8,12 +8,17 @@ import zlib
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pytest
 
-from mapreduce import MapReduceError
+from mapreduce import MapReduceError, Reducer
+from mrlib.base.kinds import OutputFormat
 from mrlib.data import keys
+from mrlib.data.grouping import group
+from mrlib.data.output import render
 
 import jobs
 from support import events, lines, parts, run, write
@@ -82,6 +87,123 @@ def test_mixed_keys_group_as_a_dict_groups_them(seed, memory_mb, storage):
     # Of keys that are equal, the first in the input stands for them all.
     first = {key: key for key in expected}
     assert all(type(key) is type(first[key]) for key, _ in got)
+
+
+def test_a_region_is_plain_only_if_all_its_runs_are(storage):
+    # `<` on frozensets means "is a subset of", and raises nothing.  So a merge that trusted it
+    # would misplace these keys.  A run holds only a few pairs, so the last run is plain.
+    sets = [frozenset({number % 3}) for number in range(9)]
+    plain = [((1, number), 1) for number in range(9)]
+    pairs = [((0, members), 1) for members in sets] + plain
+    result = run_pairs(pairs, jobs.Sum, N=1, reducers=1, memory_mb=0.001, storage=storage)
+    assert list(result.pairs()) == [((0, members), 3) for members in sets[:3]] + plain
+
+
+class Items(Reducer):
+    """It calls item() on a key, or on the first two parts of one."""
+
+    def combine(self, key, values):
+        self.unwrapped(key)
+        yield key, sum(values)
+
+    def reduce(self, key, values):
+        yield key, (self.unwrapped(key), sum(values))
+        yield "in an object", jobs.Point(key, {key: 0})
+
+    def unwrapped(self, key):
+        if not isinstance(key, tuple):
+            return key.item()
+        assert [type(part) for part in key[2:]] == [bool, int, str]
+        return key[0].item(), key[1].item()
+
+
+@pytest.mark.parametrize("output_format", ["text", "jsonl", "pairs"])
+def test_a_numpy_key_is_output_as_a_plain_number(output_format):
+    numpy = pytest.importorskip("numpy")
+    spill = next(group(iter([((numpy.int64(3), numpy.float64(0.5)), 1)]), 2**20))
+    [(key, _)] = spill.groups
+    (block,) = render([(key, {key[0]: [key[1]]})], OutputFormat(output_format))
+    (plain,) = render([((3, 0.5), {3: [0.5]})], OutputFormat(output_format))
+    assert block == plain
+
+
+def test_a_numpy_key_has_item_in_combine_and_reduce(storage):
+    numpy = pytest.importorskip("numpy")
+    mixed = numpy.uint8(1), numpy.float64(0.5), numpy.True_, 7, numpy.str_("a")
+    pairs = [(key, 1) for key in (numpy.int64(3), numpy.float64(2.5), mixed)] * 2
+    result = run_pairs(pairs, Items, reducers=2, storage=storage)
+    assert {line for line in lines() if not line.startswith("in an")} == {
+        "2.5\t(2.5, 2)",
+        "3\t(3, 2)",
+        "(1, 0.5, True, 7, 'a')\t((1, 0.5), 2)",
+    }
+    assert {type(key) for key, _ in result.pairs()} == {int, float, tuple, str}
+    for path in Path("Output/_job/pairs").iterdir():
+        assert b"mrlib" not in path.read_bytes() and b"numpy" not in path.read_bytes()
+
+
+def close_keys():
+    """Return lists of keys that differ very little, each in increasing order."""
+    numpy, pandas = pytest.importorskip("numpy"), pytest.importorskip("pandas")
+    moment = dt.datetime(2024, 1, 1)
+    nanoseconds = [pandas.Timedelta(count) for count in (-1, 100, 900)]
+    before, soon, later = [pandas.Timestamp(moment) + delta for delta in nanoseconds]
+    one, tiny = numpy.longdouble(1), numpy.finfo(numpy.longdouble).eps
+    return [
+        [before, moment, soon, later],
+        [(1, soon.tz_localize("UTC")), (1, later.tz_localize("UTC"))],
+        [nanoseconds[0], dt.timedelta(0), *nanoseconds[1:]],
+        [one - tiny, 1, one + tiny, one + 2 * tiny],
+        [numpy.clongdouble(1j), numpy.clongdouble(1j) * (one + tiny)],
+        [numpy.timedelta64(1, "M"), numpy.timedelta64(1, "ns")],
+    ]
+
+
+def test_close_keys_rank_apart_and_in_order():
+    for increasing in close_keys():
+        for smaller, larger in pairwise(increasing):
+            assert keys.sort_key(smaller) < keys.sort_key(larger)
+
+
+def test_close_keys_keep_the_regions_of_the_second_release():
+    numpy, pandas = pytest.importorskip("numpy"), pytest.importorskip("pandas")
+    moment = pandas.Timestamp("2024-01-01 00:00:00.000000800")
+    assert keys.stable_hash(moment) == keys.stable_hash(dt.datetime(2024, 1, 1))
+    assert keys.stable_hash(numpy.longdouble(1) / 3) == keys.stable_hash(1 / 3)
+
+
+def test_close_keys_are_not_merged(storage):
+    moments = close_keys()[0]
+    result = run_pairs([(key, 1) for key in moments * 2], jobs.Sum, reducers=1, storage=storage)
+    assert list(result.pairs()) == [(key, 2) for key in moments]
+
+
+def test_times_rank_alike_only_if_equal_when_the_clocks_change():
+    pandas = pytest.importorskip("pandas")
+    try:
+        zone = ZoneInfo("America/New_York")
+    except ZoneInfoNotFoundError:
+        pytest.skip("this system has no time zones")
+    skipped, after = [dt.datetime(2024, 3, 10, hour, 30, tzinfo=zone) for hour in (2, 3)]
+    repeated = dt.datetime(2024, 11, 3, 1, 30, tzinfo=zone)
+    summer, winter = [pandas.Timestamp(f"2024-11-03 0{h}:30Z").tz_convert(zone) for h in (5, 6)]
+    for first, second in (
+        (skipped, after),
+        (repeated, repeated.replace(fold=1)),
+        (summer, winter),
+        (winter, winter.tz_convert("UTC")),
+    ):
+        assert (keys.sort_key(first) == keys.sort_key(second)) == (first == second)
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "way_out"),
+    [("datetime64", ["2024-01-01"], "Timestamp"), ("timedelta64", [1, "D"], "Timedelta")],
+)
+def test_numpys_times_are_refused_with_a_way_out(kind, arguments, way_out):
+    key = getattr(pytest.importorskip("numpy"), kind)(*arguments)
+    with pytest.raises(MapReduceError, match=f"a type of their own.*pandas.{way_out}"):
+        keys.admit((1, key), {})
 
 
 def test_numbers_sort_as_numbers(storage):
@@ -157,7 +279,9 @@ def test_spills_change_nothing(application, storage):
         assert len(list(Path("Output/_job/intermediate").iterdir())) == 2 * 2
     if application is jobs.CombinedCount:  # it combined each spill, and there were many
         ends = events(kind="attempt_ended")
-        heaviest = [count for end in ends for count, _ in end["notes"].get("heaviest", ())]
+        heaviest = []
+        for end in ends:
+            heaviest += [count for count, _ in end["notes"].get("heaviest", ())]
         assert 20 < max(heaviest) < 1000
 
 

@@ -1,10 +1,17 @@
 """The binary format of the shuffle's data and of typed output.
 
-A batch is a header and a pickled list.  The header is "MRB1" (the format and
-its version), the pickle's size, the list's length and a CRC-32 of the last two
-and the pickle.  A run is a series of batches of (key, values) groups in key
-order.  A key with many values repeats, with some of them each time.  In an
-intermediate file, an empty batch stands between two runs.
+A *batch* is a header and a pickled list:
+
+    | "MRB1" | the pickle's size | the list's length | CRC-32 | the pickle ... |
+
+"MRB1" names the format and its version.  The CRC is that of the pickle, with the list's
+length as its starting value.  A wrong size shows because the pickle is then another one.
+
+A *run* is a series of batches of (key, values) groups, in key order.  A key with many values
+is repeated, with some of them each time.  In an intermediate file, an empty batch stands
+between two runs.
+
+This file has three parts: one batch, cutting a run into batches, and runs in files.
 """
 
 import io
@@ -19,6 +26,7 @@ from zlib import crc32
 from mrlib.base.errors import MapReduceError
 from mrlib.base.names import SCRIPT
 from mrlib.base.records import Group
+from mrlib.data.numpy_keys import in_shuffle
 from mrlib.data.values import PROTOCOL, does_not_pickle, footprint
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -26,8 +34,12 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 MAGIC = b"MRB1"
 HEADER = struct.Struct("<4sQII")
 
-# A merge holds one batch of each run, so batches are small.
-BATCH_MEMORY = 2**17  # what one should take when it has been read
+# A merge holds one batch of each run, so batches are small.  A batch's *weight* is the
+# memory that it takes when it has been unpickled, and this is the weight to aim for.
+BATCH_MEMORY = 2**17
+
+# A batch's *capacity* is the number of values that should give it that weight.
+FIRST_CAPACITY = 256
 KEY_COST = 4  # a key takes the room of this many values
 
 
@@ -36,7 +48,7 @@ class Damaged(MapReduceError):
 
 
 class MissingClass(MapReduceError):
-    pass
+    """A batch holds objects of a class that this process cannot import."""
 
 
 class Run(NamedTuple):
@@ -48,26 +60,56 @@ class Run(NamedTuple):
     largest: int  # the size of its largest batch
 
 
+# One batch
+
+
 def encode(items: list[Any]) -> bytes:
+    """Return a list as a batch."""
+    return _encode(items, io.BytesIO())
+
+
+def _encode(items: list[Any], buffer: io.BytesIO) -> bytes:
+    token = in_shuffle.set(True)
     try:
-        data = pickle.dumps(items, PROTOCOL)
+        pickle.dump(items, buffer, PROTOCOL)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise does_not_pickle("A key or a value", error) from None
-    return HEADER.pack(MAGIC, len(data), len(items), crc32(data, len(items))) + data
+    finally:
+        in_shuffle.reset(token)
+    return with_header(buffer.getvalue(), len(items))
+
+
+def with_header(data: bytes, length: int) -> bytes:
+    """Return a batch, given a list that is already pickled, and its length."""
+    return HEADER.pack(MAGIC, len(data), length, crc32(data, length)) + data
+
+
+def read_header(header: bytes) -> tuple[int, int]:
+    """Return the size of the pickle that follows, and the number of items in it."""
+    if len(header) < HEADER.size:
+        raise Damaged("it is cut short")
+    magic, size, length, _checksum = HEADER.unpack(header)
+    if magic != MAGIC:
+        raise Damaged("it does not hold batches of pairs")
+    return size, length
 
 
 def verify(batch: bytes) -> memoryview:
     """Return a batch's pickle, if it is as it was written."""
+    header = batch[: HEADER.size]
     data = memoryview(batch)[HEADER.size :]
-    size, length = read_header(batch[: HEADER.size])
-    if size != len(data) or crc32(data, length) != HEADER.unpack_from(batch)[-1]:
+    size, length = read_header(header)
+    *_, checksum = HEADER.unpack(header)
+    if size != len(data) or checksum != crc32(data, length):
         raise Damaged("its checksum is wrong")
     return data
 
 
 def decode(batch: bytes) -> list[Any]:
+    """Verify a batch, and return its list."""
+    data = verify(batch)
     try:
-        items: list[Any] = pickle.loads(data := verify(batch))
+        items: list[Any] = pickle.loads(data)
     except (AttributeError, ImportError):
         items = _Unpickler(io.BytesIO(data)).load()  # again, to say which class is missing
     return items
@@ -85,90 +127,137 @@ class _Unpickler(pickle.Unpickler):
             ) from None
 
 
-def read_header(header: bytes) -> tuple[int, int]:
-    """Return the size of the pickle that follows, and the number of items in it."""
-    if len(header) < HEADER.size:
-        raise Damaged("it is cut short")
-    magic, size, length, _ = HEADER.unpack(header)
-    if magic != MAGIC:
-        raise Damaged("it does not hold batches of pairs")
-    return size, length
+# Cutting a run into batches
 
 
 def pack(groups: Iterable[Group]) -> Iterator[bytes]:
-    return (batch for _, batch in cut(groups))
+    """Yield sorted groups as the batches of a run."""
+    for _groups, batch in cut(groups):
+        yield batch
 
 
 def cut(groups: Iterable[Group]) -> Iterator[tuple[list[Group], bytes]]:
-    """Yield some groups and their batch.  Each batch's weight tells how full to make the next."""
+    """As pack(), but yield each batch together with the groups that are in it.
+
+    To weigh every value would be slow.  So values are only counted, and the weight of each
+    finished batch corrects the capacity of the next.
+    """
     pending: list[Group] = []
-    room = capacity = 256  # in values
+    capacity = FIRST_CAPACITY
+    room = capacity
     for group in groups:
         key, values = group
-        start = 0
-        while len(values) - start >= room:
-            pending.append((key, values[start : start + room]))
-            start += room
-            weight = yield from _fit(pending)
-            room = capacity = min(capacity * BATCH_MEMORY // weight + 1, 4 * capacity)
-            pending = []
-        if left := len(values) - start:
-            pending.append((key, values[start:]) if start else group)
-            room = room - KEY_COST - left if room > KEY_COST + left else 1
+        count = len(values)
+        if count >= room:
+            # This group fills the batch, and perhaps several more.
+            start = 0
+            room = max(room, 1)
+            while count >= room:
+                pending.append((key, values[start : start + room]))
+                start += room
+                count -= room
+                weight = yield from _fit(pending)
+                ideal = capacity * BATCH_MEMORY // weight + 1
+                capacity = min(ideal, 4 * capacity)  # one light batch may be a fluke
+                pending, room = [], capacity
+            group = key, values[start:]
+        if count:
+            pending.append(group)
+            room -= KEY_COST + count
     if pending:
         yield from _fit(pending)
 
 
 def _fit(groups: list[Group]) -> Generator[tuple[list[Group], bytes], None, int]:
     """Yield groups as one batch, or in halves if that is far too heavy.  Return their weight."""
-    batch = encode(groups)
-    weight = footprint(batch)
     key, values = groups[0]
-    if weight <= 3 * BATCH_MEMORY or len(groups) == len(values) == 1:
+    if len(groups) == 1 and len(values) == 1:  # one value cannot be divided
+        batch = encode(groups)
         yield groups, batch
-        return weight
-    del batch
-    if half := len(groups) // 2:
-        halves = groups[:half], groups[half:]
+        return footprint(batch)
+
+    limit = 3 * BATCH_MEMORY
+    try:
+        batch = _encode(groups, _LimitedBuffer(limit))
+    except _TooLarge:
+        pass
     else:
-        halves = [(key, values[: len(values) // 2])], [(key, values[len(values) // 2 :])]
-    for part in halves:
-        yield from _fit(part)
-    return weight
+        weight = footprint(batch)
+        if weight <= limit:
+            yield groups, batch
+            return weight
+        del batch
+
+    if len(groups) > 1:
+        middle = len(groups) // 2
+        first, second = groups[:middle], groups[middle:]
+    else:
+        middle = len(values) // 2
+        first, second = [(key, values[:middle])], [(key, values[middle:])]
+    first_weight = yield from _fit(first)
+    second_weight = yield from _fit(second)
+    return first_weight + second_weight
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _LimitedBuffer(io.BytesIO):
+    """It stops a pickle early.  256 large values, pickled whole, would double a worker's memory."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def write(self, data: Any) -> int:
+        written = super().write(data)
+        if self.tell() > self._limit:
+            raise _TooLarge
+        return written
+
+
+# Runs in files
 
 
 def write_run(file: IO[bytes], batches: Iterable[bytes]) -> Run:
-    """Append a run to a file, which whatever makes the batches may be reading."""
-    start = end = file.seek(0, os.SEEK_END)
+    """Append a run to a file."""
+    start = file.seek(0, os.SEEK_END)
+    end = start
     count = largest = 0
     for batch in batches:
-        file.seek(end)
+        file.seek(end)  # whatever makes the batches may have been reading the same file
         end += file.write(batch)
-        count, largest = count + 1, max(largest, len(batch))
+        count += 1
+        largest = max(largest, len(batch))
     return Run(start, end, count, largest)
 
 
 def find_runs(file: IO[bytes], end: int) -> tuple[list[Run], int]:
     """Read a file's headers alone.  Return its runs, and a checksum of those headers."""
-    runs, checksum = [Run(0, 0, 0, 0)], 0
+    runs = []
+    run = Run(start=0, end=0, batches=0, largest=0)
+    checksum = 0
     while file.tell() < end:
         header = file.read(HEADER.size)
         size, length = read_header(header)
         if size > end - file.tell():
             raise Damaged("it is cut short")
-        checksum, position = crc32(header, checksum), file.seek(size, os.SEEK_CUR)
+        checksum = crc32(header, checksum)
+        position = file.seek(size, os.SEEK_CUR)
         if length:
-            start, _, count, largest = runs[-1]
-            runs[-1] = Run(start, position, count + 1, max(largest, size))
-        else:
-            runs.append(Run(position, position, 0, 0))
+            run = Run(run.start, position, run.batches + 1, max(run.largest, size))
+        else:  # the empty batch between two runs
+            runs.append(run)
+            run = Run(start=position, end=position, batches=0, largest=0)
+    runs.append(run)
     return [run for run in runs if run.batches], checksum
 
 
 def read_batch(file: IO[bytes], end: int) -> bytes:
     """Read the next batch, which must finish by the offset `end`."""
     header = file.read(HEADER.size)
-    size, _ = read_header(header)
+    size, _length = read_header(header)
     if size > end - file.tell():
         raise Damaged("it is cut short")
     return header + file.read(size)

@@ -1,51 +1,65 @@
-"""The values of a key that has too many to hold in memory."""
+"""The values of a key that has too many to hold in memory.
+
+They are written to a scratch file in batches, and `reduce` gets a DiskValues in place of a
+list.  It holds one batch at a time, so a loop, len() and values[i] need little memory.
+A method that only a list has, such as sort(), first loads all the values, with a warning.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partialmethod
 from itertools import chain
 from typing import IO, Any
 
 from mrlib.base.errors import warn
-from mrlib.data.batches import Run, cut, decode, read_run, write_run
+from mrlib.data.batches import Run, cut, decode, read_batch, write_run
 
 
 class DiskValues(Sequence[Any]):
-    """It reads like a list, a batch at a time.  To be changed, it becomes one."""
+    """It reads like a list.  `advance` is called for each batch, to show that the task is alive."""
 
     def __init__(self, file: IO[bytes], advance: Callable[[int], None]) -> None:
         self._file = file
         self._advance = advance
-        self._runs: list[Run] = []  # one batch each
+        self._batches: list[Run] = []  # where each one is in the file
         self._starts = [0]  # the index of each batch's first value, and then the length
-        self._cached: tuple[int, list[Any]] = -1, []
-        self._list: list[Any] | None = None
+        self._held_number = -1  # the batch that is in memory
+        self._held_values: list[Any] = []
+        self._list: list[Any] | None = None  # all the values, once they have been loaded
 
     def store(self, values: list[Any]) -> None:
-        for ((_, some),), batch in cut([(None, values)]):
-            self._runs.append(write_run(self._file, [batch]))
+        """Add values at the end."""
+        for groups, batch in cut([(None, values)]):
+            [(_key, some)] = groups
+            self._batches.append(write_run(self._file, [batch]))
             self._starts.append(self._starts[-1] + len(some))
 
     def _load(self, number: int) -> list[Any]:
-        if self._cached[0] != number:
-            (batch,) = read_run(lambda: nullcontext(self._file), self._runs[number])
-            self._cached = number, decode(batch)[0][1]
+        """Return the values of one batch."""
+        if number != self._held_number:
+            place = self._batches[number]
+            self._file.seek(place.start)
+            [(_key, self._held_values)] = decode(read_batch(self._file, place.end))
+            self._held_number = number
             self._advance(0)
-        return self._cached[1]
+        return self._held_values
 
     def __len__(self) -> int:
-        return self._starts[-1] if self._list is None else len(self._list)
+        if self._list is not None:
+            return len(self._list)
+        return self._starts[-1]
 
     def __iter__(self) -> Iterator[Any]:
         if self._list is not None:
             return iter(self._list)
-        return chain.from_iterable(map(self._load, range(len(self._runs))))
+        numbers = range(len(self._batches))
+        return chain.from_iterable(map(self._load, numbers))
 
     def __getitem__(self, index: Any) -> Any:
         if self._list is not None:
             return self._list[index]
-        position = range(len(self))[index]  # which checks the bounds and resolves a slice
+        # A range checks the bounds, and understands slices and negative indexes, as a list does.
+        position = range(len(self))[index]
         if isinstance(position, range):
             return [self[each] for each in position]
         number = bisect_right(self._starts, position) - 1
@@ -54,16 +68,9 @@ class DiskValues(Sequence[Any]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, list | DiskValues):
             return NotImplemented
-        return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
-
-    def _as_list(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
-        if self._list is None:
-            warn(
-                f"values.{method}() loads all {len(self):,} of a key's values, which were on disk "
-                "because they take more memory than memory_mb allows."
-            )
-            self._list = list(self)
-        return getattr(self._list, method)(*arguments, **keywords)
+        if len(self) != len(other):
+            return False
+        return all(mine == theirs for mine, theirs in zip(self, other, strict=True))
 
     def __radd__(self, other: list[Any]) -> list[Any]:
         return other + list(self)
@@ -72,11 +79,29 @@ class DiskValues(Sequence[Any]):
         return repr(list(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a list: "call list(), and append these items"."""
         return list, (), None, iter(self)
 
+    def _as_list(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
+        """Load all the values, and call a method of that list."""
+        if self._list is None:
+            warn(
+                f"values.{method}() loads all {len(self):,} of a key's values, which were on disk "
+                "because they take more memory than memory_mb allows."
+            )
+            self._list = list(self)
+        return getattr(self._list, method)(*arguments, **keywords)
 
-for _method in (
-    *("sort", "reverse", "append", "extend", "insert", "pop", "remove", "clear", "copy"),
-    *("__setitem__", "__delitem__", "__add__", "__mul__"),
-):
-    setattr(DiskValues, _method, partialmethod(DiskValues._as_list, _method))
+    sort = partialmethod(_as_list, "sort")
+    reverse = partialmethod(_as_list, "reverse")
+    append = partialmethod(_as_list, "append")
+    extend = partialmethod(_as_list, "extend")
+    insert = partialmethod(_as_list, "insert")
+    pop = partialmethod(_as_list, "pop")
+    remove = partialmethod(_as_list, "remove")
+    clear = partialmethod(_as_list, "clear")
+    copy = partialmethod(_as_list, "copy")
+    __setitem__ = partialmethod(_as_list, "__setitem__")
+    __delitem__ = partialmethod(_as_list, "__delitem__")
+    __add__ = partialmethod(_as_list, "__add__")
+    __mul__ = partialmethod(_as_list, "__mul__")

@@ -1,4 +1,8 @@
-"""Temporary files for what does not fit in a worker's memory."""
+"""Temporary files for what does not fit in a worker's memory.
+
+A task runs inside `with Scratch(folder) as scratch`.  It is an ExitStack, so whatever the
+task enters on it is closed when the task ends.
+"""
 
 import os
 from contextlib import AbstractContextManager, ExitStack
@@ -15,7 +19,7 @@ class Scratch(ExitStack):
 
     def new_file(self) -> IO[bytes]:
         """Return a file for the caller to close."""
-        import tempfile
+        import tempfile  # which most tasks never need, and every worker would wait for
 
         return tempfile.TemporaryFile(dir=self._where())
 
@@ -26,6 +30,7 @@ class Scratch(ExitStack):
         return self._shared
 
     def new_folder(self) -> AbstractContextManager[str]:
+        """Return a folder for a `with` block, which removes it."""
         import tempfile
 
         return tempfile.TemporaryDirectory(dir=self._where(), ignore_cleanup_errors=True)

@@ -1,9 +1,15 @@
 """Taking pairs from the application: checking them, copying them and weighing them.
 
-A value counts as it is at its `yield`, whatever is done to it afterwards, so it
-is copied.  Most values are *plain*: things that cannot change, perhaps in a few
-tuples, lists and dicts.  Those are copied here.  Anything else is pickled and
-unpickled, which is several times slower.
+A value counts as it is at its `yield`, whatever is done to it afterwards:
+
+    seen.append(word)
+    yield "seen", seen      # the next append must not change this pair
+
+So it is copied.  An *atom*, such as a number or a string, cannot change and needs no copy.
+Most other values are *plain*: atoms in a few tuples, lists and dicts.  Those are copied
+by hand, here.  Anything else is pickled and unpickled, which is 1.6 to 3 times slower.
+
+Sizes are in bytes, and are estimates.  They tell a worker when its memory is full.
 """
 
 import pickle
@@ -14,26 +20,35 @@ from typing import Any
 
 from mrlib.base.errors import ContractError, brief
 from mrlib.base.records import Pair
+from mrlib.data.numpy_keys import NumpyFloat, NumpyInt
 
 PROTOCOL = 5
 
-# Text and numbers take about this many times their pickle's size in memory.
-EXPANSION = 6
-
+# Only these exact types: an instance of a subclass may have attributes that change.
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, Decimal, str, bytes, date, datetime, time, timedelta}
 )
 
+# A value whose containers are nested deeper is not plain.  Nor, then, is one that holds itself.
+_DEEPEST = 4
+
+SEQUENCE_SIZE = 40  # of an empty tuple or list
+SLOT_SIZE = 8  # what each item adds to it
+
+# For footprint().  Text and numbers take about EXPANSION times their pickle's size in memory.
+EXPANSION = 6
+_OBJECT_SIZE = 56
+_TABLE_SIZE = 170  # of the hash table in a small dict or set
 _OTHER_BYTES = bytes(range(256)).translate(None, EMPTY_DICT + EMPTY_SET + MEMOIZE)
 
 
 class NotPlain(Exception):
-    pass
+    """A value cannot be copied by hand."""
 
 
 def as_pair(thing: Any) -> Pair:
     """Return a tuple or list of two as a pair.  A string of two letters is not one."""
-    if isinstance(thing, tuple | list) and len(thing) == 2:
+    if isinstance(thing, (tuple, list)) and len(thing) == 2:
         return thing[0], thing[1]
     raise ContractError(
         f"It produced {brief(thing)} where a (key, value) pair was expected. "
@@ -42,11 +57,11 @@ def as_pair(thing: Any) -> Pair:
 
 
 def capture(value: Any) -> tuple[Any, int]:
-    """Return the value as it is now, safe from later changes, and its size in bytes."""
+    """Return any value as it is now, safe from later changes, and its size."""
     if type(value) in ATOMS:
         return value, value.__sizeof__()
     try:
-        return _weighed_copy(value, 3)
+        return weighed_copy(value)
     except NotPlain:
         pass
     try:
@@ -56,61 +71,104 @@ def capture(value: Any) -> tuple[Any, int]:
         raise does_not_pickle(brief(value), error) from None
 
 
-def _weighed_copy(container: Any, depth: int) -> tuple[Any, int]:
-    """As capture(), for a plain tuple, list or dict.  The depth keeps cycles out."""
-    kind = type(container)
-    if kind is tuple or kind is list:
-        items, size = container, 40 + 8 * len(container)
-    elif kind is dict:
-        try:
-            size = len("".join(container))  # which is quick, and shows that its keys are text
-        except TypeError:
-            size = _weighed_copy(tuple(container), 1)[1]
-        items, size = container.values(), size + container.__sizeof__()
-    else:
+def weighed_copy(value: Any, depth: int = _DEEPEST) -> tuple[Any, int]:
+    """Return a copy of a plain container, and its size.  Raise NotPlain for anything else."""
+    if depth == 0:
         raise NotPlain
-    copies = None  # of its items, if any of them can change
-    for index, item in enumerate(items):
-        if type(item) in ATOMS:
-            size += item.__sizeof__()
-        elif depth:
-            copies = copies or list(items)
-            copies[index], more = _weighed_copy(item, depth - 1)
-            size += more
-        else:
-            raise NotPlain
-    if copies is None:
-        return (container if kind is tuple else container.copy()), size
-    return (dict(zip(container, copies, strict=True)) if kind is dict else kind(copies)), size
+    kind = type(value)
 
-
-def copy_plain(container: Any, depth: int = 3) -> Any:
-    """As _weighed_copy(), where the size is not needed.  That lets C look at the items."""
-    kind = type(container)
     if kind is tuple or kind is list:
-        if ATOMS.issuperset(map(type, container)):
-            return kind(container)
-        if depth:
-            return kind([x if type(x) in ATOMS else copy_plain(x, depth - 1) for x in container])
-    elif kind is dict:
-        if ATOMS.issuperset(map(type, (*container, *container.values()))):
-            return container.copy()
-        if depth:
-            keys, values = (copy_plain([*x], depth) for x in (container, container.values()))
-            return dict(zip(keys, values, strict=True))
+        size = SEQUENCE_SIZE + SLOT_SIZE * len(value)
+        for item in value:
+            if type(item) not in ATOMS:
+                break
+            size += item.__sizeof__()
+        else:  # it holds only atoms.  tuple() gives back such a tuple itself, which is safe.
+            return kind(value), size
+
+        size = SEQUENCE_SIZE + SLOT_SIZE * len(value)
+        items = []
+        for item in value:
+            if type(item) in ATOMS:
+                size += item.__sizeof__()
+            else:
+                item, item_size = weighed_copy(item, depth - 1)
+                size += item_size
+            items.append(item)
+        return kind(items), size
+
+    if kind is dict:
+        try:
+            size = len("".join(value))  # which is quick, and shows that its keys are text
+        except TypeError:
+            names = tuple(value)
+            kept_names, size = weighed_copy(names, 2)
+            if kept_names is not names:  # not all are atoms
+                value = dict(zip(kept_names, value.values(), strict=True))
+        copy = value.copy()
+        size += value.__sizeof__()
+        for name, item in value.items():
+            if type(item) in ATOMS:
+                size += item.__sizeof__()
+            else:
+                copy[name], item_size = weighed_copy(item, depth - 1)
+                size += item_size
+        return copy, size
+
+    if kind is NumpyInt or kind is NumpyFloat:
+        return value.item(), value.__sizeof__()
+    raise NotPlain
+
+
+def copy_plain(value: Any, depth: int = _DEEPEST) -> Any:
+    """As weighed_copy(), without the size, for output that has a line of text to go by.
+
+    With weighed_copy() in its place, a whole join takes 4% more instructions.  It is also
+    stricter about a dict's keys, so that str() is sure to print whatever it accepts in full.
+    """
+    if depth == 0:
+        raise NotPlain
+    kind = type(value)
+
+    if kind is tuple or kind is list:
+        for item in value:
+            if type(item) not in ATOMS:
+                break
+        else:
+            return kind(value)
+        items = []
+        for item in value:
+            if type(item) not in ATOMS:
+                item = copy_plain(item, depth - 1)
+            items.append(item)
+        return kind(items)
+
+    if kind is dict:
+        for name, item in value.items():
+            if type(name) not in ATOMS or type(item) not in ATOMS:
+                break
+        else:
+            return value.copy()
+        names = copy_plain(list(value), depth)
+        items = copy_plain(list(value.values()), depth)
+        return dict(zip(names, items, strict=True))
+
+    if kind is NumpyInt or kind is NumpyFloat:
+        return value.item()
     raise NotPlain
 
 
 def footprint(data: bytes) -> int:
-    """Estimate the memory that a pickle's objects take.
+    """Estimate the memory that a pickle's objects take, without unpickling it.
 
-    Small containers are far larger than their pickles, so they are counted:
-    MEMOIZE follows every object but a number, and a dict or a set begins with
-    an opcode of its own.
+    Small containers are far larger than their pickles, so they are counted.  In a pickle,
+    the opcode MEMOIZE follows every object but a number, and a dict or a set begins with an
+    opcode of its own.  Data that happens to look like these only makes the estimate safer.
     """
-    marks = data.translate(None, _OTHER_BYTES)
-    tables = sum(marks.count(opcode + MEMOIZE) for opcode in (EMPTY_DICT, EMPTY_SET))
-    return EXPANSION * len(data) + 56 * marks.count(MEMOIZE) + 170 * tables
+    opcodes = data.translate(None, _OTHER_BYTES)
+    objects = opcodes.count(MEMOIZE)
+    tables = opcodes.count(EMPTY_DICT + MEMOIZE) + opcodes.count(EMPTY_SET + MEMOIZE)
+    return EXPANSION * len(data) + _OBJECT_SIZE * objects + _TABLE_SIZE * tables
 
 
 def does_not_pickle(what: str, error: Exception) -> ContractError:
