@@ -4,11 +4,14 @@
     FOLDER/uploads/<writer>.<form>                         what attempts sent
     FOLDER/output.<form>                                   the winners' uploads, joined
 
+With storage=store, it runs as a process of its own, and its public methods are called by
+XML-RPC.  The master calls divide(), mappers fetch(), reducers upload(), and at the end the
+master calls aggregate().  A *writer* is the random name of one attempt.
+
 Workers name things by numbers and fixed words, never by paths.  Every call is
-safe to repeat.
+safe to repeat.  An offset may come as text, since XML-RPC's integers stop at 2**31.
 """
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -20,7 +23,12 @@ from mrlib.base.records import Struct
 from mrlib.data.pieces import Piece, PieceFile
 from mrlib.storage.services import TRANSFER, serve
 
-FORMS = ("text", "pairs")  # of the output
+FORMS = ("text", "pairs")  # of the output: see mrlib/data/output.py
+
+# What a name in a call must look like, as it becomes part of a path.
+_CHUNK_NAME = r"\d+/\d+_\d+"
+_WRITER_NAME = "[0-9a-f]+"
+_FORM_NAME = "|".join(FORMS)
 
 
 class DataService:
@@ -32,7 +40,8 @@ class DataService:
     def divide(self, split: list[Struct]) -> bool:
         """Copy each piece of a split from the input to the chunk that it names."""
         for struct in split:
-            piece, path = Piece.from_struct(struct), self._chunk(struct["chunk"])
+            piece = Piece.from_struct(struct)
+            path = self._chunk_path(struct["chunk"])
             path.parent.mkdir(parents=True, exist_ok=True)
             with open(piece.document.path, "rb") as file, open(path, "wb") as chunk:
                 file.seek(piece.start)
@@ -44,23 +53,27 @@ class DataService:
         """Return some bytes of these chunks, laid end to end, from an offset in the first."""
         data = bytearray()
         for name in chunks:
-            data += _read(self._chunk(name), int(offset), TRANSFER - len(data))
-            offset = 0
+            room = TRANSFER - len(data)
+            data += _read(self._chunk_path(name), int(offset), room)
+            offset = 0  # the later chunks are read from their start
             if len(data) == TRANSFER:
                 break
         return bytes(data)
 
     def fetch_side_file(self, name: str, offset: int) -> bytes:
         """Return some bytes of a side file, or none at its end."""
-        folders = (path / SIDE_FILES for path in (self._folder.parent, self._folder.parent.parent))
-        for file in next(filter(Path.is_dir, folders)).glob("*/*"):
+        step_folder = self._folder.parent
+        side_files = step_folder / SIDE_FILES
+        if not side_files.is_dir():  # a pipeline's earlier steps work in subfolders of the job's
+            side_files = step_folder.parent / SIDE_FILES
+        for file in side_files.glob("*/*"):  # each is NAME/its own file name
             if file.parent.name == name:
                 return _read(file, int(offset), TRANSFER)
         raise MapReduceError(f"There is no side file {brief(name)}.")
 
     def upload(self, writer: str, form: str, offset: int, data: bytes) -> str:
         """Write some of an attempt's output, and return the file that holds it."""
-        path = self._upload(writer, form)
+        path = self._upload_path(writer, form)
         path.touch()
         with open(path, "r+b") as file:
             file.seek(int(offset))
@@ -69,21 +82,24 @@ class DataService:
 
     def aggregate(self, writers: list[str]) -> list[str]:
         """Join the winners' uploads.  Their key ranges are in order, so the whole is sorted."""
-        paths = [os.path.join(self._folder, f"output.{form}") for form in FORMS]
-        for form, path in zip(FORMS, paths, strict=True):
-            Path(path).unlink(missing_ok=True)  # an earlier run's may be linked to its output
+        paths = []
+        for form in FORMS:
+            path = self._folder / f"output.{form}"
+            paths.append(str(path))
+            path.unlink(missing_ok=True)  # an earlier run's may be linked to its output
             with open(path, "wb") as output:
                 for writer in writers:
-                    with open(self._upload(writer, form), "rb") as part:
+                    with open(self._upload_path(writer, form), "rb") as part:
                         shutil.copyfileobj(part, output, TRANSFER)
         return paths
 
-    def _chunk(self, name: str) -> Path:
-        return self._folder / "mapper_store" / _checked(name, r"\d+/\d+_\d+")
+    def _chunk_path(self, name: str) -> Path:
+        return self._folder / "mapper_store" / _checked(name, _CHUNK_NAME)
 
-    def _upload(self, writer: str, form: str) -> Path:
-        name = f"{_checked(writer, '[0-9a-f]+')}.{_checked(form, '|'.join(FORMS))}"
-        return self._folder / "uploads" / name
+    def _upload_path(self, writer: str, form: str) -> Path:
+        stem = _checked(writer, _WRITER_NAME)
+        suffix = _checked(form, _FORM_NAME)
+        return self._folder / "uploads" / f"{stem}.{suffix}"
 
 
 def _checked(name: Any, pattern: str) -> str:

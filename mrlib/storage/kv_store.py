@@ -1,26 +1,35 @@
 """The key-value store: it holds the shuffle in SQLite, and deals its keys out evenly.
 
-Mappers put batches of sorted groups, each beside a batch of its keys alone.
-Sealing merges the winners' keys, which counts the distinct ones and finds the
-key at which each reducer's range starts.  A reducer then gets the batches that
-hold its range.  The store never opens a batch of values, so it needs none of the
-user's classes.  Every call is safe to repeat.
+With storage=store, it runs as a process of its own, and its public methods are called by XML-RPC:
+
+    put()     A mapper stores batches of sorted groups, each beside a batch of its keys alone.
+    seal()    The master names the winners.  The store merges their keys, counts the distinct
+              ones, and cuts them into equal ranges: one region for each reducer.
+    get()     A reducer gets the batches that hold its range.
+
+The table `batches` has what every attempt put, under that attempt's random name (its *writer*).
+The table `sealed` says which groups of the winners' batches are in which region.
+
+The store never opens a batch of values, and a key that is not plain comes as its rank (see
+mrlib/data/keys.py).  So it needs none of the user's classes.  Every call is safe to repeat.
 """
 
 import sqlite3
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import groupby, islice
+from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from mrlib.base.errors import LostOutput
-from mrlib.base.records import Location, Struct
+from mrlib.base.records import Group, Location, Struct
 from mrlib.data import batches
-from mrlib.data.keys import key_of, sort_key
+from mrlib.data.keys import key_of, rank_of
 from mrlib.data.merging import Merge, Source
+from mrlib.data.ranks import Rank, sort_key
 from mrlib.data.scratch import Scratch
 from mrlib.storage.services import TRANSFER, serve
 from mrlib.storage.store import DATABASE
@@ -41,14 +50,23 @@ CREATE TABLE IF NOT EXISTS sealed (
 );
 """
 
-_BLOCK = 4096  # keys
+_TO_THE_END = -1  # as a `stop` in the table `sealed`
+_BLOCK = 4096  # how many merged keys are written to the scratch file at a time
+
+
+class _KeyBatch(NamedTuple):
+    """The keys of one stored batch, as groups whose values mean nothing."""
+
+    number: int  # among its writer's batches
+    run: int
+    batch: bytes
 
 
 class KeyValueStore:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         self._folder = folder
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # each call has a thread, and they share one connection
         if not _is_sound(folder / DATABASE):
             for file in folder.iterdir():
                 file.unlink()
@@ -61,54 +79,71 @@ class KeyValueStore:
             INSERT OR IGNORE INTO batches
             VALUES (:writer, :number, :run, :is_ranked, :keys, :groups)
         """
-        with self._lock, self._db:
-            self._db.executemany(insert, [{**row, "writer": writer} for row in rows])
+        named_rows = [{**row, "writer": writer} for row in rows]
+        with self._lock, self._db:  # `with` a connection is one transaction
+            self._db.executemany(insert, named_rows)
         return True
 
     def verify(self, location: Location) -> bool:
         """Tell whether all of an attempt's batches are here, with the right checksums."""
         query = "SELECT keys, groups FROM batches WHERE writer = ?"
         size = 0
-        with self._lock, suppress(batches.Damaged, sqlite3.DatabaseError, TypeError):
-            for keys, groups in self._db.execute(query, [location["file"]]):
-                batches.verify(keys)
-                batches.verify(groups)
-                size += len(groups)
+        try:
+            with self._lock:
+                for keys, groups in self._db.execute(query, [location["file"]]):
+                    batches.verify(keys)
+                    batches.verify(groups)
+                    size += len(groups)
             return size == int(location["size"])
-        return False
+        except (batches.Damaged, sqlite3.DatabaseError, TypeError):  # a field may not be bytes
+            return False
 
     def seal(self, winners: list[Location], regions: int, memory_mb: float) -> int:
         """Make these attempts' batches the store's whole contents, and count its keys."""
+        # If any keys came as ranks, all must be compared in that form.
+        ranked = not all(winner["plain_keys"] for winner in winners)
         with self._lock, self._db, Scratch(str(self._folder)) as scratch:
-            file, sources = scratch.shared_file(), []
-            # If any keys came as sort keys, all must be compared in that form.
-            ranked = not all(winner["plain_keys"] for winner in winners)
-            for winner in winners:
-                for _, run in groupby(self._keys(winner, ranked), lambda row: row[1]):
-                    sources.append(Source.written_to(file, (row[2] for row in run), None))
-            merge = Merge(sources, True, int(memory_mb * 2**20), scratch.shared_file)
-            count, borders = _borders(map(key_of, merge), regions, file)
-
-            def rank(group: Any) -> Any:
-                return group[0] if ranked else sort_key(group[0])
-
-            starts = [rank([key]) for key in borders]  # of every region but the first
+            keys = self._distinct_keys(winners, ranked, int(memory_mb * 2**20), scratch)
+            count, borders = _count_and_borders(keys, regions, scratch.shared_file())
+            if not ranked:  # plain keys may be of several types, which only ranks can order
+                borders = [sort_key(key) for key in borders]
             self._db.execute("DELETE FROM sealed")
             for mapper, winner in enumerate(winners):
-                for number, _, batch in self._keys(winner, ranked):
-                    keys, start = batches.decode(batch), 0
-                    while start < len(keys):
-                        region, stop = bisect_right(starts, rank(keys[start])), len(keys)
-                        if region < len(starts):
-                            stop = bisect_left(keys, starts[region], key=rank)
-                        end = -1 if stop == len(keys) else stop
-                        row = region, mapper, number, winner["file"], start, end
-                        self._db.execute("INSERT INTO sealed VALUES (?, ?, ?, ?, ?, ?)", row)
-                        start = stop
+                self._deal_out(mapper, winner, borders, ranked)
             return count
 
-    def _keys(self, winner: Location, ranked: bool) -> Iterator[tuple[int, int, bytes]]:
-        """Yield the number, the run and the keys of each of an attempt's batches."""
+    def _distinct_keys(
+        self, winners: list[Location], ranked: bool, memory: int, scratch: Scratch
+    ) -> Iterator[Any]:
+        """Merge the winners' keys, as a reducer merges their groups."""
+        sources = []
+        for winner in winners:
+            for _run, rows in groupby(self._key_batches(winner, ranked), attrgetter("run")):
+                run = (row.batch for row in rows)
+                sources.append(Source.written_to(scratch.shared_file(), run, None))
+        merge = Merge(sources, plain_keys=True, memory=memory, scratch=scratch.shared_file)
+        return map(key_of, merge)
+
+    def _deal_out(self, mapper: int, winner: Location, borders: list[Rank], ranked: bool) -> None:
+        """Note which groups of each of a winner's batches go to which region."""
+        insert = "INSERT INTO sealed VALUES (?, ?, ?, ?, ?, ?)"
+        rank: Callable[[Group], Rank] = key_of if ranked else rank_of
+        for row in self._key_batches(winner, ranked):
+            groups = batches.decode(row.batch)
+            start = 0
+            while start < len(groups):
+                region = bisect_right(borders, rank(groups[start]))
+                if region < len(borders):
+                    stop = bisect_left(groups, borders[region], key=rank)
+                else:  # the last region has no upper border
+                    stop = len(groups)
+                stored_stop = _TO_THE_END if stop == len(groups) else stop
+                share = region, mapper, row.number, winner["file"], start, stored_stop
+                self._db.execute(insert, share)
+                start = stop
+
+    def _key_batches(self, winner: Location, ranked: bool) -> Iterator[_KeyBatch]:
+        """Yield the keys of each of an attempt's batches.  Raise LostOutput if any are damaged."""
         query = """
             SELECT number, run, is_ranked, keys, length(groups) FROM batches
             WHERE writer = ? ORDER BY number
@@ -118,16 +153,17 @@ class KeyValueStore:
             for number, run, is_ranked, batch, size in self._db.execute(query, [winner["file"]]):
                 batches.verify(batch)
                 if ranked and not is_ranked:
-                    batch = batches.encode([(sort_key(k), v) for k, v in batches.decode(batch)])
+                    groups = batches.decode(batch)
+                    batch = batches.encode([(sort_key(key), values) for key, values in groups])
                 total += size
-                yield number, run, batch
+                yield _KeyBatch(number, run, batch)
             if total != int(winner["size"]):
                 raise batches.Damaged("some of it is missing")
         except batches.Damaged as error:
             raise LostOutput([winner["file"]], str(error)) from None
 
     def get(self, region: int, after: list[int]) -> list[Struct]:
-        """Return a region's next batches, after one [mapper, number].  None are left at the end."""
+        """Return a region's next batches, after one [mapper, number].  At the end, return []."""
         query = """
             SELECT mapper, number, writer, start, stop, run, groups
             FROM sealed LEFT JOIN batches USING (writer, number)
@@ -139,10 +175,12 @@ class KeyValueStore:
             for mapper, number, writer, start, stop, run, groups in found:
                 if groups is None:
                     raise LostOutput([writer], "it is missing")
-                rows.append({"mapper": mapper, "number": number, "run": run, "groups": groups})
-                if (start, stop) != (0, -1):  # only these of its groups are in the region
-                    rows[-1].update(start=start, stop=stop)
-                if (size := size + len(groups)) >= TRANSFER:
+                row = {"mapper": mapper, "number": number, "run": run, "groups": groups}
+                if (start, stop) != (0, _TO_THE_END):  # only these of its groups are in the region
+                    row.update(start=start, stop=stop)
+                rows.append(row)
+                size += len(groups)
+                if size >= TRANSFER:
                     break
         return rows
 
@@ -153,25 +191,37 @@ class KeyValueStore:
         return True
 
 
-def _borders(keys: Iterator[Any], regions: int, file: IO[bytes]) -> tuple[int, list[Any]]:
-    """Count some sorted keys, and pick those that cut them into equal ranges."""
-    blocks, count = [], 0
+def _count_and_borders(keys: Iterator[Any], regions: int, file: IO[bytes]) -> tuple[int, list[Any]]:
+    """Count some sorted keys, and pick the first key of every region but the first.
+
+    Which keys those are is known only when all have been counted, so they wait in a file.
+    """
+    blocks = []
+    count = 0
     while block := list(islice(keys, _BLOCK)):
-        blocks.append(Source.written_to(file, [batches.encode(block)], None))
+        blocks.append(batches.write_run(file, [batches.encode(block)]))
         count += len(block)
+    if count == 0:
+        return 0, []
+
     borders = []
-    for region in range(1, regions) if count else ():
-        number, index = divmod(count * region // regions, _BLOCK)
-        (batch,) = batches.read_run(blocks[number].opener, blocks[number].run)
-        borders.append(batches.decode(batch)[index])
+    for region in range(1, regions):
+        position = count * region // regions
+        number, index = divmod(position, _BLOCK)
+        file.seek(blocks[number].start)
+        block = batches.decode(batches.read_batch(file, blocks[number].end))
+        borders.append(block[index])
     return count, borders
 
 
 def _is_sound(path: Path) -> bool:
     """Tell whether an earlier run's database can be used."""
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as database:
-        return bool(database.execute("PRAGMA quick_check").fetchone() == ("ok",))
-    return False
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            (verdict,) = database.execute("PRAGMA quick_check").fetchone()
+    except sqlite3.DatabaseError:
+        return False
+    return bool(verdict == "ok")
 
 
 if __name__ == "__main__":
