@@ -2,10 +2,16 @@
 
 Each folder imports only those below it:
 
-    teaching      the command line, narration, --check, --explain, grading, the lab
-    job           a run as a whole: config, workspace, journal, result, report
+    cli           the command line
+    teaching      --check, --explain, grading, the lab
+    job           a run as a whole: config, workspace, steps, result
+    views         what shows a job: narration, the progress line, the report
+    resume        the journal, and the rule for which finished work is kept
+    events        the log of what happens in a job
+    worker        a task as its server sees it
     storage       where data waits between the mappers and the reducers
     cluster       processes, XML-RPC plumbing, the scheduler, faults, Dask
+    streaming     applications that are made of commands
     application   the user's code: loading it, and sending it to workers
     data          keys, formats, splits, grouping, merging, output
     base          errors, options, and the records that all the others share
@@ -31,14 +37,27 @@ _NEEDED = (
 )
 
 
+def _is_hidden(name: str, folder: str) -> bool:
+    """Tell whether a file in the script's folder is imported in place of Python's module."""
+    file_name = name + ".py"
+    path = os.path.join(folder, file_name)
+    if name in sys.builtin_module_names or not os.path.isfile(path):
+        return False
+    if path.startswith(os.path.dirname(os.__file__)):  # It is Python's own.
+        return False
+    if name in sys.modules:
+        return getattr(sys.modules[name], "__file__", None) == path
+    # On a disk that ignores case, isfile() takes Select.py for select.py.  An import does not.
+    return file_name in os.listdir(folder)
+
+
 def _check_python() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("Python 3.10 or later is needed, and this is {}.{}.".format(*sys.version_info))
+    folder = os.path.abspath(sys.path[0])
     for name in _NEEDED.split():
-        path = os.path.abspath(os.path.join(sys.path[0], name + ".py"))
-        loaded = getattr(sys.modules.get(name), "__file__", None) if name in sys.modules else path
-        is_hidden = loaded == path and name not in sys.builtin_module_names
-        if is_hidden and os.path.isfile(path) and not path.startswith(os.path.dirname(os.__file__)):
+        if _is_hidden(name, folder):
+            path = os.path.join(folder, name + ".py")
             sys.exit(path + " hides Python's own module of that name, which jobs need. Rename it.")
 
 

@@ -132,6 +132,32 @@ def test_an_items_key_is_its_index_and_each_is_a_record():
         MapReduce.run(jobs.Total, input=range(3))
 
 
+def test_items_of_a_dict_are_its_keys_with_a_warning(capfd):
+    MapReduce.items({"a": 1}.items())
+    MapReduce.items({"a": 1}.keys())
+    assert capfd.readouterr().err == ""
+    result = run(jobs.Echo, input=MapReduce.items({"a": 1}), engine="inline")
+    assert list(result.pairs()) == [(0, "a")]
+    assert "data.items()" in capfd.readouterr().err
+
+
+def test_items_of_a_frame_are_its_column_names_with_a_warning(capfd):
+    frame = pytest.importorskip("pandas").DataFrame({"a": [1, 2, 3]})
+    for meant in frame.to_dict("records"), frame.columns, frame["a"]:
+        MapReduce.items(meant)
+    assert capfd.readouterr().err == ""
+    assert repr(MapReduce.items(frame)) == "<1 items>"
+    assert 'to_dict("records")' in capfd.readouterr().err
+
+
+def test_a_counter_that_was_never_counted_is_explained():
+    config = pipeline('self.count("words")', "pass")
+    said = cli(config, "--engine=inline", status=1).stderr
+    (error,) = [line for line in said.splitlines() if line.startswith("KeyError")]
+    assert "never counted it: write self.params.get('words', 0)" in error
+    assert "param.words" in error and "params={...}" in error and "--" not in error
+
+
 def test_a_long_iterable_is_not_held():
     tracemalloc.start()
     try:

@@ -1,9 +1,13 @@
-"""Which of the user's files an application needs, for a machine that does not have them."""
+"""Which of the user's files an application needs, for a machine that does not have them.
+
+Start from some files, read their `import` statements without running them, and look for
+each module in the user's folders.  Do the same for every file that is found.  A module
+that is not found is taken to be installed, on the other machine too.
+"""
 
 import ast
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from mrlib import TOOLKIT
@@ -12,54 +16,68 @@ from mrlib import TOOLKIT
 def files_needed(
     files: Iterable[str], modules: Iterable[str] = (), search: Iterable[str] = ()
 ) -> dict[str, str]:
-    """Return some files and modules, and the modules beside them that those import.
+    """Return some files and modules, and the user's modules that those import.
 
-    Each file's path is listed under its name below the folder that it is imported from.
+    Modules are looked for beside the files, and then in the folders of `search`.  Each path
+    is listed under its name below that folder, as in {"pkg/util.py": "/home/ann/pkg/util.py"}.
     """
-    starts = list(map(Path, files))
-    folders = list(dict.fromkeys([*(path.parent for path in starts), *map(Path, search)]))
-    needed: dict[str, str] = {}
+    paths = [Path(file) for file in files]
+    folders = [path.parent for path in paths] + [Path(folder) for folder in search]
+    bundle = _Bundle(folders)
+    for path in paths:
+        if path.name != "__init__.py":  # which comes with its package, among the modules
+            bundle.add_file(path, path.parent)
+    for module in modules:
+        bundle.add_module(module)
+    return bundle.files
 
-    def add(path: Path, folder: Path) -> None:
+
+class _Bundle:
+    def __init__(self, folders: list[Path]) -> None:
+        self.files: dict[str, str] = {}
+        self._folders = list(dict.fromkeys(folders))  # each once, in order
+
+    def add_file(self, path: Path, folder: Path) -> None:
         name = path.relative_to(folder).as_posix()
-        if name not in needed:
-            needed[name] = str(path)
-            for module in _imported_by(path) if path.suffix == ".py" else ():
-                add_module(module)
+        if name in self.files:
+            return
+        self.files[name] = str(path)
+        if path.suffix == ".py":
+            for module in _imported_by(path):
+                self.add_module(module)
 
-    def add_module(module: str) -> None:
-        top = module.partition(".")[0]
+    def add_module(self, module: str) -> None:
+        top, _, _ = module.partition(".")
         if top in TOOLKIT or top in sys.stdlib_module_names:
             return
-        for folder in folders:
-            # A package goes whole, which takes care of its relative imports.
-            found = [*folder.glob(f"{top}.py")] or sorted(folder.glob(f"{top}/**/*.py"))
+        for folder in self._folders:
+            found = list(folder.glob(f"{top}.py"))
+            if not found:  # A package goes whole, which takes care of its relative imports.
+                found = sorted(folder.glob(f"{top}/**/*.py"))
             for path in found:
-                add(path, folder)
+                self.add_file(path, folder)
             if found:
                 return
 
-    for path in starts:
-        if path.name != "__init__.py":
-            add(path, path.parent)
-    for module in modules:
-        add_module(module)
-    return needed
+
+def _imported_by(path: Path) -> Iterator[str]:
+    """Yield the modules that a file imports, inside its functions too, but not relatively."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):  # Such a file does no harm unless it is imported.
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield alias.name
+        elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
+            yield node.module
 
 
 def unpack(files: dict[str, bytes], folder: str) -> None:
+    """On the other machine, write each file under its name."""
     for name, data in files.items():
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
         path.chmod(0o700)  # it may be a command
-
-
-def _imported_by(path: Path) -> Iterator[str]:
-    """Yield the modules that a file imports, inside its functions too."""
-    with suppress(SyntaxError, ValueError):  # such a file fails only if it is ever imported
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module

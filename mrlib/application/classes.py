@@ -1,4 +1,9 @@
-"""An application that is made of classes: a Mapper and a Reducer, which may be one."""
+"""An application that is made of classes: a Mapper and a Reducer, which may be one.
+
+The master checks the classes' shape, so that a misnamed method is an error at once and
+not a wrong answer later.  Then each task makes instances of its own, and calls their
+methods through contracts.py.
+"""
 
 import inspect
 from collections.abc import Sequence
@@ -8,7 +13,9 @@ from mrlib.application import contracts
 from mrlib.application.methods import METHODS, Methods, TaskContext
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, brief
+from mrlib.base.kinds import Phase
 
+# What each method is given, after self.  The before_ and after_ hooks are given nothing.
 _ARGUMENTS = {
     "map": ("key", "value"),
     "combine": ("key", "values"),
@@ -26,11 +33,15 @@ _MISNOMERS = {
     "mapper_final": "after_map",
     "reducer_init": "before_reduce",
     "reducer_final": "after_reduce",
-    **{name.title(): name for name in ("map", "reduce", "combine", "partition")},
+    "Map": "map",
+    "Reduce": "reduce",
+    "Combine": "combine",
+    "Partition": "partition",
 }
 
 
 def is_subclass(item: object, base: Any) -> bool:
+    """As issubclass(), but for an item that may be no class at all."""
     return isinstance(item, type) and issubclass(item, base)
 
 
@@ -45,41 +56,54 @@ class Classes(NamedTuple):
             raise ApplicationError(f"{brief(mapper)} is not a subclass of Mapper.")
         if reducer is not None and not is_subclass(reducer, Reducer):
             raise ApplicationError(f"{brief(reducer)} is not a subclass of Reducer.")
-        self = cls(mapper, reducer or mapper).checked()
-        if not self.defines("map"):
+        classes = cls(mapper, reducer or mapper).checked()
+        if not classes.defines("map"):
             raise ApplicationError(f"{mapper.__name__} needs a method map(self, key, value).")
-        return self
+        return classes
 
     def checked(self) -> "Classes":
-        for owner in self:
-            for wrong, right in _MISNOMERS.items():
-                if inspect.isfunction(getattr(owner, wrong, None)) and not self.defines(right):
-                    raise ApplicationError(
-                        f"{owner.__name__} has a method {wrong}, which would never be called. "
-                        f"Name it {right}."
-                    )
+        """Refuse methods that would never be called, or could not be."""
+        for cls in self.mapper, self.reducer:
+            self._check_names(cls)
             for hook in "before_map", "before_reduce":
-                if inspect.isgeneratorfunction(getattr(owner, hook, None)):
+                if inspect.isgeneratorfunction(getattr(cls, hook, None)):
                     raise ApplicationError(f"{hook} cannot yield. Only the after_ hooks can.")
-        for name in METHODS["map"] + METHODS["reduce"]:
-            method = inspect.getattr_static(self._owner(name), name, None)
-            arguments = "self", *_ARGUMENTS.get(name, ())
-            if inspect.isfunction(method) and not contracts.accepts(method, arguments):
-                raise ApplicationError(
-                    f"{method.__qualname__}{inspect.signature(method)} is called as "
-                    f"{name}({', '.join(arguments)}). Give it those arguments."
-                )
+        for name in METHODS[Phase.MAP] + METHODS[Phase.REDUCE]:
+            self._check_arguments(name)
         if issubclass(self.reducer, Reducer) and not self.defines("reduce"):
             raise ApplicationError(
                 f"{self.reducer.__name__} is a Reducer, so it needs reduce(self, key, values)."
             )
         return self
 
+    def _check_names(self, cls: type) -> None:
+        for wrong, right in _MISNOMERS.items():
+            if inspect.isfunction(getattr(cls, wrong, None)) and not self.defines(right):
+                raise ApplicationError(
+                    f"{cls.__name__} has a method {wrong}, which would never be called. "
+                    f"Name it {right}."
+                )
+
+    def _check_arguments(self, name: str) -> None:
+        # Unlike getattr(), this does not make a staticmethod look like a method with no self.
+        method = inspect.getattr_static(self._owner(name), name, None)
+        arguments = ["self", *_ARGUMENTS.get(name, ())]
+        if inspect.isfunction(method) and not contracts.accepts(method, arguments):
+            raise ApplicationError(
+                f"{method.__qualname__}{inspect.signature(method)} is called as "
+                f"{name}({', '.join(arguments)}). Give it those arguments."
+            )
+
     def _owner(self, method: str) -> type | None:
+        """Return the class that has a method.  Either may: `combine` is often the reducer's."""
+        if method in METHODS[Phase.MAP]:
+            candidates = self.mapper, self.reducer
+        else:
+            candidates = self.reducer, self.mapper
         placeholders = None, Mapper.map, Reducer.reduce
-        for owner in self if method in METHODS["map"] else reversed(self):
-            if getattr(owner, method, None) not in placeholders:
-                return owner
+        for cls in candidates:
+            if getattr(cls, method, None) not in placeholders:
+                return cls
         return None
 
     @property
@@ -90,35 +114,48 @@ class Classes(NamedTuple):
         return self._owner(method) is not None
 
     def code(self, phase: str) -> Sequence[tuple[type, str]]:
-        usual = self.mapper if phase == "map" else self.reducer
+        usual = self.mapper if phase == Phase.MAP else self.reducer
         return [(self._owner(name) or usual, name) for name in METHODS[phase]]
 
     def start(self, context: TaskContext) -> Methods:
         instances: dict[type, Any] = {}
         methods: dict[str, Any] = {}
         for name in METHODS[context.phase]:
-            if owner := self._owner(name):
-                if owner not in instances:
-                    # In two steps, so that __init__ can use self.params and self.count.
-                    instance: Any = object.__new__(owner)
-                    vars(instance).update(
-                        params=_Params(context.params), _mapreduce_counters=context.counters
-                    )
-                    instance.__init__()
-                    instances[owner] = instance
-                methods[name] = _adapted(name, getattr(instances[owner], name), context)
+            owner = self._owner(name)
+            if owner is None:
+                continue
+            if owner not in instances:
+                instances[owner] = _new_instance(owner, context)
+            methods[name] = _adapted(name, getattr(instances[owner], name), context)
         return Methods(**methods)
 
 
+def _new_instance(cls: type, context: TaskContext) -> Any:
+    """Do what cls() does in two steps, so that __init__ can use self.params and self.count."""
+    instance: Any = object.__new__(cls)
+    vars(instance).update(params=_Params(context.params), _mapreduce_counters=context.counters)
+    instance.__init__()
+    return instance
+
+
 def _adapted(name: str, method: Any, context: TaskContext) -> Any:
+    """Return one of the user's methods in the form that Methods holds."""
+    if name in ("before_map", "before_reduce"):
+        return method
     if name == "partition":
         return contracts.partitioning(method, context.progress)
-    if name.startswith("before"):
-        return method
     method = contracts.giving_pairs(method, context)
-    return contracts.combining(method, context.progress) if name == "combine" else method
+    if name == "combine":
+        return contracts.combining(method, context.progress)
+    return method
 
 
 class _Params(dict[str, Any]):
+    """self.params: a dict whose KeyError says what to do."""
+
     def __missing__(self, name: str) -> Any:
-        raise KeyError(f"There is no parameter {name}. Set param.{name} in the config, or --param.")
+        raise KeyError(
+            f"There is no parameter {name}. Set param.{name} in the config, or pass "
+            "params={...} from Python. If it is a counter of an earlier step, that step never "
+            f"counted it: write self.params.get({name!r}, 0)."
+        )

@@ -1,13 +1,18 @@
-"""An application that is made of plain functions."""
+"""An application that is made of plain functions.
+
+They are simpler than a class's methods: a reducer is not told its key, and returns one
+value.  start() wraps each function, so that a task sees the usual methods.
+"""
 
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from mrlib.application import contracts
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ApplicationError, brief, warn
+from mrlib.base.kinds import Phase
+from mrlib.base.records import Pair
 
 _ARGUMENTS = {"mapper": ("text", "doc_id"), "reducer": ("values",), "combiner": ("values",)}
 
@@ -20,21 +25,12 @@ class Functions(NamedTuple):
     combiner: Callable[[Any], Any] | None
 
     def checked(self) -> "Functions":
-        for role, function in self._asdict().items():
-            if function is None and role != "mapper":
-                continue
-            if not contracts.accepts(function, _ARGUMENTS[role]):
-                raise ApplicationError(
-                    f"The {role} is called as {role}({', '.join(_ARGUMENTS[role])}), "
-                    f"which {brief(function)} does not accept."
-                )
-            if role != "mapper" and inspect.isgeneratorfunction(function):
-                raise ApplicationError(f"The {role} must return one value, not yield.")
-            if role != "mapper" and _has_no_return(function):
-                warn(
-                    f"the {role} {function.__name__} has no `return`, so it gives None for every "
-                    "key. If that is what you want, write `return None`."
-                )
+        """Refuse a function of the wrong shape, before any worker is launched."""
+        _check_arguments("mapper", self.mapper)
+        for role, function in ("reducer", self.reducer), ("combiner", self.combiner):
+            if function is not None:
+                _check_arguments(role, function)
+                _check_returns_a_value(role, function)
         return self
 
     @property
@@ -46,17 +42,43 @@ class Functions(NamedTuple):
         return functions.get(method) is not None
 
     def code(self, phase: str) -> Sequence[Any]:
-        return [self.mapper, self.combiner] if phase == "map" else [self.reducer]
+        if phase == Phase.MAP:
+            return [self.mapper, self.combiner]
+        return [self.reducer]
 
     def start(self, context: TaskContext) -> Methods:
         mapper = contracts.giving_pairs(self.mapper, context)
         methods = Methods(map=lambda doc_id, text: mapper(text, doc_id))
-        if reducer := self.reducer:
-            methods = methods._replace(reduce=lambda key, values: [(key, reducer(values))])
-        if combiner := self.combiner:
-            combine = contracts.combining(lambda key, v: [(key, combiner(v))], context.progress)
+        if self.reducer is not None:
+            methods = methods._replace(reduce=_keeping_the_key(self.reducer))
+        if self.combiner is not None:
+            combine = contracts.combining(_keeping_the_key(self.combiner), context.progress)
             methods = methods._replace(combine=combine)
         return methods
+
+
+def _keeping_the_key(function: Callable[[Any], Any]) -> Callable[[Any, Any], Iterable[Pair]]:
+    """Make function(values) into a method(key, values) that gives one pair."""
+    return lambda key, values: [(key, function(values))]
+
+
+def _check_arguments(role: str, function: Any) -> None:
+    arguments = _ARGUMENTS[role]
+    if not contracts.accepts(function, arguments):
+        raise ApplicationError(
+            f"The {role} is called as {role}({', '.join(arguments)}), "
+            f"which {brief(function)} does not accept."
+        )
+
+
+def _check_returns_a_value(role: str, function: Any) -> None:
+    if inspect.isgeneratorfunction(function):
+        raise ApplicationError(f"The {role} must return one value, not yield.")
+    if _has_no_return(function):
+        warn(
+            f"the {role} {function.__name__} has no `return`, so it gives None for every "
+            "key. If that is what you want, write `return None`."
+        )
 
 
 def _has_no_return(function: Any) -> bool:
@@ -65,6 +87,7 @@ def _has_no_return(function: Any) -> bool:
     results = contracts.returns(function.__code__)
     if not results or any(result is not None for result in results):
         return False
-    with suppress(OSError):  # the compiled code cannot tell `return None` from nothing
+    try:  # Compiled code cannot tell `return None` from no return at all.
         return "return None" not in inspect.getsource(function)
-    return True
+    except OSError:  # It has no source, as under `python -c`.
+        return True

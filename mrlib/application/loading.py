@@ -1,4 +1,12 @@
-"""Importing the user's files, and finding the application that a config names."""
+"""Importing the user's files, and finding the application that a config names.
+
+Importing a file runs it, and its last line may well launch the very job that it is being
+imported for.  So while we import, a flag is set.  Every way to launch a job first calls
+stop_if_importing(), which sees the flag and ends the import at that line.
+
+`application=NAME` is looked for in the running script.  Then NAME.py is looked for in the
+config's folder, the folder above it, and the current one.  choosing.py does the rest.
+"""
 
 import os
 import re
@@ -9,13 +17,12 @@ from contextvars import ContextVar
 from importlib import import_module, invalidate_caches
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
-from typing import Any
 
 from mrlib import TOOLKIT
-from mrlib.application.classes import Classes, is_subclass
+from mrlib.application.choosing import application_in, is_application
+from mrlib.application.classes import Classes
 from mrlib.application.pins import Pins
 from mrlib.application.pipelines import Pipeline
-from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, MapReduceError, suggest
 from mrlib.base.tracebacks import format_error, is_standard, is_users
 
@@ -23,7 +30,7 @@ _importing = ContextVar("importing", default=False)
 
 
 class LaunchReached(BaseException):
-    """An import got to a line that would launch a job."""
+    """An import got to a line that would launch a job.  `except Exception` lets it pass."""
 
 
 def stop_if_importing() -> None:
@@ -34,11 +41,17 @@ def stop_if_importing() -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
+    """Within this block, launching a job raises LaunchReached."""
     token = _importing.set(True)
     try:
         yield
     finally:
         _importing.reset(token)
+
+
+def unguarded(what: str) -> str:
+    """Return the message for an import that LaunchReached left unusable."""
+    return f'Importing {what} launches a job. Put that under `if __name__ == "__main__":`.'
 
 
 def execute(module: ModuleType, path: str, pins: Pins) -> None:
@@ -49,9 +62,11 @@ def execute(module: ModuleType, path: str, pins: Pins) -> None:
 
 
 def import_file(name: str, path: str, pins: Pins) -> ModuleType:
+    """Import a file under a name, which need not be the file's own."""
     spec = spec_from_file_location(name, path)
     assert spec
-    module = sys.modules[name] = module_from_spec(spec)
+    module = module_from_spec(spec)
+    sys.modules[name] = module
     execute(module, path, pins)
     return module
 
@@ -59,123 +74,126 @@ def import_file(name: str, path: str, pins: Pins) -> ModuleType:
 @contextmanager
 def afresh() -> Iterator[None]:
     """Forget the user's modules afterwards, so that a server's next task imports them again."""
-    path, known = sys.path[:], set(sys.modules)
-    invalidate_caches()
+    path_before = list(sys.path)
+    modules_before = set(sys.modules)
+    invalidate_caches()  # The user may have made a file since the last task.
     try:
         with Pins().installed():
             yield
     finally:
-        sys.path[:] = path
-        for name in set(sys.modules) - known:
-            if (file := getattr(sys.modules[name], "__file__", None)) and is_users(file):
-                vars(sys.modules.pop(name)).clear()  # which closes the files that it opened
+        sys.path[:] = path_before
+        for name in set(sys.modules) - modules_before:
+            file = getattr(sys.modules[name], "__file__", None)
+            if file and is_users(file):
+                module = sys.modules.pop(name)
+                vars(module).clear()  # which closes the files that it opened
 
 
 def find_application(name: str, config_folder: str) -> Classes | Pipeline:
     """Return what `application=NAME` or `application=module:Name` stands for."""
     name = name.removesuffix(".py")
-    module_name, _, own_name = name.rpartition(":")
-    if not own_name.isidentifier():  # a path, whose colon may be a drive's
-        module_name, own_name = "", os.path.basename(name)
+    folders = _search_folders(config_folder)
+
+    # In a path such as C:/hw/App, what follows the colon is no class's name.
+    module_name, _, class_name = name.rpartition(":")
+    if module_name and class_name.isidentifier():
+        path = _find_file(module_name + ".py", folders)
+        module = _import_path(path) if path else _import_module(module_name, folders)
+        return application_in(module, class_name, any_name=False)
+
     script = sys.modules["__main__"]
-    if name == own_name and _is_application(getattr(script, name, None)):
-        module = script
-    else:
-        module = _import(module_name or name, config_folder, anywhere=bool(module_name))
+    if is_application(getattr(script, name, None)):
+        return application_in(script, name, any_name=False)
 
-    items = {id(item): item for item in vars(module).values()}.values()
-    classes = [item for item in items if is_subclass(item, Mapper | Reducer)]
-    own = [item for item in classes if item.__module__ == module.__name__]
-    mappers = [item for item in own if issubclass(item, Mapper)]
-    reducers = _most_derived([item for item in own if item not in mappers])
-    found = getattr(module, own_name, None)
-    if not module_name and not _is_application(found):  # NAME.py may use other names
-        pipelines = [item for item in items if isinstance(item, Pipeline)]
-        candidates = pipelines or _most_derived(mappers)
-        if len(candidates) == 1:
-            found, mappers = candidates[0], candidates
-        elif candidates:
-            names = [name for name, item in vars(module).items() if id(item) in map(id, candidates)]
-            raise ApplicationError(
-                f"{module.__file__} has no class {own_name}, and {' and '.join(names)} could each "
-                f"be the application. Keep one, or name it: application={own_name}:{names[-1]}."
-            )
-    if found is None:
-        raise ApplicationError(
-            f"{getattr(module, '__file__', name)} has no class {own_name}, nor any other subclass "
-            f"of Mapper.{suggest(own_name, [item.__name__ for item in mappers])}"
-        )
-    if isinstance(found, Pipeline):
-        return found
-    if hasattr(found, "reduce") or not reducers or len(mappers) > 1:
-        return Classes.of(found)
-    if len(reducers) > 1:
-        rivals = " and ".join(item.__name__ for item in reducers)
-        raise ApplicationError(f"{rivals} could each be {own_name}'s reducer. Keep one.")
-    return Classes.of(found, reducers[0])
+    path = _find_file(name + ".py", folders)
+    if path is None:
+        raise _not_found(name, folders)
+    return application_in(_import_path(path), os.path.basename(name), any_name=True)
 
 
-def _is_application(item: object) -> bool:
-    return is_subclass(item, Mapper) and item is not Mapper or isinstance(item, Pipeline)
+def _search_folders(config_folder: str) -> list[str]:
+    folder = os.path.abspath(config_folder)
+    folders = [folder, os.path.dirname(folder), os.getcwd()]
+    return list(dict.fromkeys(folders))  # each once, in order
 
 
-def _most_derived(classes: list[Any]) -> list[Any]:
-    return [cls for cls in classes if not any(cls in other.__mro__[1:] for other in classes)]
+def _find_file(name: str, folders: list[str]) -> str | None:
+    for folder in folders:
+        path = os.path.join(folder, name)
+        if os.path.isfile(path):
+            return path
+    return None
 
 
-def _refuse_a_streaming_script(path: str) -> None:
-    """Importing one would wait for its standard input."""
+def _not_found(name: str, folders: list[str]) -> ApplicationError:
+    """Say that there is no NAME.py.  A file called just NAME may be a command."""
+    other = _find_file(name, folders)
+    if other and _is_streaming_script(other):
+        return _give_it_as_a_command(other)
+    nearby = []
+    for folder in folders:
+        nearby += [file for file in os.listdir(folder) if file.endswith(".py")]
+    return ApplicationError(
+        f"There is no application {name}: no such class in the running script, and no "
+        f"{name}.py in {' or '.join(folders)}.{suggest(name + '.py', nearby)}"
+    )
+
+
+def _is_streaming_script(path: str) -> bool:
+    """Guess from a file's text, because importing such a script would wait for its input."""
     with open(path, "rb") as file:
         source = file.read()
-    is_a_module = re.search(rb"\bMapper\b|import +mapreduce|from +mapreduce|class \w+\(", source)
-    reads_lines = re.search(rb"\bstdin\b|\bfileinput\b|\binput\(\)|open\(0", source)
-    if not is_a_module and (reads_lines or not path.endswith(".py")):
-        raise ApplicationError(
-            f"{path} has no Mapper class, and seems to be a streaming script. Give it as "
-            f"--mapper {os.path.basename(path)}, with --reducer for the other script."
-        )
+    if re.search(rb"\bMapper\b|import +mapreduce|from +mapreduce|class \w+\(", source):
+        return False
+    reads_its_input = re.search(rb"\bstdin\b|\bfileinput\b|\binput\(\)|open\(0", source)
+    return bool(reads_its_input) or not path.endswith(".py")
 
 
-def _import(name: str, config_folder: str, anywhere: bool) -> ModuleType:
+def _give_it_as_a_command(path: str) -> ApplicationError:
+    return ApplicationError(
+        f"{path} has no Mapper class, and seems to be a streaming script. Give it as "
+        f"--mapper {os.path.basename(path)}, with --reducer for the other script."
+    )
+
+
+def _import_path(path: str) -> ModuleType:
+    """Import an application's file, so that it can import the files beside it."""
     script = sys.modules["__main__"]
-    folders = [os.path.abspath(config_folder), os.path.dirname(os.path.abspath(config_folder))]
-    folders = list(dict.fromkeys([*folders, os.getcwd()]))
-    paths = [os.path.join(folder, name + ".py") for folder in folders]
-    path = next(filter(os.path.isfile, paths), None)
-    if path is None and not anywhere:
-        for other in (os.path.join(folder, name) for folder in folders):
-            if os.path.isfile(other):
-                _refuse_a_streaming_script(other)
-        nearby = [file for folder in folders for file in os.listdir(folder) if file.endswith(".py")]
-        raise ApplicationError(
-            f"There is no application {name}: no such class in the running script, and no "
-            f"{name}.py in {' or '.join(folders)}.{suggest(name + '.py', nearby)}"
-        )
-    if path and os.path.realpath(path) == os.path.realpath(getattr(script, "__file__", "") or ""):
+    script_path = getattr(script, "__file__", None)
+    if script_path and os.path.realpath(script_path) == os.path.realpath(path):
         return script
-    if path:
-        _refuse_a_streaming_script(path)
-    stem = os.path.basename(name).replace(".", "_")  # a dot would name a package
-    if path and (stem in sys.stdlib_module_names or stem in TOOLKIT):
+    if _is_streaming_script(path):
+        raise _give_it_as_a_command(path)
+
+    stem = os.path.basename(path).removesuffix(".py")
+    name = stem.replace(".", "_")  # a dot would name a package
+    if name in sys.stdlib_module_names or name in TOOLKIT:
         raise ApplicationError(
             f"{path} has the name of one of Python's own modules, or the toolkit's. Rename it."
         )
+    # Python's modules stay first, or a string.py beside the file would break them.
+    standard = [folder for folder in sys.path if is_standard(folder)]
+    sys.path[:] = dict.fromkeys([*standard, os.path.dirname(path), *sys.path])
+    with _reporting_errors(path):
+        return import_file(name, path, Pins())
+
+
+def _import_module(name: str, folders: list[str]) -> ModuleType:
+    """Import a module such as course.week1, which may also be an installed one."""
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    with _reporting_errors(name), importing():
+        return import_module(name)
+
+
+@contextmanager
+def _reporting_errors(what: str) -> Iterator[None]:
+    """Turn whatever an import raises into an ApplicationError that shows the user's lines."""
     try:
         with redirect_stdout(sys.stderr):  # as in a worker: stdout is for answers
-            if path:
-                # Python's modules stay first, or a string.py beside the file would break them.
-                standard = filter(is_standard, sys.path)
-                sys.path[:] = dict.fromkeys([*standard, os.path.dirname(path), *sys.path])
-                return import_file(stem, path, Pins())
-            sys.path += [folder for folder in folders if folder not in sys.path]
-            with importing():
-                return import_module(name)
+            yield
     except LaunchReached:
-        raise ApplicationError(unguarded(name)) from None
+        raise ApplicationError(unguarded(what)) from None
+    except MapReduceError as error:
+        raise ApplicationError(f"Cannot import {what}:\n{error}") from error
     except (Exception, SystemExit) as error:
-        cause = str(error) if isinstance(error, MapReduceError) else format_error(error)
-        raise ApplicationError(f"Cannot import {path or name}:\n{cause}") from error
-
-
-def unguarded(what: str) -> str:
-    return f'Importing {what} launches a job. Put that under `if __name__ == "__main__":`.'
+        raise ApplicationError(f"Cannot import {what}:\n{format_error(error)}") from error

@@ -4,6 +4,13 @@ Functions of the running script or notebook, lambdas and closures go by value:
 their code, and the variables that they name, as those are at the launch.  So
 the script is not run again.  Classes go by name, and the worker imports their
 file.  A class that has no file goes by value too, through cloudpickle.
+
+Pickle does the walking.  It offers every object to Packer.reduce(), which either
+leaves it to pickle or gives a recipe: a function for the worker to call, with its
+arguments.  Those functions are at the end of this file.
+
+The payload is two pickles in a row: the application with its parameters, and then
+the names in `__main__` of what went by value.
 """
 
 import functools
@@ -13,10 +20,10 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
-from types import CellType, FunctionType, ModuleType
-from typing import Any
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 from mrlib.application.inspecting import (
     LRU_CACHE,
@@ -34,33 +41,40 @@ from mrlib.base.tracebacks import is_users
 _FUNCTION_ATTRIBUTES = "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__dict__"
 
 
+ClassName = tuple[str, str]  # its module, and its qualified name there
+
+
 class HasNoFile(Exception):
-    pass
+    """A class was met that a worker cannot import."""
+
+
+class _Contents(NamedTuple):
+    """What a function that goes by value holds, apart from its code."""
+
+    globals: dict[str, Any]  # only those that it names
+    cells: dict[str, Any]  # the variables that it has from enclosing functions
+    attributes: dict[str, Any]
+    submodules: list[ModuleType]  # unpickling imports them, and no more is needed
 
 
 class Packer:
     """The rules for pickling code, and a record of what they met."""
 
     def __init__(self, classes_by_value: bool) -> None:
-        self.modules: dict[str, str] = {}
-        self.imports: set[str] = set()
-        self.classes: dict[tuple[str, str], list[int]] = {}
-        self.by_value: list[type] = []  # classes of `__main__` that have no file
+        self.modules: dict[str, str] = {}  # the files of the user's modules, by name
+        self.imports: set[str] = set()  # every module that is named, the user's or not
+        self.classes: dict[ClassName, list[int]] = {}  # the user's that go by name: method_lines()
+        self.by_value: dict[str, Any] = {}  # classes and functions of `__main__`, by name
         self.variables: list[tuple[str, Any]] = []  # what functions captured, for errors
         self._classes_by_value = classes_by_value
         self._globals: dict[int, dict[str, Any]] = {}  # functions of one module share theirs
 
     def reduce(self, item: Any) -> Any:
+        """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
         if isinstance(item, type):
             self._note_class(item)
         elif isinstance(item, FunctionType | LRU_CACHE):
-            function: Any = item
-            if function.__module__ != "__main__" and is_importable(function):
-                self._note_module(function.__module__)
-            elif isinstance(item, FunctionType):
-                return self._reduce_function(item)
-            else:
-                return _make_cached, (function.__wrapped__, function.cache_parameters())
+            return self._reduce_callable(item)
         elif isinstance(item, ModuleType):
             self._note_module(item.__name__)
             return import_module, (item.__name__,)
@@ -70,48 +84,76 @@ class Packer:
 
     def _note_module(self, name: str) -> None:
         self.imports.add(name)
+        if name == "__main__" or "." in name:  # A submodule is found through its package.
+            return
         file = file_of(name)
-        if file and is_users(file) and name != "__main__" and "." not in name:
+        if file and is_users(file):
             self.modules[name] = file
 
     def _note_class(self, cls: type) -> None:
-        file = file_of(cls.__module__)
-        if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
+        package, _, _ = cls.__module__.partition(".")
+        if package in sys.stdlib_module_names:
             return
-        if not is_importable(cls) or cls.__module__ == "__main__" and not file:
+        file = file_of(cls.__module__)
+        is_in_main = cls.__module__ == "__main__"
+        is_in_notebook = is_in_main and not file
+        if is_in_notebook or not is_importable(cls):
             if not self._classes_by_value:
                 raise HasNoFile(cls.__qualname__)
-            self.by_value += [cls] if cls.__module__ == "__main__" else []
+            if is_in_main:
+                self.by_value[cls.__name__] = cls
         elif file and is_users(file):
             self._note_module(cls.__module__)
             self.classes[cls.__module__, cls.__qualname__] = method_lines(cls)
 
+    def _reduce_callable(self, function: Any) -> Any:
+        """Decide for a function, or for one that functools.cache has wrapped."""
+        if is_importable(function):
+            if function.__module__ != "__main__":
+                self._note_module(function.__module__)
+                return NotImplemented  # so it goes by name
+            self.by_value[function.__qualname__] = function
+        if isinstance(function, FunctionType):
+            return self._reduce_function(function)
+        return _make_cached, (function.__wrapped__, function.cache_parameters())
+
     def _reduce_function(self, function: FunctionType) -> tuple[Any, ...]:
-        code, known = function.__code__, function.__globals__
-        named, cells = globals_of(function), cells_of(function)
-        self.imports.update(names_in(code, "IMPORT_NAME"))
+        code = function.__code__
+        named = globals_of(function)
+        cells = cells_of(function)
         variables = {**named, **cells}
-        self.variables += [
-            (f"{name}, which {function.__name__} uses,", value) for name, value in variables.items()
-        ]
+        self.imports.update(names_in(code, "IMPORT_NAME"))
+        for name, value in variables.items():
+            self.variables.append((f"{name}, which {function.__name__} uses,", value))
 
-        # `import xml.sax` binds only `xml`, so bring the submodules that the code names.
-        words = {word for each in nested(code) for word in each.co_names}
-        packages = {value.__name__ for value in variables.values() if isinstance(value, ModuleType)}
-        submodules = [
-            module
-            for name, module in list(sys.modules.items())
-            for package in packages
-            if name.startswith(package + ".") and words >= set(name[len(package) + 1 :].split("."))
-        ]
-
-        basics = {name: known.get(name) for name in ("__name__", "__package__")}
-        shared = self._globals.setdefault(id(known), basics)
-        source = linecache.getlines(code.co_filename)
         attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
-        # The state comes after the function exists, so it may refer to the function.
-        arguments = marshal.dumps(code), shared, function.__closure__, source
-        return _make_function, arguments, (named, cells, attributes, submodules), None, None, _fill
+        contents = _Contents(named, cells, attributes, _submodules(code, variables.values()))
+        source = linecache.getlines(code.co_filename)
+        arguments = marshal.dumps(code), self._globals_for(function), function.__closure__, source
+        # The worker calls _make_function(*arguments), and then _fill(function, contents).
+        # It takes two steps because the contents may hold the function itself.
+        return _make_function, arguments, contents, None, None, _fill
+
+    def _globals_for(self, function: FunctionType) -> dict[str, Any]:
+        """Return the dict that will be the function's globals in the worker, nearly empty."""
+        real = function.__globals__
+        if id(real) not in self._globals:
+            self._globals[id(real)] = {name: real.get(name) for name in ("__name__", "__package__")}
+        return self._globals[id(real)]
+
+
+def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
+    """Return the submodules that some code names, since `import xml.sax` binds only `xml`."""
+    words: set[str] = set()
+    for each in nested(code):
+        words.update(each.co_names)
+    prefixes = [value.__name__ + "." for value in values if isinstance(value, ModuleType)]
+    found = []
+    for prefix in prefixes:
+        for name, module in list(sys.modules.items()):
+            if name.startswith(prefix) and words.issuperset(name.removeprefix(prefix).split(".")):
+                found.append(module)
+    return found
 
 
 def pack(application: Application, params: Mapping[str, Any]) -> tuple[bytes, Packer]:
@@ -131,48 +173,55 @@ def pack(application: Application, params: Mapping[str, Any]) -> tuple[bytes, Pa
 
 
 def _pack(application: Application, params: Mapping[str, Any], base: Any) -> tuple[bytes, Packer]:
-    packer = Packer(classes_by_value=base is not pickle.Pickler)
+    """Pickle with a subclass of `base`, which is Python's Pickler or cloudpickle's."""
+    with_cloudpickle = base is not pickle.Pickler
+    packer = Packer(classes_by_value=with_cloudpickle)
 
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, item: Any) -> Any:
-            reduced = packer.reduce(item)
-            if reduced is NotImplemented and isinstance(item, type) and base is not pickle.Pickler:
-                by_name = (item.__module__, item.__qualname__) in packer.classes
-                return NotImplemented if by_name else super().reducer_override(item)
-            return reduced
+            recipe = packer.reduce(item)
+            if with_cloudpickle and isinstance(item, type):
+                goes_by_name = (item.__module__, item.__qualname__) in packer.classes
+                if not goes_by_name:
+                    return super().reducer_override(item)
+            return recipe
 
-    def dump(*items: Any) -> bytes:
-        buffer = io.BytesIO()
-        pickler = Pickler(buffer)
-        for item in items:
-            pickler.dump(item)
-        return buffer.getvalue()
-
+    payload = io.BytesIO()
+    pickler = Pickler(payload)
     try:
-        return dump((application, params), packer.by_value), packer
+        pickler.dump((application, params))
+        pickler.dump(packer.by_value)  # One pickler remembers them, so none is pickled twice.
     except HasNoFile:
         raise
     except Exception as error:
         suspects = [(f"The parameter {name}", value) for name, value in params.items()]
-        culprit = "The application"
-        for description, value in suspects + packer.variables:  # the innermost is the last
-            try:
-                dump(value)
-            except Exception:
-                culprit = f"{description} is {brief(value)} and"
+        culprit = _culprit(suspects + packer.variables, Pickler)
         raise ApplicationError(
             f"{culprit} cannot travel to a worker: {error}. Pass its contents instead, or make "
             "it inside the function."
         ) from None
+    return payload.getvalue(), packer
+
+
+def _culprit(suspects: list[tuple[str, Any]], pickler: type[pickle.Pickler]) -> str:
+    """Describe the last value that does not pickle.  Any before it may merely hold that one."""
+    for description, value in reversed(suspects):
+        try:
+            pickler(io.BytesIO()).dump(value)
+        except Exception:
+            return f"{description} is {brief(value)} and"
+    return "The application"
 
 
 def method_lines(cls: type) -> list[int]:
-    """Return what tells a class from another of the same name, earlier in its file."""
+    """Return the lines where a class's methods start, which tell it from another of its name."""
     file = os.path.basename(file_of(cls.__module__) or "")
-    codes = [item.__code__ for item in vars(cls).values() if isinstance(item, FunctionType)]
-    return sorted(
-        code.co_firstlineno for code in codes if os.path.basename(code.co_filename) == file
-    )
+    lines = []
+    for item in vars(cls).values():
+        # A method that a decorator made, as dataclass does, is from another file.
+        if isinstance(item, FunctionType) and os.path.basename(item.__code__.co_filename) == file:
+            lines.append(item.__code__.co_firstlineno)
+    return sorted(lines)
 
 
 # These run in the worker, as it unpickles.
@@ -185,16 +234,15 @@ def _make_function(
     if source:  # for tracebacks: a notebook's cell, or a file on another machine
         linecache.cache[code.co_filename] = 0, None, source, code.co_filename
     shared.setdefault("__builtins__", __builtins__)
-    return FunctionType(code, shared, None, None, closure)
+    return FunctionType(code, shared, closure=closure)
 
 
-def _fill(function: FunctionType, state: tuple[Any, ...]) -> None:
-    named, cells, attributes, _ = state
-    function.__globals__.update(named)
+def _fill(function: FunctionType, contents: _Contents) -> None:
+    function.__globals__.update(contents.globals)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name in cells:
-            cell.cell_contents = cells[name]
-    for name, value in attributes.items():
+        if name in contents.cells:
+            cell.cell_contents = contents.cells[name]
+    for name, value in contents.attributes.items():
         setattr(function, name, value)
 
 

@@ -3,6 +3,8 @@
 The first worker to import a file *pins* it: it leaves a copy in the job's
 folder.  Every worker runs that copy, under the file's own name.  Later, --resume
 compares the pins with the files to learn what has been edited.
+
+A pin is a folder with two files: `source`, the copy, and `path`, which says whose it is.
 """
 
 import linecache
@@ -28,6 +30,7 @@ class Pins:
 
     @contextmanager
     def installed(self) -> Iterator[None]:
+        """Within this block, Python asks find_spec() before it searches sys.path itself."""
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         try:
             yield
@@ -37,6 +40,7 @@ class Pins:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
+        """Find a module as Python would.  If it is the user's, have it read through us."""
         spec = PathFinder.find_spec(name, path, target)
         if spec and type(spec.loader) is SourceFileLoader and is_users(spec.loader.path):
             spec.loader = _Loader(name, spec.loader.path, self)
@@ -46,22 +50,31 @@ class Pins:
         # Never from __pycache__, which misses an edit that keeps a file's size and second.
         source = self.source(path)
         code = compile(source, path, "exec", dont_inherit=True)
-        linecache.cache[path] = len(source), None, decode_source(source).splitlines(True), path
+        # Tracebacks must show the lines that ran.  With no date, the entry is never refreshed.
+        lines = decode_source(source).splitlines(keepends=True)
+        linecache.cache[path] = len(source), None, lines, path
         return code
 
     def source(self, path: str) -> bytes:
+        """Return a file's pinned text.  Pin it now, if nobody has."""
         if not self._folder:
             return Path(path).read_bytes()
-        name = os.fsencode(path)
-        pin = Path(self._folder, f"{Path(path).stem[:50]}-{crc32(name):08x}")
+        checksum = crc32(os.fsencode(path))  # Two folders may each have a util.py.
+        pin = Path(self._folder, f"{Path(path).stem[:50]}-{checksum:08x}")
         if not pin.exists():
-            source, draft = Path(path).read_bytes(), pin.with_name(f".{os.urandom(6).hex()}")
-            draft.mkdir(parents=True)
-            (draft / "path").write_bytes(name)
-            (draft / "source").write_bytes(source)
-            with suppress(OSError):  # only one worker's rename can succeed
-                draft.rename(pin)
+            _make_pin(pin, path)
         return (pin / "source").read_bytes()
+
+
+def _make_pin(pin: Path, path: str) -> None:
+    """Write a pin under a hidden name and rename it, so that nobody sees half of one."""
+    source = Path(path).read_bytes()
+    draft = pin.with_name(f".{os.urandom(6).hex()}")
+    draft.mkdir(parents=True)
+    (draft / "path").write_bytes(os.fsencode(path))
+    (draft / "source").write_bytes(source)
+    with suppress(OSError):  # only one worker's rename can succeed
+        draft.rename(pin)
 
 
 class _Loader(SourceFileLoader):
@@ -75,5 +88,8 @@ class _Loader(SourceFileLoader):
 
 def pinned(folder: Path) -> dict[Path, Path]:
     """Return the copies in a folder of pins, by the files that they were made from."""
-    pins = sorted(folder.glob("[!.]*/path"))
-    return {Path(os.fsdecode(pin.read_bytes())): pin.with_name("source") for pin in pins}
+    copies = {}
+    for note in sorted(folder.glob("[!.]*/path")):  # not the drafts
+        original = Path(os.fsdecode(note.read_bytes()))
+        copies[original] = note.with_name("source")
+    return copies

@@ -1,4 +1,8 @@
-"""MapReduce.steps(): several jobs in a row.  mrlib/job/steps.py runs them."""
+"""MapReduce.steps(): several jobs in a row.
+
+A pipeline is only a list of stages, each checked as it is added.  It never changes:
+then() returns a longer one.  mrlib/job/steps.py makes the stages into steps that run.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -29,30 +33,41 @@ class Pipeline:
         if not classes:
             raise ApplicationError("A pipeline's steps are classes. Give at least one.")
         params = options.pop("params", None) or {}
-        named = {option_name(key): value for key, value in options.items() if value is not None}
-        if misplaced := [name for name in named if name in _WHOLE_JOB]:
-            raise ConfigError(f"{misplaced[0]} belongs to the whole pipeline, not to a step.")
-        parsed = {name: parse_option(name, value) for name, value in named.items()}
-        added = (Stage(_application(cls), parsed, params) for cls in classes)
+        parsed = _parse_options(options)
+        added = [Stage(_application(cls), parsed, params) for cls in classes]
         return Pipeline(*self._stages, *added)
 
     def __repr__(self) -> str:
-        return f"<pipeline: {', '.join(stage.application.name for stage in self._stages)}>"
+        names = [stage.application.name for stage in self._stages]
+        return f"<pipeline: {', '.join(names)}>"
+
+
+def _parse_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    parsed = {}
+    for keyword, value in keywords.items():
+        if value is None:  # which means "not given"
+            continue
+        name = option_name(keyword)
+        if name in _WHOLE_JOB:
+            raise ConfigError(f"{name} belongs to the whole pipeline, not to a step.")
+        parsed[name] = parse_option(name, value)
+    return parsed
 
 
 def _application(cls: Any) -> Classes:
-    if is_subclass(cls, Mapper):
-        return Classes.of(cls) if cls.map is not Mapper.map else _without_map(cls)
-    if is_subclass(cls, Reducer):
-        return _without_map(cls)
-    raise ApplicationError(f"A step is a subclass of Mapper or Reducer, and {brief(cls)} is not.")
-
-
-def _without_map(cls: type) -> Classes:
+    """Check a step's class.  Unlike a job's, it may have reduce and no map."""
+    if not is_subclass(cls, Mapper | Reducer):
+        raise ApplicationError(
+            f"A step is a subclass of Mapper or Reducer, and {brief(cls)} is not."
+        )
     classes = Classes(cls, cls).checked()
-    return classes if classes.defines("reduce") else Classes.of(cls)  # which says what it lacks
+    if classes.defines("reduce"):
+        return classes
+    return Classes.of(cls)  # which insists on map
 
 
 def stages_of(application: Application | Pipeline) -> tuple[Stage, ...]:
     """Any other application is a pipeline of one step."""
-    return application._stages if isinstance(application, Pipeline) else (Stage(application),)
+    if isinstance(application, Pipeline):
+        return application._stages
+    return (Stage(application),)

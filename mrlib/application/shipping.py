@@ -1,23 +1,34 @@
-"""Getting the user's code into a worker: the `code` field of our master's `job`."""
+"""Getting the user's code into a worker: the `code` field of our master's `job`.
 
+    master   Shipment.of()   pickles the application (packing.py), and lists what it needs
+    worker   load()          imports the user's modules, and unpickles the application
+             start()         makes one task's methods from it
+
+A server loads a shipment once, however many of the job's tasks it runs.  So the user's
+modules, the script, the parameters' values and the globals of functions that came by
+value all last from task to task.  Only the instances of Mapper and Reducer are new.
+"""
+
+import atexit
 import io
 import os
 import pickle
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
 from importlib import import_module
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from mrlib import ROOT
-from mrlib.application import drift, loading
+from mrlib.application import children, drift, loading
 from mrlib.application.inspecting import file_of, look_up
 from mrlib.application.methods import Application, Methods, TaskContext
-from mrlib.application.packing import method_lines, pack
+from mrlib.application.packing import ClassName, method_lines, pack
 from mrlib.application.pins import Pins
+from mrlib.application.script import Script
 from mrlib.base.errors import MapReduceError
-from mrlib.base.names import SCRIPT, last_name
-from mrlib.base.options import PHASES
+from mrlib.base.kinds import Phase
+from mrlib.base.names import last_name
 from mrlib.base.tracebacks import is_users
 
 
@@ -29,13 +40,15 @@ class Shipment(NamedTuple):
     package: str | None  # the script's, under `python -m`
     modules: dict[str, str]  # the files of the user's other modules, by name
     imports: list[str]  # every module that the payload names, or that its functions import
-    classes: dict[tuple[str, str], list[int]]  # where each of the user's classes has its methods
-    path: list[str]
-    argv: list[str]
+    classes: dict[ClassName, list[int]]  # where each of the user's classes has its methods
+    path: list[str]  # the master's sys.path
+    argv: list[str]  # and its sys.argv
     variables: dict[drift.Variable, str]  # the master's digests
     programs: list[str]  # the files that its commands name
-    pins: str = ""  # the folder for them
-    files: dict[str, bytes] | None = None  # for a worker on another machine
+    pins: str = ""  # the folder for pins.py's copies
+    files: dict[str, bytes] | None = None  # the user's files, for a worker on another machine
+
+    # The master's half.
 
     @classmethod
     def of(
@@ -45,108 +58,140 @@ class Shipment(NamedTuple):
         variables: dict[drift.Variable, str],
     ) -> "Shipment":
         payload, packer = pack(application, params)
-        parts = [part for phase in PHASES for part in application.code(phase)]
         return cls(
-            payload,
-            file_of("__main__"),
-            getattr(sys.modules["__main__"], "__package__", None),
-            packer.modules,
-            sorted(packer.imports),
-            packer.classes,
-            [os.path.abspath(folder) for folder in sys.path],
-            sys.argv,
-            variables,
-            [file for part in parts for file, _ in getattr(part, "checksums", ())],
+            payload=payload,
+            script=file_of("__main__"),
+            package=getattr(sys.modules["__main__"], "__package__", None),
+            modules=packer.modules,
+            imports=sorted(packer.imports),
+            classes=packer.classes,
+            path=[os.path.abspath(folder) for folder in sys.path],
+            argv=sys.argv,
+            variables=variables,
+            programs=_programs_of(application),
         )
 
     def sources(self, everything: bool) -> dict[str, str]:
         """Return the user's files that a worker imports or, with `everything`, may need."""
         from mrlib.application.bundles import files_needed
 
-        with_script = everything or any(module == "__main__" for module, _ in self.classes)
-        files = [self.script] if self.script and with_script else []
+        files = []
+        modules = list(self.imports)
+        if self.script and (everything or self._needs_script()):
+            if self.package:  # The script goes inside its package, for its relative imports.
+                modules.append(self.package)
+            else:
+                files.append(self.script)
         files += self.modules.values()
-        folders = [folder for folder in self.path if is_users(os.path.join(folder, "x"))]
-        files = [*filter(is_users, files), *(self.programs if everything else ())]
-        return files_needed(files, self.imports, [*folders, os.getcwd()])
+        files = [file for file in files if is_users(file)]
+        if everything:
+            files += self.programs
+        folders = [folder for folder in self.path if is_users(os.path.join(folder, "any.py"))]
+        return files_needed(files, modules, [*folders, os.getcwd()])
+
+    def _needs_script(self) -> bool:
+        return any(module == "__main__" for module, _ in self.classes)
 
     # The worker's half.
 
     def start(self, context: TaskContext) -> Methods:
+        """Return the methods for one task.  Only a server's first task loads anything."""
+        global _held
+        if _held is None or _held.shipment != self:
+            _held = self._take_in(context)
+        context.scratch.enter_context(drift.watching(self.variables, context.notes))
+        params = {**context.params, **_held.params}
+        return _held.application.start(context._replace(params=params, sent=_held.sent))
+
+    def _take_in(self, context: TaskContext) -> "_Held":
+        """Make the shipment ready for use, in this process and in any that it starts."""
+        local, sent = self, ""
         if self.files is not None:
             import tempfile
 
             from mrlib.application.bundles import unpack
 
-            folder = tempfile.mkdtemp()  # in one that the Dask worker removes
-            unpack(self.files, folder)
-            return self._moved_to(folder).start(context._replace(sent=folder))
+            sent = tempfile.mkdtemp()  # in a folder that the Dask worker removes
+            unpack(self.files, sent)
+            local = self._moved_to(sent)
+        # The user's Pool may outlive this task, so the folder for its children does too.
+        children.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
+        application, params = local.load()
+        return _Held(self, application, params, sent)
 
-        sys.path[:] = dict.fromkeys([*self.path, *sys.path])
+    def _moved_to(self, folder: str) -> "Shipment":
+        """Return a shipment that looks for its files in a folder, and nowhere else."""
+        modules = {}
+        for name, file in self.modules.items():
+            moved = os.path.join(folder, last_name(file))
+            if os.path.isfile(moved):  # A package is not, and is imported in the usual way.
+                modules[name] = moved
+        script = None
+        if self.script:
+            packages = self.package.split(".") if self.package else []
+            script = os.path.join(folder, *packages, last_name(self.script))
+        return self._replace(
+            script=script, modules=modules, path=[folder, ROOT], pins="", files=None
+        )
+
+    def load(self) -> tuple[Application, Mapping[str, Any]]:
+        """Make this process like the master's, and return the application and its parameters."""
+        sys.path[:] = dict.fromkeys([*self.path, *sys.path])  # each folder once
         sys.argv[:] = self.argv
         pins = Pins(self.pins)
-        context.scratch.enter_context(pins.installed())
-        script = self._install_script(pins)
+        _until_exit.enter_context(pins.installed())
+        script = Script(self.script, self.package, pins)
+        main = script.install()
+        unpickler = pickle.Unpickler(io.BytesIO(self.payload))
         try:
             with loading.importing():
                 for name, path in self.modules.items():
                     if name not in sys.modules:
                         loading.import_file(name, path, pins)
+                if self._needs_script():
+                    script.run()
                 self._check_classes()
-                unpickler = pickle.Unpickler(io.BytesIO(self.payload))
                 application, params = unpickler.load()
         except loading.LaunchReached:
             raise MapReduceError(loading.unguarded("a module of the application")) from None
-        for cls in unpickler.load():  # they came by value; their instances will go by name
-            setattr(script, cls.__name__, cls)
-        context.scratch.enter_context(drift.watching(self.variables, context.notes))
-        methods: Methods = application.start(context._replace(params={**context.params, **params}))
-        return methods
-
-    def _moved_to(self, folder: str) -> "Shipment":
-        """Return a shipment that looks for its files in a folder, and nowhere else."""
-
-        def moved(file: str) -> str:
-            return os.path.join(folder, last_name(file))
-
-        modules = {name: moved(file) for name, file in self.modules.items()}
-        modules = {name: file for name, file in modules.items() if os.path.isfile(file)}
-        script = self.script and moved(self.script)
-        return self._replace(
-            script=script, modules=modules, path=[folder, ROOT], pins="", files=None
-        )
-
-    def _install_script(self, pins: Pins) -> ModuleType:
-        """Stand in for `__main__` with a module that runs the script when it is first needed."""
-        module = ModuleType(SCRIPT)
-
-        def load(name: str) -> Any:
-            if name.startswith("__") or not self.script:
-                raise AttributeError(name)
-            del vars(module)["__getattr__"]
-            vars(module).update(__file__=self.script, __package__=self.package)
-            loading.execute(module, self.script, pins)
-            return getattr(module, name)
-
-        vars(module).update(__getattr__=load, __worker__=sys.modules["__main__"])
-        sys.modules["__main__"] = sys.modules[SCRIPT] = module
-        return module
+        # These came by value.  From here they go by name: in a pair, or to a Pool.
+        for name, item in unpickler.load().items():
+            setattr(main, name, item)
+        return application, params
 
     def _check_classes(self) -> None:
-        for (module, name), lines in self.classes.items():
-            top, *rest = name.split(".")
-            owner = sys.modules.get(module) or import_module(module)
-            if module == "__main__" and "__getattr__" in vars(owner):
-                try:
-                    getattr(owner, top)
-                except AttributeError as error:
-                    if error.name != top or error.obj is not owner:
-                        raise  # the script's own mistake
-            found = look_up(module, name)
+        """Refuse a class that has the name of the master's, but is another."""
+        for (module_name, name), lines in self.classes.items():
+            module = sys.modules.get(module_name) or import_module(module_name)
+            found = look_up(module_name, name)
             if found is None or method_lines(found) != lines:
                 raise MapReduceError(
-                    f"A worker imported {owner.__file__} and did not find this class {name} "
+                    f"A worker imported {module.__file__} and did not find this class {name} "
                     "there. Was the file edited after the program started? Otherwise, define the "
                     "class once, at the top level: above the first job that the file launches, "
                     'and outside `if __name__ == "__main__":`.'
                 )
+
+
+def _programs_of(application: Application) -> list[str]:
+    """Return the files that an application's commands name.  Python code has none."""
+    programs = []
+    for phase in Phase:
+        for part in application.code(phase):
+            programs += [file for file, _ in getattr(part, "checksums", ())]
+    return programs
+
+
+class _Held(NamedTuple):
+    """The shipment that this process has loaded, and what came out of it."""
+
+    shipment: Shipment
+    application: Application
+    params: Mapping[str, Any]
+    sent: str  # on a cluster, the folder that its files were unpacked in
+
+
+# Loading changes sys.path and sys.modules, which belong to the whole process.  So do these.
+_held: _Held | None = None
+_until_exit = ExitStack()
+atexit.register(_until_exit.close)

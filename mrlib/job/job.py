@@ -1,4 +1,8 @@
-"""A job that is ready to run, and the items that may be its input."""
+"""A job that is ready to run, and the items that may be its input.
+
+config.py makes a Job from what the user said, and the master runs it.  Workers read
+only files, so items are written to one, as typed pairs like those of an earlier job.
+"""
 
 import threading
 import weakref
@@ -8,7 +12,8 @@ from typing import Any, NamedTuple
 
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
-from mrlib.base.errors import ConfigError, ContractError, brief
+from mrlib.base.errors import ConfigError, ContractError, brief, warn
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import Options
 from mrlib.data.output import render
 
@@ -21,17 +26,19 @@ class Items:
 
         if isinstance(iterable, str | bytes) or not isinstance(iterable, Iterable):
             raise ConfigError(f"items takes a list or another iterable, not {brief(iterable)}.")
+        _warn_if_only_names_are_iterated(iterable)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._count = 0
         try:
-            for block in render(enumerate(iterable), "pairs"):
+            for block in render(enumerate(iterable), OutputFormat.PAIRS):
                 self._file.write(block.typed)
                 self._count += block.pairs
         except ContractError as error:
             raise ConfigError(f"The item {error}") from None
 
     def _save(self, path: Path) -> None:
+        """Copy the items to a file that a job's workers can open."""
         import shutil
 
         with _saving, open(path, "wb") as file:
@@ -42,10 +49,27 @@ class Items:
         return f"<{self._count:,} items>"
 
 
-_saving = threading.Lock()  # two jobs may share their items
+_saving = threading.Lock()  # Two jobs may share their items, and a file has one position.
+
+
+def _warn_if_only_names_are_iterated(iterable: object) -> None:
+    kind = type(iterable)
+    if isinstance(iterable, Mapping):
+        warn(
+            "MapReduce.items() was given a dict, so only its keys are mapped. For its keys and "
+            "values, write MapReduce.items(data.items()). For its keys alone, write data.keys()."
+        )
+    elif hasattr(kind, "columns") and hasattr(kind, "to_dict"):  # without importing pandas
+        warn(
+            "MapReduce.items() was given a data frame, so only its column names are mapped. "
+            'For its rows, write MapReduce.items(frame.to_dict("records")). '
+            "For the names, write frame.columns."
+        )
 
 
 class Job(NamedTuple):
+    """All that a run needs.  Its options have been checked, and its paths are absolute."""
+
     options: Options
     application: Application | Pipeline
     inputs: tuple[str | Items, ...]  # absolute paths, globs or items

@@ -1,0 +1,78 @@
+"""Choosing the application among the things that a module defines.
+
+The class or pipeline with the wanted name is taken.  A student's `hw1.py` may have none,
+so then its one pipeline will do, or else its one Mapper.  A Mapper with no `reduce` is
+paired with the module's one Reducer.  Where two could be meant, we ask and do not guess.
+"""
+
+from types import ModuleType
+from typing import Any
+
+from mrlib.application.classes import Classes, is_subclass
+from mrlib.application.pipelines import Pipeline
+from mrlib.base.api import Mapper, Reducer
+from mrlib.base.errors import ApplicationError, suggest
+
+
+def is_application(item: object) -> bool:
+    if isinstance(item, Pipeline):
+        return True
+    return is_subclass(item, Mapper) and item is not Mapper
+
+
+def application_in(module: ModuleType, name: str, any_name: bool) -> Classes | Pipeline:
+    """Return a module's application, which is called `name` unless `any_name` will do."""
+    items = _distinct_values(module)
+    classes = [item for item in items if is_subclass(item, Mapper | Reducer)]
+    own_classes = [cls for cls in classes if cls.__module__ == module.__name__]  # not imported
+    mappers = [cls for cls in own_classes if issubclass(cls, Mapper)]
+    reducers = _most_derived([cls for cls in own_classes if cls not in mappers])
+
+    found = getattr(module, name, None)
+    if any_name and not is_application(found):
+        pipelines = [item for item in items if isinstance(item, Pipeline)]
+        candidates = pipelines or _most_derived(mappers)
+        if len(candidates) > 1:
+            raise _too_many(module, name, candidates)
+        if candidates:
+            found = candidates[0]
+            mappers = candidates
+    if found is None:
+        where = getattr(module, "__file__", module.__name__)
+        hint = suggest(name, [cls.__name__ for cls in mappers])
+        raise ApplicationError(
+            f"{where} has no class {name}, nor any other subclass of Mapper.{hint}"
+        )
+    if isinstance(found, Pipeline):
+        return found
+
+    # Where there are several mappers, a Reducer may be meant for another of them.
+    if hasattr(found, "reduce") or not reducers or len(mappers) > 1:
+        return Classes.of(found)
+    if len(reducers) > 1:
+        rivals = " and ".join(cls.__name__ for cls in reducers)
+        raise ApplicationError(f"{rivals} could each be {name}'s reducer. Keep one.")
+    return Classes.of(found, reducers[0])
+
+
+def _distinct_values(module: ModuleType) -> list[Any]:
+    """Return a module's values.  One that has two names is listed once."""
+    by_identity = {id(item): item for item in vars(module).values()}
+    return list(by_identity.values())
+
+
+def _most_derived(classes: list[Any]) -> list[Any]:
+    """Leave out the classes that others among them inherit from."""
+    bases = set()
+    for cls in classes:
+        bases.update(cls.__mro__[1:])
+    return [cls for cls in classes if cls not in bases]
+
+
+def _too_many(module: ModuleType, name: str, candidates: list[Any]) -> ApplicationError:
+    identities = {id(candidate) for candidate in candidates}
+    names = [each for each, item in vars(module).items() if id(item) in identities]
+    return ApplicationError(
+        f"{module.__file__} has no class {name}, and {' and '.join(names)} could each "
+        f"be the application. Keep one, or name it: application={name}:{names[-1]}."
+    )
