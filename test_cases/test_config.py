@@ -110,6 +110,23 @@ def test_what_is_missing_is_named():
         run(jobs.Count, "a", num_reducers=2)
 
 
+def test_each_option_that_commands_ignore_draws_a_warning(capfd):
+    write("map.py", "")
+    commands = "mapper=map.py\ninput=input.txt\nN=1\n"
+    Settings.of({"config": write("plain.properties", commands)}).streaming_job()
+    assert capfd.readouterr().err == ""
+    config = write("more.properties", commands + "encoding=utf-16\nparam.a=1\nparam.b=2")
+    Settings.of({"config": config}).streaming_job()
+    warnings = capfd.readouterr().err.splitlines()
+    assert [line.split()[1] for line in warnings] == ["encoding=utf-16", "param.a", "param.b"]
+
+
+def test_commands_are_not_told_to_add_an_option_that_they_refuse():
+    settings = Settings.of({"mapper": write("map.py", ""), "input": "in", "delimiter": ";"})
+    with pytest.raises(MapReduceError, match="leave delimiter out"):
+        settings.streaming_job()
+
+
 def test_paths_start_at_the_config_unless_the_input_is_only_here():
     config = write("job/config.properties", CLEAN)
     write("input.txt", "")

@@ -1,11 +1,15 @@
-"""Gathering a job's settings from a config file, flags and keywords."""
+"""Gathering a job's settings from a config file, flags and keywords.
+
+Each source is added to one Settings, and beats those before it.  Its paths are made
+absolute as it is added, because a config's start at the config's folder and a flag's
+at the working directory.  Last, job() or streaming_job() checks the whole and makes a Job.
+"""
 
 import glob
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +18,21 @@ from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, brief, warn
 from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.options import COMMANDS, TABLE, make_options, option_name, parse_option
-from mrlib.job import properties
+from mrlib.job.config_file import find_config, read_config
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
 
-CONFIG_LIMIT = 2**20
+# The options that promise something which a command's plain lines cannot give.
+_REFUSED_FOR_COMMANDS = (
+    "input_format",
+    "output_format",
+    "skip_bad_records",
+    "encoding_errors",
+    "delimiter",
+    "quoting",
+    "skip_rows",
+    "columns",
+)
 
 
 @dataclass
@@ -36,15 +50,23 @@ class Settings:
     @classmethod
     def of(cls, keywords: Mapping[str, Any], **defaults: Any) -> "Settings":
         """Start from some defaults, then the file that `config` names, then the other keywords."""
-        self, keywords = cls(defaults), dict(keywords)
-        if config := keywords.pop("config", None):
-            self.add_config(config)
-        self.add_keywords(keywords)
-        return self
+        settings = cls(values=defaults)
+        others = dict(keywords)
+        config = others.pop("config", None)
+        if config:
+            settings.add_config(config)
+        settings.add_keywords(others)
+        return settings
 
     def copy(self) -> "Settings":
-        dicts = {name: dict(value) for name, value in vars(self).items() if type(value) is dict}
-        return Settings(**{**vars(self), **dicts})
+        """Return settings that can be added to without changing these."""
+        return replace(
+            self,
+            values=dict(self.values),
+            params=dict(self.params),
+            files=dict(self.files),
+            command_folders=dict(self.command_folders),
+        )
 
     def add_counts(self, num_mappers: Any, num_reducers: Any) -> None:
         """Take the function API's words for N and reducers."""
@@ -56,35 +78,24 @@ class Settings:
 
     def add_config(self, path: str | os.PathLike[str]) -> None:
         """Read a properties file."""
-        path = _find_config(os.fspath(path))
+        path = find_config(os.fspath(path))
+        config = read_config(path)
         self.config = os.path.abspath(path)
         self.folder = os.path.dirname(self.config)
-        latest = {
-            entry.key if "." in entry.key else entry.key.lower(): entry
-            for entry in properties.entries(_read_config(path))
-        }
-        values, files = {}, {}
-        for entry in latest.values():
-            where = f"{path}, line {entry.line}"
-            try:
-                key = properties.unescape(entry.key)
-                kind, _, name = key.partition(".")
-                if kind.lower() == "param" and name:
-                    self.params[name] = _parameter(entry, where)
-                elif kind.lower() == "file" and name:
-                    files[name] = _setting(key, entry)
-                else:
-                    name = option_name(key)
-                    values[name] = parse_option(name, _setting(name, entry))
-            except (ConfigError, ValueError) as error:
-                raise ConfigError(f"{where}: {error}") from None
-        inputs = values.get("input", ())
-        only_here = not _found(inputs, self.folder) and _found(inputs, ".")
-        self._add(values, files, "." if only_here else self.folder)
+        self.params.update(config.params)
+
+        # A config may be written for the folder that it is run from.  Its input tells.
+        base = self.folder
+        inputs = config.values.get("input", ())
+        if inputs and not _all_exist(inputs, base) and _all_exist(inputs, "."):
+            base = "."
+        self._add_options(config.values, base)
+        self._add_files(config.files, base)
 
     def add_keywords(self, keywords: Mapping[str, Any]) -> None:
         """Take flags or keyword arguments.  None means "not given"."""
-        values, files = {}, {}
+        values: dict[str, Any] = {}
+        files = {}
         for key, value in keywords.items():
             if value is None:
                 continue
@@ -93,39 +104,51 @@ class Settings:
             if key == "params":
                 self.params.update(value)
             elif key == "files":
-                files = {name: parse_option("output", path, key) for name, path in value.items()}
-            elif (name := option_name(key)) == "input":
-                values[name] = _inputs(value)
+                for name, path in value.items():  # Each is a path, as `output` is.
+                    files[name] = parse_option("output", path, called="files")
             else:
-                values[name] = parse_option(name, value)
-        self._add(values, files, ".")
+                name = option_name(key)
+                values[name] = _inputs(value) if name == "input" else parse_option(name, value)
+        self._add_options(values, ".")
+        self._add_files(files, ".")
 
-    def _add(self, values: dict[str, Any], files: dict[str, str], base: str) -> None:
+    def _add_options(self, values: dict[str, Any], base: str) -> None:
+        """Take parsed options, whose paths start at the folder `base`."""
+        # An application and commands are two ways to say one thing, so the later wins.
+        if "application" in values:
+            for role in COMMANDS:
+                self.values.pop(role, None)
+        if "mapper" in values:
+            self.values.pop("application", None)
+        self.values.update(values)
+
         if "input" in values:
-            self.inputs = tuple(
-                location
-                for item in values["input"]
-                for location in ([item] if isinstance(item, Items) else _locations([item], base))
-            )
-            values["input"] = tuple(map(str, self.inputs))
+            self.inputs = _absolute_inputs(values["input"], base)
+            self.values["input"] = tuple(str(each) for each in self.inputs)
         if "output" in values:
             output = os.path.join(base, os.path.expanduser(values["output"]))
-            values["output"] = os.path.realpath(output)
+            self.values["output"] = os.path.realpath(output)
+        for role in COMMANDS:
+            if role in values:
+                self.command_folders[role] = os.path.abspath(base)
+
+    def _add_files(self, files: Mapping[str, str], base: str) -> None:
+        """Take side files, which are in the folder `base` or else in the working directory."""
         for name, path in files.items():
             if not re.fullmatch(r"\w[\w.-]*", str(name)):
                 raise ConfigError(f"A side file's name is a word such as stop.txt, not {name!r}.")
-            places = [os.path.join(folder, os.path.expanduser(path)) for folder in (base, ".")]
-            self.files[name] = os.path.abspath(next(filter(os.path.exists, places), places[0]))
-        # An application and commands are two ways to say one thing, so the later wins.
-        for given, dropped in ("application", COMMANDS), ("mapper", ["application"]):
-            for name in dropped if given in values else ():
-                self.values.pop(name, None)
-        self.command_folders |= {role: os.path.abspath(base) for role in COMMANDS if role in values}
-        self.values.update(values)
+            path = os.path.expanduser(path)
+            place = os.path.join(base, path)
+            if not os.path.exists(place) and os.path.exists(path):
+                place = path
+            self.files[name] = os.path.abspath(place)
 
     def require(self, *names: str) -> None:
+        """Refuse settings that lack any of these options."""
         for name in names:
-            if name not in self.values and (name != "N" or self.config):
+            if name == "N" and not self.config:  # Only a config has to state it.
+                continue
+            if name not in self.values:
                 raise ConfigError(
                     f"{name} is missing: {TABLE[name].help}. "
                     "Give it in the config, as a flag or as a keyword."
@@ -138,134 +161,110 @@ class Settings:
         self.require("mapper")
         if "application" in self.values:
             raise ConfigError("A job has an application or commands, not both. Leave one out.")
-        for name in "input_format", "output_format", "skip_bad_records", "encoding_errors":
-            if self.values.get(name, TABLE[name].default) != TABLE[name].default:
+        for name in _REFUSED_FOR_COMMANDS:
+            if self._is_changed(name):
                 raise ConfigError(f"A command reads and writes plain lines, so leave {name} out.")
-        commands = {
-            role: Command.parse(role, self.values[role], self.command_folders[role])
-            for role in COMMANDS
-            if role in self.values
-        }
+        self._warn_of_what_commands_ignore()
+        commands = {}
+        for role in COMMANDS:
+            if role in self.values:
+                commands[role] = Command.parse(role, self.values[role], self.command_folders[role])
         return self._job(
             Commands(**commands), input_format=InputFormat.BYTES, output_format=OutputFormat.BYTES
         )
 
-    def job(self, application: Application | Pipeline) -> Job:
-        if given := [role for role in COMMANDS if role in self.values]:
-            raise ConfigError(
-                f"{given[0]} names a command, which cannot be mixed with Python code."
+    def _is_changed(self, name: str) -> bool:
+        """Tell whether an option was given a value other than its default."""
+        return name in self.values and self.values[name] != TABLE[name].default
+
+    def _warn_of_what_commands_ignore(self) -> None:
+        if self._is_changed("encoding"):
+            warn(
+                f"encoding={self.values['encoding']} is ignored, because a command is given the "
+                "input's bytes as they are. Save the input as UTF-8, and leave encoding out."
             )
+        for name in self.params:
+            warn(
+                f"param.{name} is ignored, because a command has no self.params. "
+                "Give the value to the command as an argument."
+            )
+
+    def job(self, application: Application | Pipeline) -> Job:
+        """Return the job of an application that is written in Python."""
+        for role in COMMANDS:
+            if role in self.values:
+                raise ConfigError(
+                    f"{role} names a command, which cannot be mixed with Python code."
+                )
         return self._job(application)
 
     def _job(self, application: Application | Pipeline, **fixed: str) -> Job:
         self.require("input", "N")
         options = make_options({**self.values, **fixed})
-        if both := self.files.keys() & self.params.keys():
-            raise ConfigError(f"{min(both)} is both a side file and a parameter. Rename one.")
+        for name in sorted(self.files):
+            if name in self.params:  # self.params holds the side files' paths too
+                raise ConfigError(f"{name} is both a side file and a parameter. Rename one.")
         return Job(options, application, self.inputs, self.params, self.files, Path(options.output))
 
 
 def _inputs(value: Any) -> list[str | Items]:
-    inputs: list[Any] = []
-    for item in value if isinstance(value, list | tuple) and value else [value]:
-        if isinstance(item, Items):
-            inputs.append(item)
-        elif isinstance(item, JobResult):
-            inputs.append(str(item._location()))
-        elif isinstance(item, str | os.PathLike):
-            inputs += parse_option("input", item)
+    """Parse the keyword `input`: a path, items, an earlier result, or a list of these."""
+    # An empty list is not unpacked, so that it is refused below.
+    given = value if isinstance(value, list | tuple) and value else [value]
+    inputs: list[str | Items] = []
+    for each in given:
+        if isinstance(each, Items):
+            inputs.append(each)
+        elif isinstance(each, JobResult):
+            inputs.append(str(each._location()))
+        elif isinstance(each, str | os.PathLike):
+            inputs += parse_option("input", each)
         else:
             raise ConfigError(
-                f"input must name files, not {brief(item)}. To map Python objects, pass "
+                f"input must name files, not {brief(each)}. To map Python objects, pass "
                 "MapReduce.items(...) of them."
             )
     return inputs
 
 
-def _find_config(path: str) -> str:
-    script = getattr(sys.modules["__main__"], "__file__", None) or ""
-    for candidate in path, os.path.join(os.path.dirname(script), path):
-        if os.path.isdir(candidate):
-            candidate = os.path.join(candidate, "config.properties")
-        if os.path.exists(candidate):
-            return candidate
-    raise ConfigError(f"There is no config {path} in the working directory or beside the script.")
+def _absolute_inputs(inputs: Iterable[str | Items], base: str) -> tuple[str | Items, ...]:
+    absolute: list[str | Items] = []
+    for each in inputs:
+        if isinstance(each, Items):
+            absolute.append(each)
+        else:
+            absolute += _locations(each, base)
+    return tuple(absolute)
 
 
-def _read_config(path: str) -> str:
-    if path.endswith(".py"):
-        raise ConfigError(f"{path} is Python. Give the job's config.properties instead.")
-    try:
-        with open(path, "rb") as file:
-            data = file.read(CONFIG_LIMIT + 1)
-        if len(data) > CONFIG_LIMIT:
-            raise ConfigError(f"{path} is over 1 MiB, the limit for a config.")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"Cannot read the config {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}, line {line}: not UTF-8. Save it in that encoding.") from None
+def _locations(text: str, base: str) -> list[str]:
+    """Return the absolute paths and globs that a text such as "a.txt, logs/*.gz" names.
 
-
-def _trim(raw: str) -> str:
-    stripped = raw.rstrip()
-    escaped_space = (len(stripped) - len(stripped.rstrip("\\"))) % 2
-    return raw[: len(stripped) + escaped_space]
-
-
-def _parameter(entry: properties.Entry, where: str) -> str:
-    for escape in properties.ESCAPE.finditer(entry.value):
-        code, around = escape[1], entry.value[max(escape.start() - 1, 0) : escape.end() + 1]
-        if len(code) == 1 and code not in "\\tnrfu =:#!\"'":
-            warn(f"{where}: \\{code} is read as {code}. To keep a backslash, double it.")
-            break
-        if code in "tnrf" and re.fullmatch(r"[\w.:]\\\w\w", around):  # as in lists\names.txt
-            meaning = "a tab" if code == "t" else "a line break"
-            warn(f"{where}: \\{code} is read as {meaning}. In a path, write / for the backslash.")
-            break
-    return properties.unescape(_trim(entry.value))
-
-
-def _setting(name: str, entry: properties.Entry) -> str:
-    """Return an option's text, unless Java's reading is surely not what was meant."""
-    raw = _trim(entry.value)
-    if name in ("input", "output") or name.lower().startswith("file."):
-        swallowed = [code for code in properties.ESCAPE.findall(raw) if len(code) == 1]
-        if set(swallowed) - set("\\ =:#!\"'"):
-            fixed = re.sub(r"\\+", "/", raw)
-            raise ValueError(
-                f"a backslash starts an escape in a properties file. Write {name}={fixed}, "
-                "or double each backslash."
-            )
-    for line in entry.continuations:
-        if line.partition("=")[0].strip().lower() in map(str.lower, TABLE) and "=" in line:
-            raise ValueError("the backslash at its end joins it to the next line. Remove it.")
-    if re.search(r"\s#", raw):
-        raise ValueError("a comment needs a line of its own. For a # in a value, write \\#.")
-    if name not in COMMANDS and len(raw) > 1 and raw[0] in "\"'“‘" and raw[-1] in "\"'”’":
-        raise ValueError(f"quotes would be part of the value. Write {name}={raw[1:-1]}")
-    return properties.unescape(raw)
-
-
-def _locations(inputs: Iterable[str], base: str) -> tuple[str, ...]:
-    """Make inputs absolute.  A name that exists is taken whole, commas and brackets too."""
+    A name that exists is taken as it is, even if it has commas or brackets.
+    """
     base = os.path.abspath(base)
-    locations = []
-    for text in map(os.path.expanduser, inputs):
-        whole = os.path.lexists(os.path.join(base, text))
-        for name in [text] if whole else filter(None, map(str.strip, text.split(","))):
-            name = os.path.expanduser(name)
-            is_pattern = glob.escape(name) != name and not os.path.lexists(os.path.join(base, name))
-            start = glob.escape(base) if is_pattern else base
-            locations.append(os.path.normpath(os.path.join(start, name)))
-    if not locations:
+
+    def exists(name: str) -> bool:
+        return os.path.lexists(os.path.join(base, os.path.expanduser(name)))
+
+    names = [text]
+    if not exists(text):
+        names = [name.strip() for name in text.split(",") if name.strip()]
+    if not names:
         raise ConfigError("input must name a file, a folder or a glob.")
-    return tuple(locations)
+
+    locations = []
+    for name in names:
+        is_glob = glob.escape(name) != name and not exists(name)
+        start = glob.escape(base) if is_glob else base  # The folder's own name is no pattern.
+        locations.append(os.path.normpath(os.path.join(start, os.path.expanduser(name))))
+    return locations
 
 
-def _found(inputs: tuple[str, ...], base: str) -> bool:
-    return bool(inputs) and all(
-        os.path.exists(location) or any(glob.iglob(location, recursive=True))
-        for location in _locations(inputs, base)
-    )
+def _all_exist(inputs: Iterable[str], base: str) -> bool:
+    """Tell whether every input is there, if its path starts at the folder `base`."""
+    for text in inputs:
+        for location in _locations(text, base):
+            if not os.path.exists(location) and not any(glob.iglob(location, recursive=True)):
+                return False
+    return True
