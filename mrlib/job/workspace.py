@@ -5,133 +5,184 @@
     _Output.failed/_job/        a failed job's log and report
     _Output.failed/_job/work/   its work folder, for --resume
 
-All are on one file system, so each move is a rename.
+All are on one file system, so each move is a rename.  A work folder that nobody has
+locked is *abandoned*: --resume may take it over, and any other job removes it.
 """
 
-import errno
 import glob
 import os
 import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from mrlib.base.errors import ConfigError
 from mrlib.base.names import JOURNAL, RECORD, STAGED, TYPED_PAIRS
+from mrlib.job import disk
+from mrlib.job.disk import Lock
+from mrlib.job.disk import exchange as _exchange
 
+_OLD = "old"  # in a work folder: the earlier output, between the two renames of a swap
+_ID_BYTES = 6
+
+# What a job writes in its output folder.
 _OURS = re.compile(r"part-\d{5,}|_SUCCESS|_job")
 # What Finder, Explorer and Jupyter leave in any folder that someone has looked at.
 _LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.ipynb_checkpoints")
 
 # On Windows a folder cannot be renamed while a file in it is open, perhaps only to a virus scanner.
 RENAME_TRIES = 8
+RENAME_PAUSE = 0.25
+
+
+class KeptWork(int):
+    """Where a failed job's work is, and its size in bytes.  As a number, it is that size."""
+
+    folder: Path
+
+    @property
+    def size(self) -> int:
+        return int(self)
 
 
 class Workspace:
+    """Call open(); then publish(), keep_answer() or keep_work(); and always close()."""
+
     def __init__(self, output: Path) -> None:
-        self.id = os.urandom(6).hex()
+        self.id = _new_id()
         self.output = output
-        self.folder = output.with_name(f".{output.name}.work-{self.id}")
+        self.folder = self._work_folder(self.id)
         self.failed = output.with_name(f"_{output.name}.failed")  # as input, "_" is skipped
         self.kept_work = self.failed / RECORD / "work"
         self.is_resumed = False
-        self._pattern = glob.escape(f".{output.name}.work-") + "[0-9a-f]" * len(self.id)
-        self._lock: IO[bytes] | None = None
+        self._lock: Lock | None = None
+        self._is_kept = False  # If so, close() leaves the folder.
 
     @property
     def staged(self) -> Path:
+        """The folder that will become the output."""
         return self.folder / STAGED
+
+    def _work_folder(self, job_id: str) -> Path:
+        return self.output.with_name(f".{self.output.name}.work-{job_id}")
+
+    # Beginning.
 
     def open(self, resume: bool) -> None:
         """Make and lock the folder, or take over an unfinished run's."""
         try:
             for folder, lock in self._abandoned():
-                _restore(folder, self.output)
-                lock.close()
+                with lock:
+                    _restore(folder, self.output)
             _check_replaceable(self.output)
             if resume:
                 self._take_over()
             while not self._lock:  # another job may take it for abandoned until it is locked
                 self.folder.mkdir(parents=True, exist_ok=True)
-                self._lock = _try_lock(self.folder)
-            for leftover in self.staged, self.folder / "old":
+                self._lock = disk.try_lock(self.folder)
+            for leftover in self.staged, self.folder / _OLD:
                 shutil.rmtree(leftover, ignore_errors=True)
             (self.staged / TYPED_PAIRS).mkdir(parents=True)
         except OSError as error:
+            if error.errno in disk.NO_LOCKS:
+                raise ConfigError(
+                    f"Cannot lock a file in {self.output.parent}: {error.strerror}. A job needs "
+                    "a lock beside its output, and some network disks (NFS) have none. Choose "
+                    "an output on this computer's own disk, such as one in /tmp."
+                ) from None
             raise ConfigError(
                 f"Cannot write the output {self.output}, or beside it: {error.strerror}."
             ) from None
 
     def _take_over(self) -> None:
-        found = [self.kept_work, *self._work_folders()]
-        times = {folder: _last_written(folder) for folder in found}
-        for folder in sorted(filter(times.get, found), key=times.__getitem__, reverse=True):
+        """Make the newest unfinished work that no live job is using our own folder."""
+        candidates = [self.kept_work, *self._other_work_folders()]
+        times = {folder: _last_written(folder) for folder in candidates}
+        with_work = [folder for folder in candidates if times[folder]]
+        for folder in sorted(with_work, key=lambda each: times[each], reverse=True):
             with suppress(OSError):  # another job may be quicker
                 if folder == self.kept_work:
-                    folder = folder.rename(self.folder)
-                if lock := _try_lock(folder):
-                    self.folder, self._lock, self.is_resumed = folder, lock, True
-                    return
+                    folder = self._bring_back_kept_work()
+                self._lock = disk.try_lock(folder)
+            if self._lock:
+                self.folder = folder
+                self.is_resumed = True
+                return
 
-    def _work_folders(self) -> list[Path]:
-        names = glob.glob(self._pattern, root_dir=self.output.parent)
+    def _bring_back_kept_work(self) -> Path:
+        # Not to self.folder, which close() would remove if it then could not be locked.
+        folder = self._work_folder(_new_id())
+        try:
+            _patiently(lambda: self.kept_work.rename(folder))
+        except PermissionError as error:  # To go on without the work would be to remove it.
+            raise ConfigError(
+                f"Cannot resume, because {self.kept_work} cannot be moved: {error.strerror}. "
+                "Is a file in it open? Close it, and try again."
+            ) from None
+        return folder
+
+    def _other_work_folders(self) -> list[Path]:
+        any_id = "[0-9a-f]" * len(self.id)
+        pattern = glob.escape(self._work_folder("").name) + any_id
+        names = glob.glob(pattern, root_dir=self.output.parent)
         return [self.output.with_name(name) for name in names if name != self.folder.name]
 
-    def _abandoned(self) -> Iterator[tuple[Path, IO[bytes]]]:
-        for folder in self._work_folders():
-            lock = None
-            with suppress(OSError):  # it may be another user's
-                lock = _try_lock(folder)
+    def _abandoned(self) -> Iterator[tuple[Path, Lock]]:
+        """Yield each abandoned work folder, with a lock on it for the caller to close."""
+        for folder in self._other_work_folders():
+            try:
+                lock = disk.try_lock(folder)
+            except OSError:  # it may be another user's
+                continue
             if lock:
                 yield folder, lock
 
     def clear_earlier_work(self) -> None:
+        """Remove the unfinished work that this job has not taken over."""
         for folder, lock in self._abandoned():
-            _remove(folder, lock)
+            disk.remove_locked(folder, lock)
         shutil.rmtree(self.kept_work, ignore_errors=True)
 
     def clear_failure(self) -> None:
         """Remove what an earlier job left in the folder for failures, and nothing else."""
         with suppress(OSError):
-            for name in filter(_OURS.fullmatch, os.listdir(self.failed)):
-                path = self.failed / name
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            ours = [path for path in self.failed.iterdir() if _OURS.fullmatch(path.name)]
+            for path in ours:
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
             self.failed.rmdir()
+
+    # Ending.
 
     def publish(self, durably: bool) -> None:
         """Replace the output with the staged folder."""
         if durably:  # so that a power cut leaves the old output or the new
-            for folder, _, names in os.walk(self.staged, topdown=False):
-                for path in *(os.path.join(folder, name) for name in names), folder:
-                    _force_to_disk(path)
-        for tries_left in reversed(range(RENAME_TRIES)):
-            _check_replaceable(self.output)  # again: the user may have saved something there
-            try:
-                self._swap()
-                break
-            except PermissionError:
-                if not tries_left:
-                    raise
-                time.sleep(0.25)
+            disk.force_tree(self.staged)
+        _patiently(self._swap)
         if durably:
-            _force_to_disk(str(self.output.parent))
+            disk.force_folder(self.output.parent)
 
     def _swap(self) -> None:
+        """Put the staged folder in the output's place, in as few steps as the system allows."""
+        _check_replaceable(self.output)  # again: the user may have saved something there
         try:
             self.staged.rename(self.output)
+            return
         except OSError:
             if not self.output.exists():
                 raise
-            if not _exchange(self.staged, self.output):
-                try:
-                    self.output.rename(self.folder / "old")
-                    self.staged.rename(self.output)
-                finally:
-                    _restore(self.folder, self.output)
+        if _exchange(self.staged, self.output):
+            return
+        try:
+            self.output.rename(self.folder / _OLD)
+            self.staged.rename(self.output)
+        finally:
+            _restore(self.folder, self.output)
 
     def keep_answer(self) -> None:
         """Put a finished answer that cannot be published in the folder for failures."""
@@ -139,47 +190,67 @@ class Workspace:
         for path in self.staged.iterdir():
             path.rename(self.failed / path.name)
 
-    def keep_work(self) -> int:
-        """Move the folder to where --resume will look, and return its size."""
+    def keep_work(self) -> KeptWork:
+        """Keep the folder for --resume, and return where it is and its size.
+
+        It is moved to the folder for failures.  If that is refused, it stays where it is,
+        as a killed master's does, and --resume finds it there.
+        """
+        self._is_kept = True
         shutil.rmtree(self.staged, ignore_errors=True)
-        self.kept_work.parent.mkdir(parents=True, exist_ok=True)
-        if self._lock and sys.platform == "win32":
+        if self._lock and sys.platform == "win32":  # where an open file forbids the rename
             self._lock.close()
-        self.folder.rename(self.kept_work)
-        return sum(path.stat().st_size for path in self.kept_work.rglob("*") if path.is_file())
+        try:
+            self.kept_work.parent.mkdir(parents=True, exist_ok=True)
+            _patiently(lambda: self.folder.rename(self.kept_work))
+        except OSError:
+            self.kept_work = self.folder
+        kept = KeptWork(disk.size_of(self.kept_work))
+        kept.folder = self.kept_work
+        return kept
 
     def close(self) -> None:
-        _remove(self.folder, self._lock)
+        """Let go of the folder, and remove it unless a later job needs what it holds."""
+        if not self._is_kept and not _holds_the_output(self.folder, self.output):
+            disk.remove_locked(self.folder, self._lock)
+        elif self._lock:
+            self._lock.close()
+
+
+def _new_id() -> str:
+    return os.urandom(_ID_BYTES).hex()
+
+
+def _patiently(rename: Callable[[], object]) -> None:
+    """Call a function that renames, and again after a pause for as long as that is refused."""
+    for _ in range(RENAME_TRIES - 1):
+        try:
+            rename()
+            return
+        except PermissionError:
+            time.sleep(RENAME_PAUSE)
+    rename()
 
 
 def _last_written(folder: Path) -> float:
-    with suppress(OSError, ValueError):
+    """Return when a work folder's journals last changed, or 0 if it has none."""
+    try:
         journals = [*folder.glob(JOURNAL), *folder.glob(f"step-*/{JOURNAL}")]
-        return max(journal.stat().st_mtime for journal in journals)
-    return 0
-
-
-def _force_to_disk(path: str) -> None:
-    try:
-        descriptor = os.open(path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR)
-    except OSError:  # Windows cannot open a folder
-        return
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
-            raise
-    finally:
-        os.close(descriptor)
+        return max((journal.stat().st_mtime for journal in journals), default=0)
+    except OSError:
+        return 0
 
 
 def _check_replaceable(output: Path) -> None:
+    """Refuse an output whose replacement would fail, or would destroy the user's own files."""
     if not output.exists():
         return
     if not output.is_dir():
         raise ConfigError(f"The output {output} is a file. It must be a folder.")
     names = sorted(name for name in os.listdir(output) if not _LITTER.fullmatch(name))
-    foreign = [name for name in names if not _OURS.fullmatch(name) or "_job" not in names]
+    foreign = names  # With no record of ours, even parts are another program's.
+    if RECORD in names:
+        foreign = [name for name in names if not _OURS.fullmatch(name)]
     if foreign:
         raise ConfigError(
             f"The output folder {output} holds {foreign[0]}, which no job of ours wrote. A job "
@@ -191,52 +262,12 @@ def _check_replaceable(output: Path) -> None:
         raise ConfigError(f"Cannot write the output {output}: it is read-only.")
 
 
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system can."""
-    if sys.platform != "linux":
-        return False
-    try:
-        import ctypes
-
-        renameat2 = ctypes.CDLL(None).renameat2
-    except (ImportError, AttributeError):
-        return False
-    at_cwd, exchange = -100, 2
-    return not renameat2(at_cwd, bytes(first), at_cwd, bytes(second), exchange)
+def _holds_the_output(folder: Path, output: Path) -> bool:
+    """Tell whether a swap in two steps stopped between them."""
+    return os.path.exists(folder / _OLD) and not os.path.exists(output)
 
 
 def _restore(folder: Path, output: Path) -> None:
-    """Put the old output back, if a swap in two steps stopped between them."""
-    if (folder / "old").exists() and not output.exists():
-        (folder / "old").rename(output)
-
-
-def _try_lock(folder: Path) -> IO[bytes] | None:
-    """Return a file that holds the folder's lock until it closes, or None if that is taken."""
-    path = folder / "lock"
-    try:
-        file = open(path, "ab")  # noqa: SIM115
-    except FileNotFoundError:
-        return None
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        os.stat(path)  # its last holder may have removed it
-    except (BlockingIOError, PermissionError, FileNotFoundError):
-        file.close()
-        return None
-    return file
-
-
-def _remove(folder: Path, lock: IO[bytes] | None) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if lock:
-        lock.close()
-        if sys.platform == "win32":  # which cannot remove a file that is open
-            shutil.rmtree(folder, ignore_errors=True)
+    """Put the old output back, if a work folder holds it."""
+    if _holds_the_output(folder, output):
+        (folder / _OLD).rename(output)
