@@ -113,7 +113,7 @@ class Classes(NamedTuple):
     def defines(self, method: str) -> bool:
         return self._owner(method) is not None
 
-    def code(self, phase: str) -> Sequence[tuple[type, str]]:
+    def code(self, phase: Phase) -> Sequence[tuple[type, str]]:
         usual = self.mapper if phase == Phase.MAP else self.reducer
         return [(self._owner(name) or usual, name) for name in METHODS[phase]]
 

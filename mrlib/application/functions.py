@@ -41,7 +41,7 @@ class Functions(NamedTuple):
         functions = {"map": self.mapper, "reduce": self.reducer, "combine": self.combiner}
         return functions.get(method) is not None
 
-    def code(self, phase: str) -> Sequence[Any]:
+    def code(self, phase: Phase) -> Sequence[Any]:
         if phase == Phase.MAP:
             return [self.mapper, self.combiner]
         return [self.reducer]
