@@ -65,7 +65,7 @@ def admit(key: Any, texts: dict[str, str]) -> tuple[Any, int, bool, bool]:
             parts.append(part)
         return tuple(parts), size, all_plain, any_numpy
 
-    if convert := python_type(kind):
+    if convert := python_type(key.__class__):
         key, size, is_plain, _ = admit(convert(key), texts)
         return key, size, is_plain, convert in (int, float)
 

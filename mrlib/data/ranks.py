@@ -143,7 +143,7 @@ def number_to_hash(rank: Rank) -> Any:
     return rank[1]
 
 
-def _fraction(numerator: int, denominator: int) -> numbers.Rational:
+def _fraction(numerator: Any, denominator: Any) -> numbers.Rational:
     import fractions  # which few jobs need, and every worker would wait for
 
     return fractions.Fraction(int(numerator), int(denominator))

@@ -116,7 +116,7 @@ def _builtin(value: Any) -> Any:
 
 
 def _prints_its_address(value: Any) -> bool:
-    kind = type(value)
+    kind: Any = type(value)
     if kind.__str__ is not object.__str__:
         return False
     is_generator = hasattr(value, "gi_frame")
