@@ -190,7 +190,7 @@ def test_a_merge_before_the_last_stays_within_the_memory(merge_of):
 
 def test_being_asked_for_its_status_does_not_make_a_worker_keep_a_keys_values():
     progress = Progress()
-    progress.begin("mapper 0")
+    progress.begin_task("mapper 0")
     for _, values in progress.each("writing", ((key, [set()]) for key in "a")):
         assert progress.status()["where"] == "writing on the key 'a'"
         value = weakref.ref(values[0])
