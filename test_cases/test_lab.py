@@ -24,16 +24,51 @@ MISTAKES = {
     "hang": ("PATIENCE = 3", "PATIENCE = 3000"),
     "slow": ("progress, heard = now, time.monotonic()", "pass"),
     "error": ("sys.exit(fault.faultString)", "sys.exit('It failed.')"),
-    "cleanup": ("process.kill(), process.wait()", "print(process.pid, file=open(PIDS, 'a'))"),
+    "cleanup": (
+        "process.kill()\n            process.wait()",
+        "print(process.pid, file=open(PIDS, 'a'))",
+    ),
+}
+
+# Masters that give the right answer on a good day: a stage, a change, and what they are told.
+BAD_DESIGNS = {
+    "lists the folder": (
+        "mapper_dies",
+        '[reply["regions"][region] for reply in mapped]',
+        '[{"file": str(path)} for path in Path(job["folder"]).glob(f"intermediate*_{region}")]',
+        "counts those words twice",
+    ),
+    "starts again": (
+        "reducer_dies",
+        "        main(*sys.argv[1:4], int(sys.argv[4]))",
+        "        ATTEMPTS['reduce'] = 1\n"
+        "        for _ in range(4):\n"
+        "            with suppress(Fault):\n"
+        "                sys.exit(main(*sys.argv[1:4], int(sys.argv[4])))",
+        "the whole input was mapped again",
+    ),
+    "never gives up": ("mapper_dies", '"map": 4', '"map": 10**9', "it made 20 attempts"),
+    "maps twice": (
+        "answer",
+        "list(pool.map(map_task, range(n)))",
+        "list(pool.map(map_task, [*range(n), *range(n)]))[:n]",
+        "twice the machines",
+    ),
+    "calls ours": (
+        "answer",
+        "main(*sys.argv[1:4], int(sys.argv[4]))",
+        "from mapreduce import MapReduce; _, a, i, o, n = sys.argv; "
+        "MapReduce.main(['--application', a, '--input', i, '--output', o, '-N', n])",
+        "the toolkit's own master",
+    ),
 }
 
 
-def wrong_master(stage):
-    source, (right, wrong) = (SOLUTIONS / "threads.py").read_text(), MISTAKES[stage]
+def wrong_master(right, wrong):
+    source = (SOLUTIONS / "threads.py").read_text()
     assert source.count(right) == 1
-    return write(
-        "master.py", f"PIDS = {str(Path('pids').absolute())!r}\n" + source.replace(right, wrong)
-    )
+    preamble = f"from pathlib import Path\nPIDS = {str(Path('pids').absolute())!r}\n"
+    return write("master.py", preamble + source.replace(right, wrong))
 
 
 def verdict(master, *flags, status):
@@ -47,9 +82,9 @@ def test_the_skeleton_runs_and_is_told_what_it_lacks():
     said = cli("--lab-check", "lab/master.py", "--stage", "answer", status=1).stdout
     assert re.search("seen: +OUTPUT holds no part\n +expected: part-00000\n +read: +`answer`", said)
     assert all(f"`{stage}`" in Path("lab/README.md").read_text() for stage in stages.STAGES)
-    page, copy = ROOT / "docs/protocol.md", ROOT / "mrlib/teaching/lab/protocol.md"
-    assert page.read_bytes() == copy.read_bytes(), f"copy {page} to {copy}"
-    assert "## Methods" in Path("lab/protocol.md").read_text("utf-8")
+    protocol = Path("lab/protocol.md").read_text("utf-8")
+    assert "## Methods" in protocol and ".md)" not in protocol
+    assert not list(ROOT.glob("mrlib/**/protocol.md")), "docs/protocol.md is the only copy"
     assert "overwrites nothing" in cli("--lab", "lab", status=2).stderr
 
 
@@ -57,6 +92,28 @@ def test_a_right_master_is_short_and_survives_a_death():
     assert all(len(path.read_text().splitlines()) < 100 for path in SOLUTIONS.glob("*.py"))
     found = verdict(SOLUTIONS / "threads.py", "--stage=mapper_dies", status=0)
     assert (found["passed"], found["stages"]) == (True, {"mapper_dies": True})
+
+
+@pytest.mark.parametrize("design", BAD_DESIGNS)
+def test_a_bad_design_fails_its_stage_and_is_told_why(design, capsys):
+    stage, right, wrong, lesson = BAD_DESIGNS[design]
+    result = stages.run_stages(wrong_master(right, wrong), [stage])
+    assert result.stages == {stage: False}
+    message = " ".join(str(result).split())
+    assert lesson in message and "why:" in message
+    assert capsys.readouterr() == ("", "")
+
+
+def test_backups_are_not_taken_for_waste():
+    assert stages.run_stages(SOLUTIONS / "backups.py", ["answer", "reducer_dies"]).passed
+
+
+@pytest.mark.slow
+def test_a_master_that_retries_slowly_for_ever_runs_out_of_time(monkeypatch):
+    monkeypatch.setattr(runs, "RUN_SECONDS", 10)
+    master = wrong_master('raise Fault(0, f"A task', 'time.sleep(600); (0, f"A task')
+    problem = stages.run_stages(master, ["mapper_dies"]).failures["mapper_dies"].problem
+    assert problem.seen == "it was still running after 10 s" and "gives up" in problem.expected
 
 
 @pytest.mark.slow
@@ -74,7 +131,7 @@ def test_a_master_that_hangs_is_ended_with_what_it_launched(monkeypatch, capsys)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["threads.py", "pool.py"])
+@pytest.mark.parametrize("name", ["threads.py", "pool.py", "backups.py"])
 def test_a_right_master_passes(name):
     assert verdict(SOLUTIONS / name, status=0)["stages"] == dict.fromkeys(MISTAKES, True)
 
@@ -97,6 +154,7 @@ def test_the_verdict_is_the_same_on_a_busy_machine():
 @pytest.mark.slow
 @pytest.mark.parametrize("stage", MISTAKES)
 def test_a_wrong_master_fails_its_stage(stage):
-    assert verdict(wrong_master(stage), "--stage", stage, status=1)["stages"] == {stage: False}
+    master = wrong_master(*MISTAKES[stage])
+    assert verdict(master, "--stage", stage, status=1)["stages"] == {stage: False}
     if stage == "cleanup":
         assert not alive(list(map(int, Path("pids").read_text().split())))

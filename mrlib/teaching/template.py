@@ -1,4 +1,8 @@
-"""--new NAME: an application to start from."""
+"""--new NAME: an application to start from.
+
+It is a word count that runs as it is: a script, and beside it a folder with a config and an
+input.  If the toolkit is not installed, the script is also told where the clone is.
+"""
 
 import keyword
 import os
@@ -6,7 +10,7 @@ import sys
 from pathlib import Path
 
 from mrlib import ROOT, TOOLKIT
-from mrlib.base.errors import ConfigError
+from mrlib.base.errors import ConfigError, say
 from mrlib.base.tracebacks import is_users
 
 _SOURCE = '''\
@@ -51,7 +55,13 @@ the reduce adds them up
 and that is the whole trick
 """
 
+# A script or a class with one of these names would hide ours.
 _TAKEN = {*TOOLKIT, "mapper", "reducer"}
+
+
+def runs_from_a_clone() -> bool:
+    """Tell whether the toolkit is in a folder of the user's, where `import` may not find it."""
+    return is_users(os.path.join(ROOT, "README.md"))
 
 
 def write_application(name: str) -> None:
@@ -65,8 +75,9 @@ def write_application(name: str) -> None:
         if os.path.lexists(path):
             raise ConfigError(f"{path} already exists, and --new overwrites nothing.")
 
-    in_a_clone = is_users(os.path.join(ROOT, "README.md")) and not os.path.samefile(ROOT, ".")
-    find_toolkit = _FIND_TOOLKIT.format(root=ROOT) if in_a_clone else ""
+    find_toolkit = ""
+    if runs_from_a_clone() and not os.path.samefile(ROOT, "."):
+        find_toolkit = _FIND_TOOLKIT.format(root=ROOT)
     try:
         folder.mkdir()
         (folder / "config.properties").write_text(_CONFIG.format(name=name), encoding="utf-8")
@@ -74,4 +85,4 @@ def write_application(name: str) -> None:
         script.write_text(_SOURCE.format(name=name, find_toolkit=find_toolkit), encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot write {error.filename}: {error.strerror}.") from None
-    print(f"Wrote {script} and {folder}/. Run it with: python {script}", file=sys.stderr)
+    say(f"Wrote {script} and {folder}/. Run it with: python {script}")

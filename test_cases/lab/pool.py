@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -21,13 +22,15 @@ class Server:
 
     def is_stuck(self):
         with suppress(Exception):
-            if (progress := ServerProxy(self.url).status()["progress"]) != self.progress:
+            progress = ServerProxy(self.url).status()["progress"]
+            if progress != self.progress:
                 self.progress, self.heard = progress, time.monotonic()
         return time.monotonic() - self.heard > 3
 
 
 def run_phase(module, method, tasks):
     waiting, replies = list(range(len(tasks))), {}
+    deaths = Counter()
     servers = [Server(module) for _ in range(n)]
     while len(replies) < len(tasks):
         time.sleep(0.05)
@@ -43,6 +46,9 @@ def run_phase(module, method, tasks):
                 print(server.call.exception().faultString)
                 sys.exit(3)
             elif server.call and server.call.exception():
+                deaths[server.task] += 1
+                if deaths[server.task] == 4:
+                    sys.exit(f"Task {server.task} of {module} died 4 times.")
                 waiting.append(server.task)
                 servers[index] = Server(module)
             elif server.call:
@@ -50,7 +56,8 @@ def run_phase(module, method, tasks):
     return [replies[task] for task in range(len(tasks))]
 
 
-application, source, output, n = *sys.argv[1:4], int(sys.argv[4])
+application, source, output = sys.argv[1:4]
+n = int(sys.argv[4])
 threads = ThreadPoolExecutor(4 * n)
 with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
     job = {"application": application, "folder": folder, "reducers": n}

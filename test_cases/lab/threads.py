@@ -21,7 +21,8 @@ def watch(process, url, done):
     progress, heard = None, time.monotonic()
     while not done.wait(0.2):
         with suppress(*DEAD):
-            if (now := ServerProxy(url).status()["progress"]) != progress:
+            now = ServerProxy(url).status()["progress"]
+            if now != progress:
                 progress, heard = now, time.monotonic()
         if time.monotonic() - heard > PATIENCE:
             process.kill()
@@ -38,7 +39,8 @@ def run_task(module, method, *arguments):
                 return getattr(ServerProxy(url), method)(*arguments)
         finally:
             done.set()
-            process.kill(), process.wait()
+            process.kill()
+            process.wait()
     raise Fault(0, f"A task of {module} died {ATTEMPTS[method]} times.")
 
 
