@@ -1,14 +1,20 @@
 """Cluster points by k-means.  Every mapper reads the present centres from a side file."""
 
+import argparse
 import math
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mapreduce import Mapper, MapReduce, Reducer
+from mapreduce import Mapper, MapReduce, MapReduceError, Reducer
 
 Sums = tuple[float, float, int]  # of x, of y, and how many points
+
+
+def add_up(values: Sequence[Sums]) -> Sums:
+    xs, ys, counts = zip(*values, strict=True)
+    return sum(xs), sum(ys), sum(counts)
 
 
 class KMeans(Mapper, Reducer):
@@ -19,23 +25,37 @@ class KMeans(Mapper, Reducer):
     def map(self, key: str, value: str) -> Iterator[tuple[int, Sums]]:
         x, y = map(float, value.split())
         distances = [math.dist((x, y), centre) for centre in self.centres]
-        yield distances.index(min(distances)), (x, y, 1)
+        nearest = distances.index(min(distances))
+        yield nearest, (x, y, 1)
 
     def combine(self, key: int, values: Sequence[Sums]) -> Iterator[tuple[int, Sums]]:
-        xs, ys, counts = zip(*values, strict=True)
-        yield key, (sum(xs), sum(ys), sum(counts))
+        yield key, add_up(values)  # not their mean, since a mean of means is not the mean
 
     def reduce(self, key: int, values: Sequence[Sums]) -> Iterator[tuple[int, str]]:
-        [(_, (x, y, count))] = self.combine(key, values)
+        x, y, count = add_up(values)
         yield key, f"{x / count:.4f} {y / count:.4f}"
 
 
-if __name__ == "__main__":
-    config = sys.argv[1] if len(sys.argv) > 1 else "KMeans/config.properties"
-    result, centres = MapReduce.run(KMeans, config=config), ""
+def main(config: str) -> None:
+    """Run round after round, until one gives the same centres as the round before."""
+    result = MapReduce.run(KMeans, config=config)
+    previous = None
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "centres.txt")
-        while centres != (centres := "\n".join(centre for _, centre in sorted(result.pairs()))):
+        while True:
+            centres = "\n".join(centre for _, centre in sorted(result.pairs()))
+            if centres == previous:
+                break
+            previous = centres
             file.write_text(centres, encoding="utf-8")
             result = MapReduce.run(KMeans, config=config, files={"centres": file})
     print(centres)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", nargs="?", default="KMeans/config.properties")
+    try:
+        main(parser.parse_args().config)
+    except MapReduceError as error:
+        sys.exit(str(error))

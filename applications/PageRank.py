@@ -1,9 +1,10 @@
 """Rank pages by their links, round after round, until a counter says that none moved."""
 
+import argparse
 import sys
 from collections.abc import Iterator, Sequence
 
-from mapreduce import Mapper, MapReduce, Reducer
+from mapreduce import Mapper, MapReduce, MapReduceError, Reducer
 
 DAMPING = 0.85
 Page = tuple[float, list[str]]  # its rank, where the average is 1, and its links
@@ -17,22 +18,34 @@ class PageRank(Mapper, Reducer):
             key, *links = value.split()
             value = 1.0, links
         rank, links = value
-        yield key, value
-        for target in links or [key]:  # a page with no links keeps its rank
-            yield target, rank / (len(links) or 1)
+        yield key, value  # so that the next round knows the page's links too
+        targets = links or [key]  # a page with no links keeps its rank
+        for target in targets:
+            yield target, rank / len(targets)
 
     def reduce(self, key: str, values: Sequence[Page | float]) -> Iterator[tuple[str, Page]]:
-        old, links = next((value for value in values if isinstance(value, tuple)), (1.0, []))
-        rank = 1 - DAMPING + DAMPING * sum(value for value in values if isinstance(value, float))
+        """The values are the page itself, and a share of rank from each page that links to it."""
+        pages = [value for value in values if isinstance(value, tuple)]
+        shares = [value for value in values if isinstance(value, float)]
+        old, links = pages[0] if pages else (1.0, [])  # a page may have no line of its own
+        rank = 1 - DAMPING + DAMPING * sum(shares)
         if abs(rank - old) > float(self.params["tolerance"]):
             self.count("moved")
         yield key, (rank, links)
 
 
-if __name__ == "__main__":
-    config = sys.argv[1] if len(sys.argv) > 1 else "PageRank/config.properties"
+def main(config: str) -> None:
     result = MapReduce.run(PageRank, config=config)
     while result.counters["moved"]:
         result = MapReduce.run(PageRank, config=config, input=result)
     for page, (rank, _) in sorted(result.pairs()):
         print(f"{page}\t{rank:.3f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", nargs="?", default="PageRank/config.properties")
+    try:
+        main(parser.parse_args().config)
+    except MapReduceError as error:
+        sys.exit(str(error))

@@ -15,7 +15,8 @@ class SecondarySort(Mapper, Reducer):
         yield (value["station"], date.fromisoformat(value["day"])), int(value["level_cm"])
 
     def partition(self, key: Key, regions: int) -> int:
-        return crc32(key[0].encode()) % regions  # by station alone, so its days stay together
+        station, _ = key
+        return crc32(station.encode()) % regions  # by station alone, so its days stay together
 
     def before_reduce(self) -> None:
         self.station, self.level = "", 0

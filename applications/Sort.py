@@ -16,7 +16,9 @@ class Sort(Mapper):
         yield value, None
 
     def partition(self, key: str, regions: int) -> int:
-        return bisect(self.borders, key) * regions // (len(self.borders) + 1)
+        ranges = len(self.borders) + 1
+        number = bisect(self.borders, key)  # of the range that holds this key
+        return number * regions // ranges  # neighbouring ranges may share a region
 
 
 if __name__ == "__main__":

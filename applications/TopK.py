@@ -20,7 +20,7 @@ class TopK(Mapper, Reducer):
         self.best: list[tuple[int, str]] = []
 
     def reduce(self, key: str, values: Sequence[int]) -> None:
-        insort(self.best, (-sum(values), key))
+        insort(self.best, (-sum(values), key))  # negated, so that the largest total sorts first
         del self.best[int(self.params["k"]) :]
 
     def after_reduce(self) -> Iterator[tuple[int, tuple[str, int]]]:

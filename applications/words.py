@@ -14,8 +14,9 @@ def words(text: str) -> list[str]:
         return _ASCII_WORD.findall(text)
     # re's \w leaves out combining marks, and so would break a Hindi word at every vowel.
     text = unicodedata.normalize("NFC", text)
+    # So search a string of the characters' kinds instead: "hi, you" is "LLPZLLL".
     kinds = "".join(map(_kind, text))
-    return [text[slice(*word.span())] for word in re.finditer("L(?:J*[LM])*", kinds)]
+    return [text[word.start() : word.end()] for word in re.finditer("L(?:J*[LM])*", kinds)]
 
 
 @cache

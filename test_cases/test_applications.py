@@ -208,3 +208,15 @@ def test_pi():
     hits = sum(math.hypot(dice.random(), dice.random()) < 1 for dice in darts)
     estimate = float(command(sys.executable, APPLICATIONS / "Pi.py").stdout)
     assert estimate == 4 * hits / 10**6 == pytest.approx(math.pi, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["KMeans.py", "PageRank.py", "Pi.py"])
+def test_a_script_that_takes_no_flags_says_so(name):
+    done = command(sys.executable, APPLICATIONS / name, "-q", status=2)
+    assert done.stderr.startswith(f"usage: {name}") and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("name", ["KMeans.py", "PageRank.py"])
+def test_a_script_that_loops_reports_a_bad_config_without_a_traceback(name):
+    done = command(sys.executable, APPLICATIONS / name, "absent.properties", status=1)
+    assert "absent.properties" in done.stderr and "Traceback" not in done.stderr
