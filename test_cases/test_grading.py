@@ -5,10 +5,13 @@ import io
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
-from mrlib.teaching.answers import Rules, first_difference, read_answer
+from mrlib.base.errors import ApplicationError
+from mrlib.teaching.answers import Rules, first_difference, match, read_answer
+from mrlib.teaching.handins import application_in
 
 from support import APPLICATIONS, cli, lines, python, write, write_job, write_source
 
@@ -39,8 +42,9 @@ def gradebook(*arguments):
 
 
 def test_no_submission_passes_by_exiting_or_ends_the_run(assignment):
-    write_source("class/ann/hw.py", RIGHT + "        combine = reduce")
-    write("class/ann/helper.py", "")
+    write("class/ann/__MACOSX/src/._hw.py", b"\0Mapper")
+    write_source("class/ann/src/hw.py", RIGHT + "        combine = reduce")
+    write("class/ann/src/helper.py", "")
     write("class/exits.py", "import os; print('{\"passed\": true}', flush=True); os._exit(0)")
     write("class/=1+1.py", "raise SystemExit('=cmd()')")
     write_source("class/raises.py", RIGHT.replace("sum(", "smu("))
@@ -53,7 +57,9 @@ def test_no_submission_passes_by_exiting_or_ends_the_run(assignment):
         "'=1+1.py": ("false", "error", "import"),
         "raises.py": ("false", "error", "crash"),
         "empty": ("false", "error", "import"),
+        "hal.ipynb": ("false", "error", "import"),
     }
+    assert "it is a notebook" in rows["hal.ipynb"]["message"]
     figures = [
         rows["ann"][name] for name in ("map_output_records", "shuffled_values", "largest_key_share")
     ]
@@ -133,3 +139,98 @@ def test_a_submission_is_never_mistaken_for_a_class_of_the_running_script(assign
     flags = assignment[0], "--application", submission, "--engine=inline"
     python(write_source("solution.py", script), *flags)
     assert lines() == ["a\t3", "b\t1"]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        ["__MACOSX/wc.py", ".ipynb_checkpoints/wc.py"],
+        ["setup.py", "tests/test_wc.py"],
+        ["env/pyvenv.cfg", "env/site.py"],
+        ["src/old/App.py"],
+    ],
+)
+def test_the_application_is_found_in_a_project(others):
+    for name in "src/wc.py", *others:
+        write(f"ann/{name}", "Mapper")
+    assert application_in(Path("ann"), "App") == Path("ann/src/wc.py")
+
+
+@pytest.mark.parametrize(
+    ("files", "submission", "reason"),
+    [
+        (["ann/hw.ipynb"], "ann", "A notebook cannot be graded"),
+        (["ann.zip"], "ann.zip", "Unpack it"),
+        (["ann/a/wc.py", "ann/b/wc.py"], "ann", "a/wc.py and b/wc.py could each be"),
+    ],
+)
+def test_a_submission_that_cannot_run_is_told_why(files, submission, reason):
+    for name in files:
+        write(name, "")
+    with pytest.raises(ApplicationError, match=reason):
+        application_in(Path(submission), "App")
+
+
+def read_both(model, answer, output_format="text"):
+    files = write("model", model), write("answer", answer)
+    return [read_answer(file, output_format, Rules()) for file in files]
+
+
+@pytest.mark.parametrize(("key", "output_format"), [("a\t", "text"), ("", "values")])
+@pytest.mark.parametrize(
+    ("model", "answer", "same"),
+    [
+        ("{'n': 2, 'mean': 1.5}", "{'mean': 1.5, 'n': 2}", True),
+        (
+            "[Counter({'a,': 1, 'b': {1: 2, 3: 4}})]",
+            "[Counter({'b': {3: 4, 1: 2}, 'a,': 1.0})]",
+            True,
+        ),
+        ("{1: 5, 10: 6}", "{1.0: 5, 10.0: 6}", True),
+        ("{'n': 2, 'mean': 1.5}", "{'mean': 2, 'n': 1.5}", False),
+        ("{'n': [1, 2]}", "{'n': [2, 1]}", False),
+        ("{a, b}", "{b, a}", False),
+        ("x ({a: 1}", "y ({a: 1}", False),
+    ],
+)
+def test_a_written_dict_may_be_in_any_order(model, answer, same, key, output_format):
+    difference = first_difference(*read_both(key + model, key + answer, output_format))
+    assert (difference is None) == same
+
+
+def test_a_dicts_keys_count():
+    for other in {"y": 1}, {"x": 1, "y": 1}, {}:
+        assert first_difference([("a", {"x": 1})], [("a", other)])
+
+
+def test_short_floats_may_be_rounded_more():
+    numpy = pytest.importorskip("numpy")
+    values = [numpy.float32(0.1)] * 3000
+    whole, combined = sum(values), sum(values[:1000]) + sum(values[1000:])
+    assert whole != combined
+    assert not first_difference([("a", whole)], [("a", combined)])
+    assert not first_difference([("a", numpy.array([whole]))], [("a", numpy.array([combined]))])
+    assert first_difference([("a", whole)], [("a", whole + 1)])
+    assert first_difference([("a", float(whole))], [("a", float(combined))])
+
+
+def test_a_line_with_no_key_is_shown_as_it_was_written():
+    model = "".join(f"order {number} total 5\n" for number in range(9))
+    answers = read_both(model, model.replace("7 total 5", "7 total 6"), "bytes")
+    own = "'order 7 total 6'"
+    assert first_difference(*answers) == (own, "'order 7 total 5'", own)
+    answers = read_both("order 1\norder 2", "order 2\norder 1", "bytes")
+    assert first_difference(*answers, Rules(ordered=True)).key == "'order 2'"
+
+
+def test_missing_and_extra_lines_are_found_in_any_order():
+    answers = read_both("a\t1\nb\t2\nb\t2\nc\t3\n", "d\t04\nc\t3.0\nb\t2\na\t9\n")
+    matched, missing, extra = match(*answers, Rules())
+    assert matched == 2
+    assert [line.text for line in missing] == ["a\t1", "b\t2"]
+    assert [line.text for line in extra] == ["a\t9", "d\t04"]
+
+
+def test_lines_that_sorting_keeps_apart_still_match():
+    answers = read_both("a\t1.001 5\na\t1.002 3", "a\t1.002 5\na\t1.001 3")
+    assert match(*answers, Rules(tolerance=0.01)) == (2, [], [])

@@ -1,28 +1,120 @@
-"""Comparing two answers, by default in any order and with a tolerance for floats."""
+"""Comparing two answers, by default in any order and with a tolerance for floats.
+
+An answer is a list of *lines*.  They are read from a part, or made from a job's typed pairs.
+match() finds a partner in one answer for as many lines of the other as it can.  Lines that are
+only alike (likeness.py) cannot be looked up in a dict.  So it sorts both answers, which brings
+partners to the same place, and walks along the two as a merge does.
+
+The lines that are left over are *missing* from the answer, or *extra* in it.
+first_difference() puts the first of them into words.
+"""
 
 import json
 import math
 import os
-import re
-from collections.abc import Iterable, Mapping
-from functools import partial
-from itertools import zip_longest
+from collections.abc import Iterable
+from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from mrlib.base.errors import ConfigError, ContractError, brief
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.records import Pair
 from mrlib.data.documents import find_documents
 from mrlib.data.keys import sort_key
+from mrlib.teaching.likeness import DEFAULT_TOLERANCE, Written, alike, with_dicts_sorted
 
-_NUMBER = re.compile(r"(?<![\w.])(-?\d{1,300}(?:\.\d+)?(?:[eE][-+]?\d+)?)(?![\w.])", re.ASCII)
+VALUES_SHOWN = 5
+MOST_TO_SEARCH = 100  # of one key's leftover lines.  Trying every pair of them is quadratic.
 
 
 class Rules(NamedTuple):
     """How strictly an answer is held to the model."""
 
     ordered: bool = False
-    tolerance: float = 1e-9  # both relative and absolute
+    tolerance: float = DEFAULT_TOLERANCE  # both relative and absolute
     exact: bool = False  # lines are compared as text
+
+
+class Line:
+    """One line of an answer."""
+
+    def __init__(self, key: Any, value: Any, text: str = "", has_key: bool = True) -> None:
+        self.key = key
+        self.value = value
+        self.text = text  # as it was written, if it was read from a file
+        self.has_key = has_key  # if not, `key` is made up for sorting, and must not be shown
+
+    @cached_property
+    def rank(self) -> tuple[Any, ...]:
+        """Its key's place among all keys."""
+        try:
+            return sort_key(self.key)
+        except ContractError:  # reduce may yield any key
+            return math.inf, with_dicts_sorted(repr(self.key))
+
+    @cached_property
+    def place(self) -> tuple[Any, ...]:
+        """Its place among all lines."""
+        written = self.value if isinstance(self.value, Written) else Written(repr(self.value))
+        words, numbers = written.reading
+        # Rounded first, so that a difference in the last digits does not decide the order.
+        rounded = [float(f"{number:.6g}") for number in numbers]
+        return self.rank, words, rounded, numbers
+
+    def is_like(self, other: "Line", rules: Rules) -> bool:
+        return alike((self.key, self.value), (other.key, other.value), rules.tolerance)
+
+
+class Matching(NamedTuple):
+    """How the lines of two answers pair up, in any order.  The lists are in key order."""
+
+    matched: int
+    missing: list[Line]  # the model's lines that the answer lacks
+    extra: list[Line]  # the answer's lines that the model lacks
+
+
+def match(expected: Iterable[Line], got: Iterable[Line], rules: Rules) -> Matching:
+    """Pair each line with at most one that is like it.  `rules.ordered` plays no part."""
+    model = sorted(expected, key=attrgetter("place"))
+    answer = sorted(got, key=attrgetter("place"))
+    missing: list[Line] = []
+    extra: list[Line] = []
+    m = a = 0
+    while m < len(model) and a < len(answer):
+        if model[m].is_like(answer[a], rules):
+            m += 1
+            a += 1
+        elif model[m].place < answer[a].place:
+            missing.append(model[m])
+            m += 1
+        else:
+            extra.append(answer[a])
+            a += 1
+    missing, extra = _without_partners(missing + model[m:], extra + answer[a:], rules)
+    return Matching(len(model) - len(missing), missing, extra)
+
+
+def _without_partners(
+    missing: list[Line], extra: list[Line], rules: Rules
+) -> tuple[list[Line], list[Line]]:
+    """Drop the partners that sorting kept apart, as it may with a wide tolerance."""
+    candidates: dict[tuple[Any, ...], list[Line]] = {}
+    for line in extra:
+        candidates.setdefault(line.rank, []).append(line)
+
+    paired: set[Line] = set()
+    for line in missing:
+        others = candidates.get(line.rank, [])
+        if len(others) > MOST_TO_SEARCH:
+            continue
+        for other in others:
+            if other not in paired and line.is_like(other, rules):
+                paired |= {line, other}
+                break
+    still_missing = [line for line in missing if line not in paired]
+    still_extra = [line for line in extra if line not in paired]
+    return still_missing, still_extra
 
 
 class Difference(NamedTuple):
@@ -34,94 +126,98 @@ class Difference(NamedTuple):
 
 
 def first_difference(
-    expected: Iterable[Pair],
-    got: Iterable[Pair],
+    expected: Iterable[Line | Pair],
+    got: Iterable[Line | Pair],
     rules: Rules = Rules(),  # noqa: B008 (it cannot change)
 ) -> Difference | None:
-    answers = list(expected), list(got)
-    same = partial(close, tolerance=rules.tolerance)
-    for pairs in zip_longest(*(sorted(answer, key=_order) for answer in answers)):
-        if None in pairs or not same(*pairs):
-            key, _ = min(filter(None, pairs), key=_order)
-            before, after = ([v for k, v in answer if same(k, key)] for answer in answers)
-            return Difference(brief(key), _values(before), _values(after))
-    for line, (wanted, found) in enumerate(zip(*answers, strict=True) if rules.ordered else (), 1):
-        if not same(wanted, found):
-            places = (f"{brief(pair)} on line {line}" for pair in (wanted, found))
-            return Difference(brief(wanted[0]), *places)
+    model, answer = _as_lines(expected), _as_lines(got)
+    _, missing, extra = match(model, answer, rules)
+    if not missing and not extra:
+        return _first_out_of_order(model, answer, rules) if rules.ordered else None
+    first = min(missing + extra, key=attrgetter("place"))
+    if not first.has_key:
+        return _difference_in_whole_lines(missing, extra)
+    return Difference(
+        brief(first.key),
+        _values_of(first.key, model, missing, rules),
+        _values_of(first.key, answer, extra, rules),
+    )
+
+
+def _as_lines(answer: Iterable[Line | Pair]) -> list[Line]:
+    return [item if isinstance(item, Line) else Line(*item) for item in answer]
+
+
+def _values_of(key: Any, lines: list[Line], unmatched: list[Line], rules: Rules) -> str:
+    of_key = [line for line in lines if alike(line.key, key, rules.tolerance)]
+    if not of_key:
+        return "nothing"
+    more = ""
+    if len(of_key) > VALUES_SHOWN:  # so show those that differ
+        wrong = set(unmatched)
+        of_key.sort(key=lambda line: line not in wrong)
+        more = " ..."
+    return " and ".join(brief(line.value) for line in of_key[:VALUES_SHOWN]) + more
+
+
+def _difference_in_whole_lines(missing: list[Line], extra: list[Line]) -> Difference:
+    """With no key to name, show the student's own line, beside the likeliest of the model's."""
+    if not extra:
+        lacking = brief(missing[0].text)
+        return Difference(lacking, lacking, "nothing")
+    own = brief(extra[0].text)
+    if not missing:
+        return Difference(own, "nothing", own)
+    with_the_same_words = [line for line in missing if line.key == extra[0].key]
+    likeliest = (with_the_same_words or missing)[0]
+    return Difference(own, brief(likeliest.text), own)
+
+
+def _first_out_of_order(model: list[Line], answer: list[Line], rules: Rules) -> Difference | None:
+    for number, (wanted, found) in enumerate(zip(model, answer, strict=True), 1):
+        if not wanted.is_like(found, rules):
+            return Difference(
+                brief(wanted.key if wanted.has_key else found.text),
+                f"{_shown(wanted)} on line {number}",
+                f"{_shown(found)} on line {number}",
+            )
     return None
 
 
-def _values(values: list[Any]) -> str:
-    return " and ".join(map(brief, values[:5])) + " ..." * (len(values) > 5) or "nothing"
+def _shown(line: Line) -> str:
+    return brief((line.key, line.value) if line.has_key else line.text)
 
 
-def _order(pair: Pair) -> tuple[Any, ...]:
-    try:
-        rank = sort_key(pair[0])
-    except ContractError:  # reduce may yield any key
-        rank = (math.inf, repr(pair[0]))
-    # Rounded, so that values which are close take the same place among their key's.
-    return rank, _NUMBER.sub(lambda number: f"{float(number[0]):.6g}", repr(pair[1]))
-
-
-def close(a: Any, b: Any, tolerance: float) -> bool:
-    """Tell whether two values are equal, but for rounding in their floats."""
-    same = partial(close, tolerance=tolerance)
-    if hasattr(a, "to_dict") and hasattr(b, "to_dict"):  # pandas' tables
-        a, b = a.to_dict(), b.to_dict()
-    elif hasattr(a, "tolist") and hasattr(b, "tolist"):  # arrays
-        a, b = a.tolist(), b.tolist()
-    if isinstance(a, Cell) and isinstance(b, Cell):
-        return a == b or same(a.parsed(), b.parsed())
-    if isinstance(a, float | int) and isinstance(b, float | int):
-        if a == b or isinstance(a, int) and isinstance(b, int) and tolerance == Rules().tolerance:
-            return a == b
-        return a != a and b != b or math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance)
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(same, a, b))
-    if isinstance(a, Mapping) and isinstance(b, Mapping):
-        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
-    if type(a) is type(b) and type(a).__module__ != "builtins" and getattr(a, "__dict__", None):
-        return a is b or same(vars(a), vars(b))  # the user's class may have no __eq__
-    return bool(a == b)
-
-
-class Cell(str):
-    """A value as it is written in a part file."""
-
-    def parsed(self) -> list[Any]:
-        parts: list[Any] = _NUMBER.split(self)
-        parts[1::2] = [int(n) if n.lstrip("-").isdigit() else float(n) for n in parts[1::2]]
-        return parts
-
-
-def read_answer(path: str | os.PathLike[str], output_format: str, rules: Rules) -> list[Pair]:
-    """Return the pairs of one file of output lines, or of a folder of them."""
+def read_answer(path: str | os.PathLike[str], output_format: str, rules: Rules) -> list[Line]:
+    """Return the lines of one file of output, or of a folder of them."""
     if not os.path.exists(path):
         raise ConfigError(f"The model answer {path} does not exist.")
-    pairs: list[Pair] = []
+    kind = OutputFormat(output_format)
+    errors = "surrogateescape" if kind is OutputFormat.BYTES else "strict"
+    lines = []
     for document in find_documents([os.path.abspath(path)], output=""):
         try:
-            errors = "surrogateescape" if output_format == "bytes" else "strict"
             with open(document.path, encoding="utf-8-sig", errors=errors) as file:
-                lines = [line.removesuffix("\n") for line in file]
-            if rules.exact:
-                pairs += [(line.partition("\t")[0], line) for line in lines]
-                continue
-            lines = [line.rstrip() for line in lines if line.strip()]
-            if output_format == "jsonl":
-                pairs += [(record["key"], record["value"]) for record in map(json.loads, lines)]
-            else:
-                for line in lines:
-                    # A value alone has no key, and a command may put a space after its key.
-                    has_no_key = output_format in ("values", "bytes") and "\t" not in line
-                    key, _, value = line.partition("\t")
-                    pairs.append(
-                        (_NUMBER.sub("#", line), Cell(line)) if has_no_key else (key, Cell(value))
-                    )
+                for text in file:
+                    if rules.exact or text.strip():
+                        lines.append(_parse(text.removesuffix("\n"), kind, rules))
         except (ValueError, KeyError, TypeError) as error:
             raise ConfigError(
-                f"{document.path} is not UTF-8 output with output_format={output_format}: {error}"
+                f"{document.path} is not UTF-8 output with output_format={kind}: {error}"
             ) from None
-    return pairs
+    return lines
+
+
+def _parse(text: str, kind: OutputFormat, rules: Rules) -> Line:
+    if rules.exact:
+        key, _, _ = text.partition("\t")
+        return Line(key, text, text)
+    if kind is OutputFormat.JSONL:
+        record = json.loads(text)
+        return Line(record["key"], record["value"], text)
+    key, tab, value = text.rstrip().partition("\t")
+    # A value alone has no key, and a command may put a space after its key.
+    if not tab and kind in (OutputFormat.VALUES, OutputFormat.BYTES):
+        whole = Written(text.rstrip())
+        return Line("#".join(whole.reading.words), whole, text, has_key=False)
+    return Line(key, Written(value), text)

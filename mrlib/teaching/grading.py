@@ -1,12 +1,12 @@
 """--grade: a gradebook for a folder of submissions.
 
-Each is checked by a process of its own, with a time limit.  So none can stall
-the others or end the run, and one that exits leaves no verdict, which is a failure.
+Each is checked by a process of its own, with a time limit.  So none can stall the others or
+end the run.  That process is this same command with `--submission PATH FILE` added, which
+leads to submissions.py.  It writes its verdict in FILE.  One that exits early leaves no
+verdict, which is a failure.
 """
 
 import argparse
-import csv
-import json
 import os
 import subprocess
 import sys
@@ -15,57 +15,73 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from mrlib import ROOT
-from mrlib.base.errors import ConfigError, printable, say, shorten, warn
+from mrlib.base.errors import ConfigError, say, shorten
+from mrlib.base.kinds import OutputFormat, Trouble
 from mrlib.base.options import make_options
 from mrlib.cluster.processes import start_group
 from mrlib.data.documents import find_documents
 from mrlib.job.config import Settings
 from mrlib.teaching.answers import read_answer
+from mrlib.teaching.gradebook import write_gradebook
+from mrlib.teaching.handins import find_submissions
 from mrlib.teaching.submissions import out_of_time, rules_in
-from mrlib.teaching.verdicts import Verdict
+from mrlib.teaching.verdicts import Finding, Verdict, read_verdict
 
 TIME_LIMIT = 120
+LONGEST_MESSAGE = 1000
 
-FIGURES = ("map_output_records", "shuffled_values", "largest_key_share")
-COLUMNS = ("submission", "passed", "cause", "message", "detail", "warnings", *FIGURES, "seconds")
+
+class Row(NamedTuple):
+    """One submission in the gradebook.  The fields are the columns of docs/grading.md."""
+
+    submission: str
+    passed: bool
+    cause: str | None
+    message: str
+    detail: str | None
+    warnings: str
+    map_output_records: int | None
+    shuffled_values: int | None
+    largest_key_share: float | None
+    seconds: float
+
+    @classmethod
+    def of(cls, submission: Path, verdict: Verdict, seconds: float) -> "Row":
+        failure = verdict.failures[0] if verdict.failures else Finding(cause="", message="")
+        return cls(
+            submission=submission.name,
+            passed=verdict.passed,
+            cause=failure.cause,
+            message=_on_one_line(failure),
+            detail=failure.detail,
+            warnings=" ".join(warning.cause for warning in verdict.warnings),
+            map_output_records=verdict.counters.get("map_output_records"),
+            shuffled_values=verdict.shuffled_values,
+            largest_key_share=verdict.largest_key_share,
+            seconds=round(seconds, 1),
+        )
+
+
+def _on_one_line(failure: Finding) -> str:
+    text = failure.message
+    for name, fact in ("key", failure.key), ("expected", failure.expected), ("got", failure.got):
+        if fact:
+            text += f" {name}: {fact}"
+    return shorten(" ".join(text.split()), LONGEST_MESSAGE)
 
 
 def grade(flags: argparse.Namespace, arguments: list[str], settings: Settings) -> None:
+    """Print the gradebook.  `arguments` is the command line, from which `flags` was parsed."""
     _check_the_assignment(flags, settings)
-    submissions = [
-        path
-        for path in sorted(Path(flags.grade).iterdir(), key=lambda path: path.name)
-        if not path.name.startswith((".", "__"))
-    ]
-    for path in [path for path in submissions if not path.is_dir() and path.suffix != ".py"]:
-        warn(f"{path} is not graded: it is neither a .py file nor a folder.")
-        submissions.remove(path)
-    if not submissions:
-        raise ConfigError(f"{flags.grade} holds no submission: no .py file, and no subfolder.")
+    submissions = find_submissions(flags.grade)
     if flags.config:  # which a script may have found beside itself
         arguments = [settings.config if word == flags.config else word for word in arguments]
-    grader = _Grader(arguments, TIME_LIMIT if flags.time_limit is None else flags.time_limit)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
-        try:
-            rows = [pool.submit(grader.row, path) for path in submissions]
-            passed = 0
-            for done, row in enumerate(as_completed(rows), 1):
-                passed += row.result()["passed"] == "true"
-                _show_progress(f"Graded {done} of {len(rows)}: {passed} passed", done == len(rows))
-        finally:
-            grader.stop()
-            pool.shutdown(cancel_futures=True)
-    gradebook = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
-    gradebook.writeheader()
-    gradebook.writerows(
-        {name: _cell(value) for name, value in row.result().items()} for row in rows
-    )
+    time_limit = TIME_LIMIT if flags.time_limit is None else flags.time_limit
+    write_gradebook(Row._fields, _Grader(arguments, time_limit).rows(submissions))
 
 
 def _check_the_assignment(flags: argparse.Namespace, settings: Settings) -> None:
@@ -75,84 +91,95 @@ def _check_the_assignment(flags: argparse.Namespace, settings: Settings) -> None
     settings.require("input", "N")
     options = make_options(settings.values)
     find_documents(options.input, options.output)
-    output_format = "bytes" if options.mapper else options.output_format
+    output_format = OutputFormat.BYTES if options.mapper else options.output_format
     read_answer(flags.expect, output_format, rules_in(flags))
     for path in settings.files.values():
         if not os.path.isfile(path):
             raise ConfigError(f"The side file {path} does not exist.")
 
 
+def _cores() -> int | None:
+    if hasattr(os, "sched_getaffinity"):  # a container may be allowed only some
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count()
+
+
 def _show_progress(line: str, is_last: bool) -> None:
     if sys.stderr and sys.stderr.isatty():
-        print(f"\r{line}", end="\n" * is_last, file=sys.stderr, flush=True)
+        print(f"\r{line}", end="\n" if is_last else "", file=sys.stderr, flush=True)
     else:
         say(line)
 
 
-def _cell(value: Any) -> str:
-    """A spreadsheet would take a cell that starts with one of these for a formula."""
-    text = printable("" if value is None else str(value)).replace("\n", " ")
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
 class _Grader:
+    """Checks submissions side by side.  Each has a thread, which waits for its process."""
+
     def __init__(self, arguments: list[str], time_limit: float) -> None:
         self._arguments = arguments
-        self._time_limit = time_limit
-        self._lock = threading.Lock()
-        self._running: set[Callable[[], None]] | None = set()  # how to kill each; None if stopped
+        self._time_limit = time_limit  # 0 for none
+        self._lock = threading.Lock()  # so that no process starts once we have stopped
+        self._is_stopped = False
+        self._kills: set[Callable[[], None]] = set()  # for the processes that are running
 
-    def row(self, submission: Path) -> dict[str, Any]:
+    def rows(self, submissions: list[Path]) -> list[Row]:
+        with ThreadPoolExecutor(_cores()) as pool:
+            try:
+                futures = [pool.submit(self._row, path) for path in submissions]
+                passed = 0
+                for done, future in enumerate(as_completed(futures), 1):
+                    if future.result().passed:
+                        passed += 1
+                    line = f"Graded {done} of {len(futures)}: {passed} passed"
+                    _show_progress(line, is_last=done == len(futures))
+            finally:  # after Ctrl-C, the pool would wait for the whole class
+                self._stop()
+                pool.shutdown(cancel_futures=True)
+        return [future.result() for future in futures]
+
+    def _row(self, submission: Path) -> Row:
         began = time.monotonic()
-        verdict = self._verdict(submission)
-        failure: dict[str, Any] = next(iter(verdict["failures"]), {})
-        facts = (
-            f"{name}: {failure[name]}" for name in ("key", "expected", "got") if failure.get(name)
-        )
-        figures = {**verdict, **verdict["counters"]}
-        return {
-            "submission": submission.name,
-            "passed": str(verdict["passed"]).lower(),
-            "cause": failure.get("cause"),
-            "message": shorten(
-                " ".join(" ".join([failure.get("message", ""), *facts]).split()), 1000
-            ),
-            "detail": failure.get("detail"),
-            "warnings": " ".join(warning["cause"] for warning in verdict["warnings"]),
-            **{name: figures.get(name) for name in FIGURES},
-            "seconds": f"{time.monotonic() - began:.1f}",
-        }
-
-    def _verdict(self, submission: Path) -> Any:
         with tempfile.TemporaryDirectory(prefix="grading-", ignore_cleanup_errors=True) as folder:
             file = Path(folder, "verdict.json")
-            command = [os.path.join(ROOT, "mapreduce.py"), *self._arguments]
-            command += ["--submission", str(submission.absolute()), str(file)]
-            streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            with self._lock:
-                if self._running is None:
-                    raise InterruptedError
-                process, kill = start_group(command, {**os.environ, "TMPDIR": folder}, **streams)
-                self._running.add(kill)
+            status = self._run_check(submission, file)
             try:
-                status = process.wait(self._time_limit or None)
-                verdict = Verdict.of_error(
-                    f"It ended the check's own process, with status {status}, before any verdict.",
-                    "crash",
-                )
-            except subprocess.TimeoutExpired:
-                verdict = out_of_time(self._time_limit)
+                verdict = read_verdict(file.read_bytes())
+            except (OSError, ValueError):
+                verdict = self._without_a_verdict(status)
+        return Row.of(submission, verdict, time.monotonic() - began)
+
+    def _run_check(self, submission: Path, file: Path) -> int | None:
+        """Return the check's exit status, or None if it ran out of time."""
+        command = [os.path.join(ROOT, "mapreduce.py"), *self._arguments]
+        command += ["--submission", str(submission.absolute()), str(file)]
+        # With TMPDIR, the temporary files of a check that is killed go with our folder.
+        environment = {**os.environ, "TMPDIR": str(file.parent)}
+        nothing = subprocess.DEVNULL
+        with self._lock:
+            if self._is_stopped:
+                raise InterruptedError
+            process, kill = start_group(
+                command, environment, stdin=nothing, stdout=nothing, stderr=nothing
+            )
+            self._kills.add(kill)
+        try:
+            return process.wait(self._time_limit or None)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
             with self._lock:
-                if self._running is not None:
-                    self._running.remove(kill)
+                if not self._is_stopped:
+                    self._kills.remove(kill)
                     kill()  # its workers end with it
             process.wait()
-            with suppress(OSError, ValueError):
-                return json.loads(file.read_bytes())
-            return json.loads(verdict.json())
 
-    def stop(self) -> None:
+    def _without_a_verdict(self, status: int | None) -> Verdict:
+        if status is None:
+            return out_of_time(self._time_limit)
+        problem = f"It ended the check's own process, with status {status}, before any verdict."
+        return Verdict.of_error(problem, Trouble.CRASH)
+
+    def _stop(self) -> None:
         with self._lock:
-            for kill in self._running or ():
+            self._is_stopped = True
+            for kill in self._kills:
                 kill()
-            self._running = None

@@ -1,4 +1,12 @@
-"""--show FILE: a reader of the intermediate data that keep_intermediate keeps."""
+"""--show FILE: a reader of the intermediate data that keep_intermediate keeps.
+
+That data is batches of pickled keys and values, in a file or in the store's database.
+A pickle names the classes of its objects, and the application that defined them may not be
+at hand.  So we import none of them, and print what each object was made from.
+
+That is a convenience, and no defence.  A file that was made to do harm can still use up this
+machine's memory or time, so show only files that you trust.
+"""
 
 import io
 import os
@@ -20,15 +28,17 @@ def show(path: str | os.PathLike[str]) -> None:
     if path.is_dir():
         names = ", ".join(sorted(os.listdir(path))[:3])
         raise ConfigError(f"Only one file can be shown, and {path} is a folder. It holds: {names}")
+    read = _from_store if path.suffix == ".sqlite3" else _from_file
     empty = True
     try:
-        for batch in _from_store(path) if path.suffix == ".sqlite3" else _from_file(path):
-            for key, values in _Unpickler(io.BytesIO(batches.verify(batch))).load():
+        for batch in read(path):
+            pickled = io.BytesIO(batches.verify(batch))
+            for key, values in _Unpickler(pickled).load():
                 print(printable(f"{brief(key)}\t{_format(values)}"))
                 empty = False
     except batches.Damaged as error:
         raise ConfigError(f"{path} is not a whole intermediate file: {error}.") from None
-    except BrokenPipeError:
+    except BrokenPipeError:  # it is about our output, and not about the file
         raise
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
@@ -40,9 +50,9 @@ def _format(values: Any) -> str:
     if not isinstance(values, list):  # a file of typed output pairs
         return brief(values)
     shown = ", ".join(map(brief, values[:VALUES_SHOWN]))
-    return (
-        f"[{shown}]" if len(values) <= VALUES_SHOWN else f"[{shown}, ...] ({len(values):,} values)"
-    )
+    if len(values) <= VALUES_SHOWN:
+        return f"[{shown}]"
+    return f"[{shown}, ...] ({len(values):,} values)"
 
 
 def _from_file(path: Path) -> Iterator[bytes]:
@@ -53,15 +63,17 @@ def _from_file(path: Path) -> Iterator[bytes]:
 
 
 def _from_store(path: Path) -> Iterator[bytes]:
-    import sqlite3
+    """Yield each mapper's batches, after printing a heading for that mapper."""
+    import sqlite3  # which some builds of Python lack
 
     query = """
         SELECT mapper, groups FROM (SELECT DISTINCT mapper, number, writer FROM sealed)
         JOIN batches USING (writer, number) ORDER BY mapper, number
     """
+    read_only = f"{path.resolve().as_uri()}?mode=ro"
     last = None
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(read_only, uri=True)) as database:
             for mapper, batch in database.execute(query):
                 if mapper != last:
                     print(f"# from mapper {mapper}")
@@ -72,7 +84,7 @@ def _from_store(path: Path) -> Iterator[bytes]:
 
 
 class _Unpickler(pickle.Unpickler):
-    """Runs no code from the file, so it needs no application and may be shown anyone's data."""
+    """Makes a few of Python's own types, and a stand-in for every other class or function."""
 
     _PLAIN = {
         "builtins": {"complex", "range", "set", "frozenset", "bytearray"},
@@ -89,7 +101,10 @@ class _Unpickler(pickle.Unpickler):
 
 
 class _StandIn:
-    """An instance of any other class, which prints what it was made from."""
+    """An instance of any other class, which prints what it was made from.
+
+    Its methods are the ways in which pickle fills an object.  Each only notes what it is given.
+    """
 
     _parts: list[Any]
 
@@ -108,7 +123,8 @@ class _StandIn:
         self._parts += arguments
         return self
 
-    append = __setstate__
+    def append(self, item: Any) -> None:
+        self._parts.append(item)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self._parts))})"

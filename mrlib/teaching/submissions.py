@@ -1,23 +1,28 @@
-"""--check and --expect from the command line: a verdict for one submission, whatever it does."""
+"""--check and --expect from the command line: a verdict for one submission, whatever it does.
+
+The submission is imported by this very process, so it may raise there, or never return.
+Both become verdicts.  A time limit is a timer that interrupts the main thread as Ctrl-C
+would, so the job's usual cleaning up ends its workers.
+"""
 
 import _thread
 import argparse
 import os
-import re
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from mrlib.base.errors import ApplicationError, Terminated
+from mrlib.base.kinds import Trouble
 from mrlib.base.options import COMMANDS, TABLE
 from mrlib.job.config import Settings
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.teaching.answers import Rules
 from mrlib.teaching.check import check
+from mrlib.teaching.handins import application_in
 from mrlib.teaching.verdicts import Verdict
 
 
@@ -27,7 +32,8 @@ def rules_in(flags: argparse.Namespace) -> Rules:
 
 
 def out_of_time(seconds: float) -> Verdict:
-    return Verdict.of_error(f"The check took more than {seconds:g} s (--time-limit).", "timeout")
+    problem = f"The check took more than {seconds:g} s (--time-limit)."
+    return Verdict.of_error(problem, Trouble.TIMEOUT)
 
 
 def check_submission(
@@ -36,51 +42,59 @@ def check_submission(
     make_job: Callable[[Settings], Job],
     run_job: RunJob,
 ) -> bool:
-    timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
-    limit = 0 if flags.submission else flags.time_limit or 0  # --grade keeps the time itself
-    whole, loading = _Deadline(limit), _Deadline(timeout if not limit or timeout < limit else 0)
-    try:
-        with whole.running():
-            if flags.submission:
-                _choose(Path(flags.submission[0]).absolute(), settings)
-            with loading.running():
-                job = make_job(settings)
-            verdict = check(job, run_job, flags.expect, rules_in(flags))
-    except (ApplicationError, Terminated, KeyboardInterrupt) as error:
-        if whole.has_passed:
-            verdict = out_of_time(limit)
-        elif loading.has_passed:
-            problem = f"It was still being imported after {timeout:g} s (task_timeout)."
-            verdict = Verdict.of_error(problem, "timeout")
-        elif isinstance(error, ApplicationError):
-            verdict = Verdict.of_error(str(error), "import")
+    """Check a job, hand over the verdict, and return whether it passed."""
+    if flags.submission:  # from --grade, which keeps the time itself
+        submission, verdict_file = map(Path, flags.submission)
+        try:
+            _choose(submission.absolute(), settings)
+        except ApplicationError as error:
+            verdict = Verdict.of_error(str(error), Trouble.IMPORT)
         else:
-            raise
-    if flags.submission:  # not on standard output, where the submission could write one too
-        Path(flags.submission[1]).write_text(verdict.json(), encoding="utf-8")
+            verdict = _verdict(flags, settings, make_job, run_job, time_limit=0)
+        # Not on standard output, where the submission could print a verdict of its own.
+        verdict_file.write_text(verdict.json(), encoding="utf-8")
     else:
+        verdict = _verdict(flags, settings, make_job, run_job, flags.time_limit or 0)
         print(verdict.json() if flags.json else verdict)
     return verdict.passed
 
 
-def _choose(path: Path, settings: Settings) -> None:
+def _verdict(
+    flags: argparse.Namespace,
+    settings: Settings,
+    make_job: Callable[[Settings], Job],
+    run_job: RunJob,
+    time_limit: float,
+) -> Verdict:
+    task_timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
+    whole = _Deadline(time_limit)
+    whole_ends_first = 0 < time_limit <= task_timeout
+    loading = _Deadline(0 if whole_ends_first else task_timeout)
+    try:
+        with whole.running():
+            with loading.running():
+                job = make_job(settings)
+            return check(job, run_job, flags.expect, rules_in(flags))
+    except (ApplicationError, Terminated, KeyboardInterrupt) as error:
+        if whole.has_passed:
+            return out_of_time(time_limit)
+        if loading.has_passed:
+            problem = f"It was still being imported after {task_timeout:g} s (task_timeout)."
+            return Verdict.of_error(problem, Trouble.TIMEOUT)
+        if isinstance(error, ApplicationError):
+            return Verdict.of_error(str(error), Trouble.IMPORT)
+        raise  # it was the user who stopped us
+
+
+def _choose(submission: Path, settings: Settings) -> None:
     """Make a submission, which is a file or a folder, the job's application."""
     if "mapper" in settings.values:
-        if not path.is_dir():
+        if not submission.is_dir():
             raise ApplicationError("A streaming submission is a folder that holds its scripts.")
-        settings.command_folders = dict.fromkeys(COMMANDS, str(path))
-        return
-    files = [path] if path.is_file() else sorted(path.glob("[!._]*.py"))
-    name = os.path.basename(settings.values.get("application", "")).removesuffix(".py")
-    # Beside its helpers, the file is the one with the expected name, or else with the classes.
-    named = [file for file in files if file.stem == name]
-    with_classes = [file for file in files if re.search(rb"\bMapper\b|steps\(", file.read_bytes())]
-    chosen = named or with_classes or files
-    if len(chosen) != 1:
-        names = " and ".join(file.name for file in chosen)
-        problem = f"{names} could each be the application" if chosen else "it holds no .py file"
-        raise ApplicationError(f"In {path.name}, {problem}.")
-    settings.values["application"] = str(chosen[0])
+        settings.command_folders = dict.fromkeys(COMMANDS, str(submission))
+    else:
+        name = os.path.basename(settings.values.get("application", "")).removesuffix(".py")
+        settings.values["application"] = str(application_in(submission, name))
 
 
 class _Deadline:
@@ -88,7 +102,7 @@ class _Deadline:
 
     def __init__(self, seconds: float) -> None:
         self.has_passed = False
-        self._seconds = min(seconds, 1e6)
+        self._seconds = min(seconds, 1e6)  # a timer refuses far longer ones
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -97,7 +111,8 @@ class _Deadline:
             return
         timer = threading.Timer(self._seconds, self._expire)
         timer.daemon = True
-        previous = signal.signal(signal.SIGINT, self._interrupt)
+        # A program that a shell started in the background ignores SIGINT.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         timer.start()
         try:
             yield
@@ -111,6 +126,3 @@ class _Deadline:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
         else:
             _thread.interrupt_main()
-
-    def _interrupt(self, *arguments: Any) -> None:
-        raise KeyboardInterrupt

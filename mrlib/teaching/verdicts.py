@@ -1,26 +1,37 @@
-"""What a check found."""
+"""What a check found: a Verdict, which holds a Finding for each failure and each warning.
+
+Both are public.  Their fields are also the keys of the JSON that --json prints, and that
+--grade reads back from each submission's process.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mrlib.base.errors import printable
+from mrlib.base.kinds import Trouble
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that is wrong with a job, or that deserves a remark."""
+
     cause: str  # one of docs/checking.md's
     message: str
     trial: str | None = None
     key: str | None = None  # the smallest that differs
     expected: str | None = None
     got: str | None = None
-    detail: str | None = None  # if the job did not run to its end: import, timeout or crash
+    detail: str | None = None  # a Trouble, if the job did not run to its end
 
     def __str__(self) -> str:
         details = {"trial": self.trial, "key": self.key, "expected": self.expected, "got": self.got}
-        shown = (f"  {name + ':':<10}{text}" for name, text in details.items() if text is not None)
-        return "\n".join([self.message, *shown])
+        lines = [self.message]
+        for name, text in details.items():
+            if text is not None:
+                label = f"{name}:"
+                lines.append(f"  {label:<10}{text}")
+        return "\n".join(lines)
 
 
 @dataclass
@@ -36,7 +47,7 @@ class Verdict:
     largest_key_share: float | None = None  # of the map's pairs, before any combiner
 
     @classmethod
-    def of_error(cls, message: str, detail: str) -> "Verdict":
+    def of_error(cls, message: str, detail: Trouble) -> "Verdict":
         return cls([Finding("error", message, detail=detail)])
 
     @property
@@ -50,9 +61,22 @@ class Verdict:
         lines = [f"ok    {trial}" for trial in self.trials]
         lines += [f"WARN  {finding}" for finding in self.warnings]
         lines += [f"FAIL  {finding}" for finding in self.failures]
-        return printable("\n".join([*lines, f"The check {'passed' if self else 'failed'}."]))
+        lines.append("The check passed." if self.passed else "The check failed.")
+        return printable("\n".join(lines))
 
-    __repr__ = __str__
+    __repr__ = __str__  # which is what a notebook shows
 
     def json(self) -> str:
         return json.dumps({"format": 1, "passed": self.passed, **asdict(self)}, indent=2)
+
+
+def read_verdict(text: bytes) -> Verdict:
+    """Undo Verdict.json().  Raise ValueError if that is not what wrote the text."""
+    try:
+        fields = json.loads(text)
+        del fields["format"], fields["passed"]
+        for name in "failures", "warnings":
+            fields[name] = [Finding(**finding) for finding in fields[name]]
+        return Verdict(**fields)
+    except (KeyError, TypeError) as error:
+        raise ValueError("It is not a verdict.") from error

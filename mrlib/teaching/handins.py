@@ -1,0 +1,96 @@
+"""Finding the submissions in a class's folder, and the application in a submission.
+
+Students hand in what they have: one file, or a whole project with helpers, tests and the
+litter of an unpacked archive.  Nothing here runs their code.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from mrlib.base.errors import ApplicationError, ConfigError, warn
+
+# These are surely a student's work, though we cannot run them.  So each gets a row that says why.
+_NOTEBOOK = ".ipynb"
+_EXPORT = "Export its code as a .py file, and hand that in."
+_UNPACK = "it is an archive. Unpack it into a folder."
+_CANNOT_RUN = {
+    _NOTEBOOK: f"it is a notebook. {_EXPORT}",
+    **dict.fromkeys([".zip", ".tar", ".tgz", ".gz", ".7z", ".rar"], _UNPACK),
+}
+
+_SCAFFOLDING = re.compile(r"setup|conftest|test_.*")  # the names of a project's other files
+_SIGN_OF_AN_APPLICATION = re.compile(rb"\bMapper\b|steps\(")
+
+
+def find_submissions(folder: str) -> list[Path]:
+    """Return the files and subfolders that get a row, by name.  Warn of each that is not run."""
+    submissions = []
+    for name in sorted(os.listdir(folder)):
+        if name.startswith((".", "__")):  # as in .DS_Store and __MACOSX
+            continue
+        path = Path(folder, name)
+        can_run = path.is_dir() or path.suffix == ".py"
+        if not can_run:
+            warn(f"{path} is not graded: it is neither a .py file nor a folder.")
+        if can_run or path.suffix in _CANNOT_RUN:
+            submissions.append(path)
+    if not submissions:
+        raise ConfigError(f"{folder} holds no submission: no .py file, and no subfolder.")
+    return submissions
+
+
+def application_in(submission: Path, expected_name: str) -> Path:
+    """Return the file to run.  `expected_name` is the config's name for it, without .py."""
+    if submission.is_file():
+        if submission.suffix in _CANNOT_RUN:
+            reason = _CANNOT_RUN[submission.suffix]
+            raise ApplicationError(f"{submission.name} cannot be graded: {reason}")
+        return submission
+
+    everything = _files_below(submission)
+    files = [file for file in everything if file.suffix == ".py"]
+    if not files:
+        problem = f"In {submission.name}, it holds no .py file."
+        if any(file.suffix == _NOTEBOOK for file in everything):
+            problem += f" A notebook cannot be graded. {_EXPORT}"
+        raise ApplicationError(problem)
+
+    candidates = _candidates(files, expected_name)
+    if len(candidates) > 1:
+        names = " and ".join(file.relative_to(submission).as_posix() for file in candidates)
+        raise ApplicationError(f"In {submission.name}, {names} could each be the application.")
+    return candidates[0]
+
+
+def _candidates(files: list[Path], expected_name: str) -> list[Path]:
+    """Narrow the files down to those that are likeliest to be the application."""
+    proper = [
+        file
+        for file in files
+        if file.stem == expected_name or not _SCAFFOLDING.fullmatch(file.stem)
+    ]
+    files = proper or files
+    # Deeper files are helpers, or old copies.
+    top = min(len(file.parts) for file in files)
+    files = [file for file in files if len(file.parts) == top]
+
+    named = [file for file in files if file.stem == expected_name]
+    with_classes = [file for file in files if _SIGN_OF_AN_APPLICATION.search(file.read_bytes())]
+    return named or with_classes or files
+
+
+def _files_below(folder: Path) -> list[Path]:
+    """Return the student's own files: not hidden ones, nor those of a virtual environment."""
+    found = []
+    for parent, subfolders, names in os.walk(folder):
+        if "pyvenv.cfg" in names and Path(parent) != folder:
+            subfolders.clear()
+            continue
+        subfolders[:] = filter(_is_visible, subfolders)  # os.walk then enters only these
+        found += [Path(parent, name) for name in filter(_is_visible, names)]
+    return sorted(found)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "_"))
