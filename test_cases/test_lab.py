@@ -104,6 +104,13 @@ def test_a_bad_design_fails_its_stage_and_is_told_why(design, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+def test_a_run_that_starts_late_gets_less_time_but_enough():
+    run = runs.Run(Path("run"), stages.WASTE_CASE.setup)
+    for seconds_left, allowed in (50, 40), (35, 35), (-5, 30):
+        run.hurry(seconds_left)
+        assert run.seconds_allowed == allowed
+
+
 def test_backups_are_not_taken_for_waste():
     assert stages.run_stages(SOLUTIONS / "backups.py", ["answer", "reducer_dies"]).passed
 

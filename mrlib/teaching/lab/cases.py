@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mrlib.base.kinds import Phase
 from mrlib.base.names import part_name
 from mrlib.teaching.lab.cues import CUE_WORD, ERROR_TEXT, Cue, MapAttempt, Mark, Trick
-from mrlib.teaching.lab.runs import Run
+from mrlib.teaching.lab.runs import Run, Setup
 
 # A hang must be cured in less time than a slow task takes, so no fixed time limit passes both.
 HANG_SECONDS = 12
@@ -41,7 +41,10 @@ class Case(NamedTuple):
     cue: Cue = Cue()
     n: int = 2
     text: str = _LONG
-    needs_calm: bool = False  # other runs must not slow it, or every task may look a straggler
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.text, self.n, self.cue)
 
 
 def _right_answer(run: Run) -> Problem | None:
@@ -222,10 +225,12 @@ def _in_each_phase(situation: str, judge: Judge, trick: Trick, seconds: float = 
 _MAP = (Phase.MAP,)
 _REDUCE = (Phase.REDUCE,)
 
+WASTE_CASE = Case("N is 3", _answer_without_waste, n=3)
+
 STAGES = {
     "answer": [
         Case("N is 1", _own_answer, n=1),
-        Case("N is 3", _answer_without_waste, n=3, needs_calm=True),
+        WASTE_CASE,
         Case("N is 5, and the input has four lines", _own_answer, n=5, text=_SHORT),
     ],
     "parallel": [Case("N is 2", _parallel, Cue(Trick.MEET, tuple(Phase), MEET_SECONDS))],
@@ -251,7 +256,7 @@ STAGES = {
     ),
     "error": _in_each_phase("raises", _reported, Trick.RAISE),
     "cleanup": [
-        Case("nothing goes wrong", _tidy_answer),
+        Case("nothing goes wrong", _tidy_answer, n=3),
         Case("a mapper raises", _tidy, Cue(Trick.RAISE, _MAP)),
         Case("a mapper hangs", _tidy, Cue(Trick.HANG, _MAP)),
     ],

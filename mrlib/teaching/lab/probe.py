@@ -56,8 +56,11 @@ class Probe(Mapper, Reducer):
         self.dawdle_until = 0.0
         self.is_first_to_dawdle = False
 
-        # A student may number tasks too, but only our own master sends the code.
-        if "code" in served_call(phase).f_locals["job"]:
+        # A student may number tasks too.  But only our own master sends the application as
+        # code, or else, with engine=inline, has it at hand and names no file.
+        job = served_call(phase).f_locals["job"]
+        names_no_file = not job["application"].endswith(".py")
+        if "task" in job and ("code" in job or names_no_file):
             self.marks.leave(Mark.OUR_MASTER)
 
     def end(self) -> None:

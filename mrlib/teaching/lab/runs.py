@@ -13,6 +13,7 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from mrlib import ROOT
 from mrlib.cluster.processes import start_group
@@ -20,12 +21,19 @@ from mrlib.teaching.lab.cues import Cue, Marks
 from mrlib.teaching.lab.roll import Roll
 
 RUN_SECONDS = 40
+HURRIED_SECONDS = 30  # the least that a run gets, however late it starts
 PRINTED_BYTES = 2**20  # a master that loops may print without end
 
 
+class Setup(NamedTuple):
+    text: str  # the input
+    n: int  # the master's argument N
+    cue: Cue
+
+
 class Run:
-    def __init__(self, folder: Path, text: str, n: int, cue: Cue) -> None:
-        """Prepare the folder.  `text` is the input, and `n` is the master's argument N."""
+    def __init__(self, folder: Path, setup: Setup) -> None:
+        text, n, cue = setup
         folder.mkdir()
         cue.save(folder)
         (folder / "input.txt").write_bytes(text.encode())
@@ -33,12 +41,17 @@ class Run:
 
         self.text = text
         self.n = n
+        self.cue = cue
         self.marks = Marks(folder)
         self.seconds_allowed = RUN_SECONDS
         self.status: int | None = None  # the master's exit status, if it ended in time
         self.servers_left = 0
         self._folder = folder
         self._stopped = threading.Event()
+
+    def hurry(self, seconds_left: int) -> None:
+        """Allow less time, so that the whole check ends when it should."""
+        self.seconds_allowed = min(self.seconds_allowed, max(seconds_left, HURRIED_SECONDS))
 
     def perform(self, master: Path) -> None:
         folder = self._folder

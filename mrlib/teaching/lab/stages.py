@@ -14,16 +14,19 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from mrlib import ROOT
 from mrlib.base.errors import ConfigError, plural, printable, say
-from mrlib.teaching.lab.cases import STAGES, Case, Problem
-from mrlib.teaching.lab.runs import Run
+from mrlib.teaching.lab.cases import STAGES, WASTE_CASE, Problem
+from mrlib.teaching.lab.cues import Trick
+from mrlib.teaching.lab.runs import Run, Setup
 
-CALM_SECONDS = 3  # the longest that the other runs wait for one that needs calm
+CHECK_SECONDS = 52  # for all the runs, unless that leaves one too little time
+CALM_SECONDS = 3  # the longest that the first run has the machine to itself
 LINES_SHOWN = 6  # of what the master printed
 WIDTH = 94  # of a reason, before it is indented
+
+_LONG_TRICKS = {Trick.DAWDLE, Trick.HANG}
 
 
 @dataclass(frozen=True)
@@ -100,46 +103,48 @@ def choose_stages(stage: str | None) -> list[str]:
     return [stage]
 
 
-class _Trial(NamedTuple):
-    stage: str
-    case: Case
-    run: Run
-
-
 def run_stages(master: Path, stages: Sequence[str]) -> LabResult:
     """Check one master, and print nothing.  It needs the machine, so check one at a time."""
     with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as temporary:
-        trials: list[_Trial] = []
+        runs: dict[Setup, Run] = {}  # cases with the same setup judge the same run
         for stage in stages:
             for case in STAGES[stage]:
-                folder = Path(temporary, str(len(trials))).resolve()
-                trials.append(_Trial(stage, case, Run(folder, case.text, case.n, case.cue)))
-        _perform(trials, master.absolute())
+                if case.setup not in runs:
+                    runs[case.setup] = Run(Path(temporary, str(len(runs))).resolve(), case.setup)
+        _perform(runs, master.absolute())
 
         failures: dict[str, Failure] = {}
-        for stage, case, run in trials:
-            problem = case.judge(run)
-            if problem and stage not in failures:
-                failures[stage] = Failure(stage, case.situation, problem, _last_lines(run))
+        for stage in stages:
+            for case in STAGES[stage]:
+                run = runs[case.setup]
+                if problem := case.judge(run):
+                    failures[stage] = Failure(stage, case.situation, problem, _last_lines(run))
+                    break
     return LabResult({stage: stage not in failures for stage in stages}, failures)
 
 
-def _perform(trials: list[_Trial], master: Path) -> None:
-    calm_first = sorted(trials, key=lambda trial: not trial.case.needs_calm)
+def _perform(runs: dict[Setup, Run], master: Path) -> None:
+    # A backup attempt is fair when a task is slow, so this run must not be slowed by others.
+    calm = runs.get(WASTE_CASE.setup)
+    others = [run for run in runs.values() if run is not calm]
+    others.sort(key=lambda run: run.cue.trick not in _LONG_TRICKS)  # those start first
+    deadline = time.monotonic() + CHECK_SECONDS
     started: list[Future[None]] = []
-    with ThreadPoolExecutor(len(trials)) as pool:
+    with ThreadPoolExecutor(len(runs)) as pool:
         try:
-            for trial in calm_first:
-                if started:
+            if calm:
+                started.append(pool.submit(calm.perform, master))
+                wait(started, CALM_SECONDS)
+            for run in others:
+                run.hurry(int(deadline - time.monotonic()))
+                started.append(pool.submit(run.perform, master))
+                if run is not others[-1]:
                     _wait_for_room()
-                started.append(pool.submit(trial.run.perform, master))
-                if trial.case.needs_calm:
-                    wait(started, CALM_SECONDS)
             for future in started:
                 future.result()
         finally:  # after Ctrl-C, the pool would wait for every run
-            for trial in trials:
-                trial.run.stop()
+            for run in runs.values():
+                run.stop()
 
 
 def _wait_for_room() -> None:
