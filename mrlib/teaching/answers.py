@@ -14,6 +14,7 @@ import math
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -44,14 +45,10 @@ class Line:
         self.value = value
         self.text = text  # as it was written, if it was read from a file
         self.has_key = has_key  # if not, `key` is made up for sorting, and must not be shown
-
-    @cached_property
-    def rank(self) -> tuple[Any, ...]:
-        """Its key's place among all keys."""
         try:
-            return sort_key(self.key)
+            self.rank = sort_key(key)  # its key's place among all keys
         except ContractError:  # reduce may yield any key
-            return math.inf, with_dicts_sorted(repr(self.key))
+            self.rank = math.inf, with_dicts_sorted(repr(key))
 
     @cached_property
     def place(self) -> tuple[Any, ...]:
@@ -63,7 +60,8 @@ class Line:
         return self.rank, words, rounded, numbers
 
     def is_like(self, other: "Line", rules: Rules) -> bool:
-        return alike((self.key, self.value), (other.key, other.value), rules.tolerance)
+        keys_are_alike = alike(self.key, other.key, rules.tolerance)
+        return keys_are_alike and alike(self.value, other.value, rules.tolerance)
 
 
 class Matching(NamedTuple):
@@ -76,8 +74,8 @@ class Matching(NamedTuple):
 
 def match(expected: Iterable[Line], got: Iterable[Line], rules: Rules) -> Matching:
     """Pair each line with at most one that is like it.  `rules.ordered` plays no part."""
-    model = sorted(expected, key=attrgetter("place"))
-    answer = sorted(got, key=attrgetter("place"))
+    model = _in_order(expected)
+    answer = _in_order(got)
     missing: list[Line] = []
     extra: list[Line] = []
     m = a = 0
@@ -93,6 +91,18 @@ def match(expected: Iterable[Line], got: Iterable[Line], rules: Rules) -> Matchi
             a += 1
     missing, extra = _without_partners(missing + model[m:], extra + answer[a:], rules)
     return Matching(len(model) - len(missing), missing, extra)
+
+
+def _in_order(lines: Iterable[Line]) -> list[Line]:
+    """Sort by place.  That is slow to work out, and needed only where lines share a key."""
+    rank = attrgetter("rank")
+    ordered: list[Line] = []
+    for _, group in groupby(sorted(lines, key=rank), key=rank):
+        of_one_key = list(group)
+        if len(of_one_key) > 1:
+            of_one_key.sort(key=attrgetter("place"))
+        ordered += of_one_key
+    return ordered
 
 
 def _without_partners(

@@ -88,6 +88,8 @@ def with_dicts_sorted(text: str) -> str:
 
 def alike(a: Any, b: Any, tolerance: float) -> bool:
     """Tell whether two values are equal, but for rounding and the order of their dicts."""
+    if type(a) is type(b) and type(a) in (str, int, float, Written) and a == b:
+        return True  # the usual case, and much quicker than the search below
     return _alike(a, b, Tolerance(tolerance, tolerance))
 
 
