@@ -43,6 +43,8 @@ class _Options(TypedDict, total=False):
     """the most mappers, or reducers, allowed"""
     resume: bool | None
     """keep the tasks that an unfinished run finished"""
+    trust_edits: bool | None
+    """with resume: keep them though code has changed"""
     trace_rpc: bool | None
     """print every XML-RPC call and its reply"""
     kill_random: bool | None

@@ -229,3 +229,28 @@ def test_a_python_caller_is_advised_keywords_and_not_flags():
     advice = str(caught.value).replace(os.getcwd(), "")
     assert 'add engine="inline"' in advice and "params={...}" in advice and "--" not in advice
     assert "mrlib" not in "".join(caught.value._render_traceback_())
+
+
+TOP_LEVEL = """
+    import time
+    from mapreduce import Mapper, MapReduce
+    {}
+    class App(Mapper):
+        def map(self, key, value):
+            yield value, bool(X)
+    if __name__ == "__main__":
+        str(X)
+        {}
+        MapReduce.run(App, input="script.py", N=1, reducers=0)
+"""
+FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = T().fit(['aa bb'])"
+
+
+@pytest.mark.parametrize("top", ["X = time.time()", pytest.param(FITTED, marks=pytest.mark.slow)])
+def test_a_value_that_each_import_makes_anew_draws_no_warning(top):
+    if top == FITTED:
+        pytest.importorskip("sklearn")
+    assert python(write_source("script.py", TOP_LEVEL.format(top, "pass"))).stderr == ""
+    assert (
+        "X has another" in python(write_source("script.py", TOP_LEVEL.format(top, "X = 1"))).stderr
+    )

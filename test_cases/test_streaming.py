@@ -1,7 +1,9 @@
 """Commands as mappers and reducers."""
 
 import json
+import os
 import random
+import re
 import shutil
 import sys
 from collections import Counter
@@ -11,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError
+from mrlib.data.scratch import Scratch
+from mrlib.streaming.command import split_as_a_shell
 
 from support import (
     APPLICATIONS,
@@ -121,7 +125,7 @@ def test_each_document_is_a_run_with_its_path_and_an_empty_region_has_none(capfd
     write_source("map.py", source)
     write("reduce.py", "import sys; print([line.split()[1:] for line in sys.stdin])")
     result = stream(N=3, engine="inline")
-    assert lines() == ["[['a.txt', '8'], ['b.txt', '3']]"]
+    assert lines() == ["[['a.txt', '8'], ['b.txt', '4']]"]  # with a last newline
     assert result.counters["Input.documents"] == 2 and "reporter" not in capfd.readouterr().err
 
 
@@ -166,10 +170,10 @@ def test_side_files_are_in_the_working_folder():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["-D", "mapreduce.job.reduces=2"], "-D is a flag of Hadoop's that this toolkit lacks"),
-        (["-files", "map.py"], "Write --file NAME=PATH"),
+        (["-D", "mapreduce.job.reduces=2"], "mapreduce streaming -input in -output Output"),
+        (["-files", "map.py"], "put `streaming` in front"),
         (["-mapper", "mpa.py"], "The mapper command mpa.py is not a file"),
-        (["-reducer", "reduce.py | sort"], "sh -c"),
+        (["-reducer", "reduce.py | sort"], "bash -o pipefail -c"),
         (["--input-format=csv"], "leave input_format out"),
     ],
 )
@@ -232,3 +236,39 @@ def test_a_script_inside_a_shell_command_is_found_and_followed():
     write("map.py", "print('new')")
     stream(mapper, "cat", **options)
     assert lines() == ["new", "new"]
+
+
+@needs_tools
+def test_a_last_line_gets_its_newline():
+    stream("sh -c 'while read x; do echo $x; done'", None, engine="inline")
+    assert "a d" in lines()
+
+
+@needs_tools
+def test_grep_with_no_match_is_explained_and_the_advice_works():
+    with pytest.raises(MapReduceError, match="no line matches") as caught:
+        stream("grep c", None, engine="inline")
+    stream(re.search("as: (.*)", str(caught.value))[1], None, engine="inline")
+    assert lines() == ["c a"]
+
+
+@needs_tools
+def test_a_child_that_a_command_leaves_behind_does_not_hold_the_job_up():
+    waits = "while test -e $0; do sleep 0.1; done 2>/dev/null"
+    stream(f"sh -c '{waits} & cat' {write('there', '').absolute()}", None, task_timeout=0, N=1)
+    assert len(lines()) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+def test_a_full_disk_fails_the_job_though_the_command_ignores_it(monkeypatch):
+    write("deaf.py", "import os\ntry: os.write(1, b'a\\n' * 10**5)\nexcept OSError: pass")
+    monkeypatch.setattr(Scratch, "new_file", lambda self: open("/dev/full", "r+b", 0))  # noqa: SIM115
+    with pytest.raises(MapReduceError, match="No space left"):
+        stream("deaf.py", None, engine="inline")
+    assert not Path("Output").exists()
+
+
+def test_on_windows_a_backslash_stays(monkeypatch):
+    monkeypatch.setattr(os, "sep", "\\")
+    words = split_as_a_shell("mapper", r"awk -F'\t' -f scripts\map.awk", ".")
+    assert words == ["awk", r"-F\t", "-f", r"scripts\map.awk"]

@@ -115,9 +115,9 @@ def combining(
 
     def combined(groups: Iterable[Group]) -> Iterator[Group]:
         for key, values in progress.each("combine", groups):
-            pairs = combine(key, values)  # named, so that an error can show its last `yield`
+            progress.pairs = combine(key, values)  # so that an error can show its last `yield`
             kept = []
-            for new_key, value in map(as_pair, pairs):
+            for new_key, value in map(as_pair, progress.pairs):
                 if new_key != key:
                     raise ContractError(
                         f"It was given the key {brief(key)} and produced the key "

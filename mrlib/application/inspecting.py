@@ -1,66 +1,100 @@
-"""Looking inside the user's code: which names a function uses, and where a class is from."""
+"""Looking inside the user's code: which names a function uses, and where a class is from.
+
+Python compiles a function to instructions, such as LOAD_GLOBAL for a variable of its module
+and LOAD_ATTR for what follows a dot.  Reading those needs no source file, so it works for a
+lambda in a notebook too.  packing.py, digests.py and reach.py all look through this file.
+"""
 
 import dis
 import functools
 import os
 import sys
 from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType
+from contextlib import suppress
+from types import CodeType, FunctionType
 from typing import Any
 
 from mrlib.base.tracebacks import is_users
 
 LRU_CACHE = type(functools.cache(len))
 
+GLOBAL_OPERATIONS = "LOAD_GLOBAL", "LOAD_NAME"
+
 
 def nested(code: CodeType) -> Iterator[CodeType]:
+    """Yield a function's code, and that of each function and class within it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from nested(constant)
 
 
-def names_in(code: CodeType, *operations: str) -> dict[str, None]:
+@functools.lru_cache(1024)
+def instructions(code: CodeType) -> list[dis.Instruction]:
+    """Return what one piece of code does, without the instructions that only fill space."""
+    padding = "NOP", "EXTENDED_ARG"
+    return [each for each in dis.get_instructions(code) if each.opname not in padding]
+
+
+def names_in(code: CodeType, *operations: str) -> list[str]:
     """Return the names that some operations use, in a function and those within it."""
-    steps = (step for each in nested(code) for step in dis.get_instructions(each))
-    return {step.argval: None for step in steps if step.opname in operations and step.argval}
+    names = []
+    for each in nested(code):
+        for instruction in instructions(each):
+            if instruction.opname in operations and instruction.argval:
+                names.append(instruction.argval)
+    return list(dict.fromkeys(names))
 
 
 def globals_of(function: FunctionType) -> dict[str, Any]:
-    names = names_in(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")
-    return {name: function.__globals__[name] for name in names if name in function.__globals__}
+    """Return the variables of its module that a function names."""
+    known = function.__globals__
+    names = names_in(function.__code__, *GLOBAL_OPERATIONS)
+    return {name: known[name] for name in names if name in known}
 
 
 def cells_of(function: FunctionType) -> dict[str, Any]:
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells if not _is_empty(cell)}
-
-
-def _is_empty(cell: CellType) -> bool:
-    try:
-        cell.cell_contents  # noqa: B018
-    except ValueError:
-        return True
-    return False
+    """Return the variables that a function takes from the functions around it."""
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # That variable has not been set yet.
+            values[name] = cell.cell_contents
+    return values
 
 
 def file_of(module: str) -> str | None:
-    file = getattr(sys.modules.get(module), "__file__", None)
-    is_source = file and os.path.isfile(file) and not file.endswith((".so", ".pyd", ".pyc"))
-    return os.path.join(os.getcwd(), file) if file and is_source else None
+    """Return the path of an imported module's source, if it has one."""
+    file: str | None = getattr(sys.modules.get(module), "__file__", None)
+    if not file or not os.path.isfile(file) or file.endswith((".so", ".pyd", ".pyc")):
+        return None
+    return os.path.join(os.getcwd(), file)
 
 
-def look_up(module: str, qualname: str, default: Any = None) -> Any:
+def look_up(module: str, qualname: str) -> Any:
+    """Return what has this dotted name in an imported module, or None."""
     found: Any = sys.modules.get(module)
     for name in qualname.split("."):
-        found = getattr(found, name, default)
+        found = getattr(found, name, None)
     return found
 
 
 def is_importable(item: Any) -> bool:
+    """Tell whether a class or a function can be found again by its name."""
     return look_up(item.__module__, item.__qualname__) is item
 
 
-def is_users_module(module: str | None) -> bool:
-    file = getattr(sys.modules.get(module or ""), "__file__", None)
-    return module == "__main__" or bool(file and is_users(file))
+def is_library(module: Any) -> bool:
+    """Tell whether a module, or one of this name, is Python's, ours or installed.
+
+    Anything else is taken for the user's own: a notebook, or code that was run by exec().
+    """
+    if isinstance(module, str):
+        if module.partition(".")[0] in sys.stdlib_module_names and module not in sys.modules:
+            return True
+        module = sys.modules.get(module)
+    if module is None or module is sys.modules["__main__"]:
+        return False
+    if file := vars(module).get("__file__"):
+        return not is_users(file)
+    folders = list(vars(module).get("__path__") or ())  # of a package with no __init__.py
+    return not any(map(is_users, folders))

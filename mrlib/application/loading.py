@@ -56,7 +56,7 @@ def unguarded(what: str) -> str:
 
 def execute(module: ModuleType, path: str, pins: Pins) -> None:
     """Run a file in a module, as far as its first launch."""
-    code = pins.compile(path)
+    code = pins.compile(module.__name__, path)
     with importing(), suppress(LaunchReached):
         exec(code, vars(module))
 

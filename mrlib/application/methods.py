@@ -53,6 +53,7 @@ class TaskContext(NamedTuple):
     """What a task lends to the application that it runs."""
 
     phase: Phase
+    task: int
     options: Options
     params: Mapping[str, Any]
     files: Mapping[str, str]  # the side files' paths, by name

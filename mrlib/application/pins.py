@@ -4,22 +4,30 @@ The first worker to import a file *pins* it: it leaves a copy in the job's
 folder.  Every worker runs that copy, under the file's own name.  Later, --resume
 compares the pins with the files to learn what has been edited.
 
-A pin is a folder with two files: `source`, the copy, and `path`, which says whose it is.
+A pin is a folder with three files: `source` is the copy, and `path` and `module` say whose.
 """
 
 import linecache
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
+from mrlib.application.inspecting import file_of, is_library
+from mrlib.base.names import SCRIPT
 from mrlib.base.tracebacks import is_users
+
+
+class Pin(NamedTuple):
+    module: str
+    path: str
+    source: bytes
 
 
 class Pins:
@@ -46,35 +54,53 @@ class Pins:
             spec.loader = _Loader(name, spec.loader.path, self)
         return spec
 
-    def compile(self, path: str) -> CodeType:
+    def compile(self, module: str, path: str) -> CodeType:
         # Never from __pycache__, which misses an edit that keeps a file's size and second.
-        source = self.source(path)
+        source = self.source(module, path)
         code = compile(source, path, "exec", dont_inherit=True)
         # Tracebacks must show the lines that ran.  With no date, the entry is never refreshed.
         lines = decode_source(source).splitlines(keepends=True)
         linecache.cache[path] = len(source), None, lines, path
         return code
 
-    def source(self, path: str) -> bytes:
+    def source(self, module: str, path: str) -> bytes:
         """Return a file's pinned text.  Pin it now, if nobody has."""
         if not self._folder:
             return Path(path).read_bytes()
+        if not self._place(path).exists():
+            self.add(module, path, Path(path).read_bytes())
+        return (self._place(path) / "source").read_bytes()
+
+    def add(self, module: str, path: str, source: bytes) -> None:
+        """Write a pin under a hidden name and rename it, so that nobody sees half of one."""
+        place = self._place(path)
+        draft = place.with_name(f".{os.urandom(6).hex()}")
+        draft.mkdir(parents=True)
+        (draft / "module").write_bytes(os.fsencode(module))
+        (draft / "path").write_bytes(os.fsencode(path))
+        (draft / "source").write_bytes(source)
+        with suppress(OSError):  # only one worker's rename can succeed
+            draft.rename(place)
+
+    def add_loaded(self, modules: Iterable[str]) -> None:
+        """Pin those of some modules, which this process has imported, that are the user's."""
+        for module in list(modules):
+            if not is_library(module) and (path := file_of(module)):
+                self.source(SCRIPT if module == "__main__" else module, path)
+
+    def all(self) -> list[Pin]:
+        assert self._folder
+        pins = []
+        for note in sorted(Path(self._folder).glob("[!.]*/module")):  # not the drafts
+            module = os.fsdecode(note.read_bytes())
+            path = os.fsdecode(note.with_name("path").read_bytes())
+            pins.append(Pin(module, path, note.with_name("source").read_bytes()))
+        return pins
+
+    def _place(self, path: str) -> Path:
+        assert self._folder
         checksum = crc32(os.fsencode(path))  # Two folders may each have a util.py.
-        pin = Path(self._folder, f"{Path(path).stem[:50]}-{checksum:08x}")
-        if not pin.exists():
-            _make_pin(pin, path)
-        return (pin / "source").read_bytes()
-
-
-def _make_pin(pin: Path, path: str) -> None:
-    """Write a pin under a hidden name and rename it, so that nobody sees half of one."""
-    source = Path(path).read_bytes()
-    draft = pin.with_name(f".{os.urandom(6).hex()}")
-    draft.mkdir(parents=True)
-    (draft / "path").write_bytes(os.fsencode(path))
-    (draft / "source").write_bytes(source)
-    with suppress(OSError):  # only one worker's rename can succeed
-        draft.rename(pin)
+        return Path(self._folder, f"{Path(path).stem[:50]}-{checksum:08x}")
 
 
 class _Loader(SourceFileLoader):
@@ -83,13 +109,4 @@ class _Loader(SourceFileLoader):
         self._pins = pins
 
     def get_code(self, fullname: str) -> CodeType:
-        return self._pins.compile(self.path)
-
-
-def pinned(folder: Path) -> dict[Path, Path]:
-    """Return the copies in a folder of pins, by the files that they were made from."""
-    copies = {}
-    for note in sorted(folder.glob("[!.]*/path")):  # not the drafts
-        original = Path(os.fsdecode(note.read_bytes()))
-        copies[original] = note.with_name("source")
-    return copies
+        return self._pins.compile(fullname, self.path)

@@ -25,10 +25,11 @@ from mrlib.application.inspecting import file_of, look_up
 from mrlib.application.methods import Application, Methods, TaskContext
 from mrlib.application.packing import ClassName, method_lines, pack
 from mrlib.application.pins import Pins
+from mrlib.application.reach import Variable
 from mrlib.application.script import Script
 from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import Phase
-from mrlib.base.names import last_name
+from mrlib.base.names import SCRIPT, last_name
 from mrlib.base.tracebacks import is_users
 
 
@@ -43,7 +44,7 @@ class Shipment(NamedTuple):
     classes: dict[ClassName, list[int]]  # where each of the user's classes has its methods
     path: list[str]  # the master's sys.path
     argv: list[str]  # and its sys.argv
-    variables: dict[drift.Variable, str]  # the master's digests
+    variables: dict[Variable, str]  # the master's digests
     programs: list[str]  # the files that its commands name
     pins: str = ""  # the folder for pins.py's copies
     files: dict[str, bytes] | None = None  # the user's files, for a worker on another machine
@@ -55,7 +56,7 @@ class Shipment(NamedTuple):
         cls,
         application: Application,
         params: Mapping[str, Any],
-        variables: dict[drift.Variable, str],
+        variables: dict[Variable, str],
     ) -> "Shipment":
         payload, packer = pack(application, params)
         return cls(
@@ -70,6 +71,14 @@ class Shipment(NamedTuple):
             variables=variables,
             programs=_programs_of(application),
         )
+
+    def pinned(self, pins: Pins) -> dict[str, bytes]:
+        """Pin the files that a worker would import, for one that cannot.  Return their texts."""
+        texts = {}
+        for name, path in self.sources(everything=False).items():
+            module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            texts[name] = pins.source(SCRIPT if path == self.script else module, path)
+        return texts
 
     def sources(self, everything: bool) -> dict[str, str]:
         """Return the user's files that a worker imports or, with `everything`, may need."""
@@ -99,7 +108,7 @@ class Shipment(NamedTuple):
         global _held
         if _held is None or _held.shipment != self:
             _held = self._take_in(context)
-        context.scratch.enter_context(drift.watching(self.variables, context.notes))
+            context.scratch.enter_context(drift.watching(self.variables, context.notes))
         params = {**context.params, **_held.params}
         return _held.application.start(context._replace(params=params, sent=_held.sent))
 

@@ -17,7 +17,6 @@ from mrlib.base.errors import ConfigError, brief, either, suggest
 from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
 from mrlib.base.records import InjectedFault
 
-PHASES = tuple(Phase)
 COMMANDS = ("mapper", "reducer", "combiner", "partitioner")
 MOST_MAP_TASKS = 10_000
 
@@ -91,6 +90,7 @@ class Options:
         For.MASTER, 30, parsers.positive, "COUNT", "the most mappers, or reducers, allowed"
     )
     resume: bool = _switch(For.MASTER, False, "keep the tasks that an unfinished run finished")
+    trust_edits: bool = _switch(For.MASTER, False, "with resume: keep them though code has changed")
     trace_rpc: bool = _switch(For.WORKERS, False, "print every XML-RPC call and its reply")
 
     # Faults, and what is done about them.
@@ -260,6 +260,8 @@ def make_options(values: Mapping[str, Any]) -> Options:
             )
     if options.scheduler and options.engine != EngineKind.DASK:
         raise ConfigError("scheduler names a Dask cluster, so it needs engine=dask.")
+    if options.trust_edits and not options.resume:  # The run would throw the kept work away.
+        raise ConfigError("trust_edits says which work to keep, so it needs resume too.")
     for name in "delimiter", "quoting", "skip_rows", "columns":
         if name in options.given() and options.input_format != InputFormat.CSV:
             raise ConfigError(f"{name} applies to CSV, so it needs input_format=csv.")

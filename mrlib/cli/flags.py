@@ -1,92 +1,113 @@
-"""The command line's flags.  Those for options come from the one table of options."""
+"""The command line's flags.  Those for options come from the one table of options.
+
+argparse reads them.  parse() then refuses the combinations that make no sense, since a flag
+that was silently ignored would leave its user believing in it.
+"""
 
 import argparse
 import os
 from typing import Any
 
 from mrlib import __version__
-from mrlib.base.errors import suggest
+from mrlib.base.errors import ConfigError, suggest
 from mrlib.base.options import TABLE
+from mrlib.job.config_file import find_config
 
-# Hadoop's spellings that madoop knows.
-_HADOOP = {
-    **{f"-{name}": f"--{name}" for name in ("input", "output", "mapper", "reducer", "partitioner")},
+# The six of Hadoop's spellings that madoop knows.  hadoop.py has Hadoop's whole command line.
+_MADOOP = {
+    "-input": "--input",
+    "-output": "--output",
+    "-mapper": "--mapper",
+    "-reducer": "--reducer",
+    "-partitioner": "--partitioner",
     "-numReduceTasks": "--reducers",
-}
-
-# Its other flags, and what to write instead.
-_INSTEAD = {
-    "-D": "Use an option such as --reducers or --map-tasks. --help lists them.",
-    "-jobconf": "Use an option such as --reducers or --map-tasks. --help lists them.",
-    "-conf": "Give a config.properties file.",
-    "-file": "Write --file NAME=PATH for a side file. Scripts need no flag.",
-    "-files": "Write --file NAME=PATH for each side file. Scripts need no flag.",
-    "-cacheFile": "Write --file NAME=PATH.",
-    "-archives": "Unpack it, and write --file NAME=PATH for each file.",
-    "-cacheArchive": "Unpack it, and write --file NAME=PATH for each file.",
-    "-combiner": "Write --combiner COMMAND.",
-    "-cmdenv": "Set the variable in your shell. Commands inherit it.",
-    "-inputformat": "A command reads lines. Leave it out.",
-    "-inputreader": "A command reads lines. Leave it out.",
-    "-outputformat": "A command writes lines. Leave it out.",
-    "-io": "A command reads and writes lines. Leave it out.",
-    "-lazyOutput": "Every reducer has a part, even an empty one. Leave it out.",
-    "-libjars": "There is no Java here. Leave it out.",
-    "-fs": "Files are local. Leave it out.",
-    "-jt": "For a cluster, write --engine dask --scheduler ADDRESS.",
-    "-mapdebug": "A failed command's last lines of standard error are shown. Leave it out.",
-    "-reducedebug": "A failed command's last lines of standard error are shown. Leave it out.",
-    "-verbose": "Write -v.",
 }
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
+    """Return the flags.  Their `hadoop` is a HadoopLine, if the arguments were Hadoop's."""
     parser = _parser()
-    ours = []
-    for argument in arguments:
-        flag, equals, value = argument.partition("=")
-        if (name := "-D" if flag.startswith("-D") else flag) in _INSTEAD:
-            parser.error(f"{name} is a flag of Hadoop's that this toolkit lacks. {_INSTEAD[name]}")
-        ours.append(_HADOOP.get(flag, flag) + equals + value)
-
-    flags, unknown = parser.parse_known_args(ours)
-    # A shell has expanded a glob.  With two files, the second is taken for the config.
-    after_input = dict(zip(ours[2:], ours, strict=False)).get(flags.config) == "--input"
-    if not unknown and after_input and _is_like(flags.config, ours[ours.index(flags.config) - 1]):
-        unknown = [flags.config]
-    if unknown:
-        known = ["--" + name.replace("_", "-") for name in vars(flags)]
-        hint = suggest(unknown[0].partition("=")[0], known)
-        if flags.input and os.path.exists(unknown[0]):
-            hint = " Put commas between inputs, and quotes around a glob."
-        parser.error(f"unexpected {unknown[0]}.{hint}")
     if not arguments:
         parser.error("give a config, or start an application with --new NAME. See --help.")
-    for name, needed in ("grade", "expect"), ("stage", "lab_check"):
-        if getattr(flags, name) and not getattr(flags, needed):
-            parser.error(f"--{name} needs --{needed.replace('_', '-')}.")
-    if not flags.expect and (flags.ordered or flags.exact or flags.tolerance is not None):
-        parser.error(
-            "--ordered, --exact and --tolerance say how to compare, so they need --expect."
-        )
-    if flags.exact and flags.tolerance is not None:
-        parser.error("--exact compares text, so it cannot have a --tolerance.")
-    if flags.time_limit is not None and not (flags.expect or flags.check or flags.json):
-        parser.error("--time-limit is for --check, --expect and --grade. A job has --task-timeout.")
+    if _is_hadoops(arguments[0]):
+        from mrlib.cli import hadoop
+
+        ours, hadoop_line = hadoop.translate(arguments)
+    else:
+        ours, hadoop_line = [_respelt(argument, arguments) for argument in arguments], None
+
+    flags, unknown = parser.parse_known_args(ours)
+    if not unknown and flags.config and (hadoop_line or _is_a_second_input(flags.config, ours)):
+        unknown = [flags.config]
+    if unknown:
+        parser.error(_unexpected(unknown[0], flags))
+    if problem := _conflict(flags):
+        parser.error(problem)
+    flags.hadoop = hadoop_line
     return flags
 
 
-def _is_like(path: str, first_input: str) -> bool:
-    if os.path.isdir(path):
-        return not os.path.exists(os.path.join(path, "config.properties"))
-    suffixes = [os.path.splitext(each)[1] for each in (path, first_input)]
-    return suffixes[0] != ".properties" and (
-        suffixes[0] == suffixes[1] or os.path.dirname(path) == os.path.dirname(first_input) != ""
-    )
+def _is_hadoops(first: str) -> bool:
+    if first not in ("jar", "streaming"):
+        return False
+    try:
+        find_config(first)
+    except ConfigError:
+        return True
+    return False  # A config has that name.
+
+
+def _respelt(argument: str, arguments: list[str]) -> str:
+    flag, equals, value = argument.partition("=")
+    if flag in _MADOOP:
+        return _MADOOP[flag] + equals + value
+    has_one_dash = flag.startswith("-") and not flag.startswith("--")
+    if flag == "-D" or (has_one_dash and len(flag) > 2):
+        from mrlib.cli import hadoop
+
+        hadoop.refuse_outside_streaming(argument, arguments)
+    return argument
+
+
+def _is_a_second_input(config: str, arguments: list[str]) -> bool:
+    """Tell whether a shell has expanded a glob to two files, of which one looks like a config."""
+    position = arguments.index(config)
+    if position < 2 or arguments[position - 2] != "--input":
+        return False
+    if os.path.isdir(config):
+        return not os.path.exists(os.path.join(config, "config.properties"))
+    first = arguments[position - 1]
+    suffix = os.path.splitext(config)[1]
+    has_same_suffix = suffix == os.path.splitext(first)[1]
+    has_same_folder = os.path.dirname(config) == os.path.dirname(first) != ""
+    return suffix != ".properties" and (has_same_suffix or has_same_folder)
+
+
+def _unexpected(word: str, flags: argparse.Namespace) -> str:
+    if flags.input and os.path.exists(word):
+        return f"unexpected {word}. Put commas between inputs, and quotes around a glob."
+    known = ["--" + name.replace("_", "-") for name in vars(flags)]
+    return f"unexpected {word}.{suggest(word.partition('=')[0], known)}"
+
+
+def _conflict(flags: argparse.Namespace) -> str:
+    has_tolerance = flags.tolerance is not None
+    if flags.grade and not flags.expect:
+        return "--grade needs --expect."
+    if flags.stage and not flags.lab_check:
+        return "--stage needs --lab-check."
+    if not flags.expect and (flags.ordered or flags.exact or has_tolerance):
+        return "--ordered, --exact and --tolerance say how to compare, so they need --expect."
+    if flags.exact and has_tolerance:
+        return "--exact compares text, so it cannot have a --tolerance."
+    if flags.time_limit is not None and not (flags.expect or flags.check or flags.json):
+        return "--time-limit is for --check, --expect and --grade. A job has --task-timeout."
+    return ""
 
 
 def _amount(text: str) -> float:
-    if not 0 <= (number := float(text)) < 1e6:
+    number = float(text)
+    if not 0 <= number < 1e6:
         raise argparse.ArgumentTypeError(f"it must be a number, 0 or more, and not {text}")
     return number
 
@@ -94,7 +115,7 @@ def _amount(text: str) -> float:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mapreduce",
-        usage="%(prog)s CONFIG [flags]",
+        usage="%(prog)s CONFIG [flags]\n       %(prog)s streaming HADOOP'S_FLAGS [flags]",
         description="Run the MapReduce job that a properties file describes.",
         epilog="Exit status: 1 if the job or a check failed, 2 for a bad config or flags.",
         allow_abbrev=False,
@@ -127,16 +148,24 @@ def _parser() -> argparse.ArgumentParser:
     add("--submission", nargs=2, help=argparse.SUPPRESS)  # from --grade: it, and its verdict's file
 
     add = parser.add_argument_group("options (each is also a config key; a flag wins)").add_argument
-    for name, option in TABLE.items():
-        flag = "--" + name.replace("_", "-")
-        how: dict[str, Any] = {"help": option.help}
-        if isinstance(option.default, bool):
-            how["action"] = argparse.BooleanOptionalAction
-        else:
-            how["metavar"] = option.metavar
-            how["action"] = "append" if name in ("input", "faults") else "store"
-            how["help"] += f" (default: {option.default})" if option.default else ""
-        add(*(["-N", flag] if name == "N" else [flag]), dest=name, **how)
+    for name in TABLE:
+        spellings = ["--" + name.replace("_", "-")]
+        if name == "N":
+            spellings.insert(0, "-N")
+        add(*spellings, dest=name, **_keywords_for(name))
     add("--param", action="append", default=[], metavar="NAME=VALUE", help="for self.params")
     add("--file", action="append", default=[], metavar="NAME=PATH", help="a side file")
     return parser
+
+
+def _keywords_for(name: str) -> dict[str, Any]:
+    """Tell argparse about an option.  Its value stays text, for the option's own parser."""
+    row = TABLE[name]
+    if isinstance(row.default, bool):
+        return {"action": argparse.BooleanOptionalAction, "help": row.help}
+    keywords = {"metavar": row.metavar, "help": row.help}
+    if row.default:
+        keywords["help"] += f" (default: {row.default})"
+    if name in ("input", "faults"):  # which may be given several times
+        keywords["action"] = "append"
+    return keywords

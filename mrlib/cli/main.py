@@ -9,6 +9,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 from mrlib import ROOT
 from mrlib.application.loading import find_application
@@ -72,13 +73,13 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
     elif flags.check or flags.expect or flags.json:
         from mrlib.teaching.submissions import check_submission
 
-        return check_submission(flags, _settings(flags), _job, run_job)
+        return check_submission(flags, _settings(flags), partial(_job, flags), run_job)
     elif flags.explain is not None:
         from mrlib.teaching.explain import Typed, explain
 
-        print(explain(Typed(flags.explain), _job(_settings(flags)), run_job))
+        print(explain(Typed(flags.explain), _job(flags, _settings(flags)), run_job))
     else:
-        job = _job(_settings(flags), "output")
+        job = _job(flags, _settings(flags), "output")
         job = job._replace(command=_command(arguments), is_verbose=flags.verbose)
         run_job(job, *narrators(flags.quiet, flags.verbose))
     return True
@@ -102,9 +103,13 @@ def _assignments(texts: list[str], usage: str) -> dict[str, str]:
     return values
 
 
-def _job(settings: Settings, *required: str) -> Job:
+def _job(flags: argparse.Namespace, settings: Settings, *required: str) -> Job:
     if any(role in settings.values for role in COMMANDS):
         settings.require("mapper", "input", *required, "N")
+        if flags.hadoop:
+            from mrlib.cli.hadoop import make_job
+
+            return make_job(settings, flags.hadoop)
         return settings.streaming_job()
     settings.require("application", "input", *required, "N")
     return settings.job(find_application(settings.values["application"], settings.folder))

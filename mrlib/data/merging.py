@@ -270,7 +270,7 @@ class Merge:
         yield from batches.pack(portion)
 
 
-def in_order(values: Sequence[Any], memory: int, scratch: Callable[[], IO[bytes]]) -> Iterable[Any]:
+def in_order(values: Iterable[Any], memory: int, scratch: Callable[[], IO[bytes]]) -> Iterable[Any]:
     """Sort plain values, however many, by making them the keys of a shuffle of their own."""
     if isinstance(values, list):
         return sorted(values)

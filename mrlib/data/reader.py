@@ -96,6 +96,11 @@ class Reader:
         assert self._reading
         return self._reading.format
 
+    @property
+    def piece(self) -> Piece:
+        assert self._reading
+        return self._reading.piece
+
     # Reading.
 
     def records(self, split: list[Struct], open_pieces: Open) -> Iterator[Record]:

@@ -41,6 +41,7 @@ class WorkNotKept(NamedTuple):
     phase: Phase
     tasks: int
     reason: str
+    could_be_trusted: bool = False  # trust_edits would have kept them
 
 
 class StepStarted(NamedTuple):

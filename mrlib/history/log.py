@@ -39,9 +39,6 @@ class Log:
     def warn(self, message: str) -> None:
         self.emit(events.Warned(message))
 
-    def not_kept(self, phase, tasks, reason) -> None:
-        self.emit(events.WorkNotKept(phase, tasks, reason))
-
 
 def _line(event: Any, job: JobState) -> str:
     line: dict[str, Any] = {"event": events.NAMES[type(event)], "time": job.now}

@@ -17,7 +17,7 @@ from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, brief, warn
 from mrlib.base.kinds import InputFormat, OutputFormat
-from mrlib.base.options import COMMANDS, TABLE, make_options, option_name, parse_option
+from mrlib.base.options import COMMANDS, TABLE, Options, make_options, option_name, parse_option
 from mrlib.job.config_file import find_config, read_config
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
@@ -156,22 +156,30 @@ class Settings:
 
     def streaming_job(self) -> Job:
         """Return the job of the commands that `mapper`, `reducer` and so on name."""
-        from mrlib.streaming.commands import Command, Commands
+        from mrlib.streaming.command import Command, split_as_a_shell
+        from mrlib.streaming.commands import Commands
 
-        self.require("mapper")
+        self.ready_for_commands()
+        commands: dict[str, Any] = {}
+        for role in COMMANDS:
+            if role in self.values:
+                folder = self.command_folders[role]
+                words = split_as_a_shell(role, self.values[role], folder)
+                commands[role] = Command.of(role, words, folder, self.files)
+        return self._job(Commands(**commands))
+
+    def ready_for_commands(self) -> Options:
+        """Refuse what commands cannot use, give these settings their formats, and check them."""
+        self.require("mapper", "input", "N")
         if "application" in self.values:
             raise ConfigError("A job has an application or commands, not both. Leave one out.")
         for name in _REFUSED_FOR_COMMANDS:
             if self._is_changed(name):
                 raise ConfigError(f"A command reads and writes plain lines, so leave {name} out.")
         self._warn_of_what_commands_ignore()
-        commands = {}
-        for role in COMMANDS:
-            if role in self.values:
-                commands[role] = Command.parse(role, self.values[role], self.command_folders[role])
-        return self._job(
-            Commands(**commands), input_format=InputFormat.BYTES, output_format=OutputFormat.BYTES
-        )
+        self.values["input_format"] = InputFormat.BYTES
+        self.values["output_format"] = OutputFormat.BYTES
+        return make_options(self.values)
 
     def _is_changed(self, name: str) -> bool:
         """Tell whether an option was given a value other than its default."""
@@ -198,9 +206,9 @@ class Settings:
                 )
         return self._job(application)
 
-    def _job(self, application: Application | Pipeline, **fixed: str) -> Job:
+    def _job(self, application: Application | Pipeline) -> Job:
         self.require("input", "N")
-        options = make_options({**self.values, **fixed})
+        options = make_options(self.values)
         for name in sorted(self.files):
             if name in self.params:  # self.params holds the side files' paths too
                 raise ConfigError(f"{name} is both a side file and a parameter. Rename one.")

@@ -15,7 +15,7 @@ from mrlib.application.pipelines import stages_of
 from mrlib.base.api import users_counters
 from mrlib.base.errors import ConfigError
 from mrlib.base.kinds import InputFormat, OutputFormat, StorageKind
-from mrlib.base.names import ITEMS, SIDE_FILES, part_name
+from mrlib.base.names import ITEMS, PINS, SIDE_FILES, part_name
 from mrlib.base.options import Options, make_options
 from mrlib.base.records import InjectedFault
 from mrlib.cluster.fault_plan import FaultPlan
@@ -24,7 +24,7 @@ from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.job.job import Items, Job
 from mrlib.job.step import Step, StepInput
-from mrlib.resume import rule
+from mrlib.resume import grounds, rule
 
 PASSED_OVER_LOGGED = 100
 
@@ -68,7 +68,8 @@ def make_steps(job: Job, work_folder: Path, log: Log, is_resumed: bool) -> Itera
     side_files = _copy_side_files(job.files, work_folder / SIDE_FILES)
     if is_resumed:
         applications = [stage.application for stage in stages]
-        rule.forget_edited_work(applications, folders, log.not_kept)
+        rule.forget_edited_work(applications, folders, log)
+    (work_folder / PINS).mkdir(exist_ok=True)
 
     counters: Counter[str] = Counter()  # of the earlier steps, which a step sees as parameters
     for index, stage in enumerate(stages):
@@ -112,13 +113,23 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
             earlier_locations.append(each)
             continue
         path = work_folder / f"{ITEMS}-{index}"
-        each._save(path)
+        _save_items(each, path)
         place = earlier_items
         if earlier_locations:
             place += len(find_documents(earlier_locations, options.output))
         documents.insert(place, Document(ITEMS, str(path), path.stat().st_size, is_typed=True))
         earlier_items += 1
     return documents
+
+
+def _save_items(items: Items, path: Path) -> None:
+    """If an earlier run left the same items, its file stays, so that its checksums hold."""
+    new = path.with_suffix(".new")
+    items._save(new)
+    if path.exists() and grounds.hold_the_same_items(path, new):
+        new.unlink()
+    else:
+        new.replace(path)
 
 
 def _refuse_what_is_not_text(documents: list[Document], options: Options, log: Log) -> None:

@@ -196,11 +196,11 @@ class JobRun:
         return printable("\n".join(lines))
 
     def _keep_work(self, tasks: int) -> str:
-        size = self.workspace.keep_work()
+        kept = self.workspace.keep_work()
         flag = "--resume" if self._job.command else "resume=True"
         return (
-            f"The work of {plural(tasks, 'finished task')} ({format_size(size)}) is kept in "
-            f"{self.workspace.kept_work}. To go on from there, add {flag}."
+            f"The work of {plural(tasks, 'finished task')} ({format_size(kept.size)}) is kept in "
+            f"{kept.folder}. To go on from there, add {flag}."
         )
 
     def _write_log(self, folder: Path) -> None:

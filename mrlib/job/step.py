@@ -5,16 +5,18 @@ journal.  The master then asks it for each attempt's `job`, and hands it each wi
 """
 
 import pickle
+import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mrlib.application import drift
+from mrlib.application.digests import rough_digest
 from mrlib.application.methods import Application, AtHand
 from mrlib.application.pins import Pins
+from mrlib.application.reach import Reach
 from mrlib.application.shipping import Shipment
-from mrlib.application.survey import Survey
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import ApplicationError, MapReduceError
 from mrlib.base.kinds import EngineKind, Phase
@@ -26,14 +28,15 @@ from mrlib.base.structs import from_struct
 from mrlib.cluster.fault_plan import FaultPlan
 from mrlib.cluster.job_struct import JobStruct
 from mrlib.cluster.trace import Trace
-from mrlib.data.documents import Document, checksum_of
+from mrlib.data.documents import Document
 from mrlib.data.reader import over_limit
 from mrlib.data.splits import Split, plan_splits, split_size
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.job.job import Job
-from mrlib.resume import rule
-from mrlib.resume.journal import Journal
+from mrlib.resume import grounds
+from mrlib.resume.grounds import Grounds
+from mrlib.resume.rule import StepJournal
 from mrlib.storage.contract import Storage
 
 
@@ -62,6 +65,7 @@ class Step:
         self._given = given
         self._is_verbose = job.is_verbose
         self._work_folder = work_folder
+        self._pins_folder = str(work_folder / PINS)
         self._log = log
         self._state = log.state.step
         self._faults = FaultPlan(given.options)
@@ -76,41 +80,58 @@ class Step:
             else:
                 self.at_hand.params[name] = value
 
-        roots = {phase: list(application.code(phase)) for phase in Phase}
-        roots[Phase.MAP].append(self.at_hand.params)  # which may hold functions
-        surveys = {phase: Survey(roots[phase]) for phase in Phase}
-        self._code = self._pack(surveys[Phase.MAP].imported | surveys[Phase.REDUCE].imported)
+        mappers = [*application.code(Phase.MAP), self.at_hand.params]  # which may hold functions
+        reducers = application.code(Phase.REDUCE)
+        reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
+        self._code = self._pack(reaches.values())
+        self._modules_at_start = set(sys.modules)
 
         defines = [name for name in ("combine", "partition") if application.defines(name)]
         uncut = [_uncut_document(split) for split in self.splits]
         log.emit(events.StepPlanned(application.name, defines, uncut))
 
-        checksums = {name: checksum_of(path) for name, path in given.side_files.items()}
-        digests = {phase: survey.digests for phase, survey in surveys.items()}
-        now = rule.dependencies(self.options, application, given.params, checksums, digests)
-        self._inputs = [rule.split_digest(split, self.options) for split in self.splits]
-        self._journal = Journal(folder)
-        rule.forget_stale_work(self._journal, folder, now, self._inputs, log.not_kept)
+        self._journal = None
+        if not job.is_temporary:  # which nobody could resume
+            now = {phase: self._grounds(phase, reaches[phase], job) for phase in Phase}
+            inputs = [grounds.of_a_split(split, self.options) for split in self.splits]
+            self._journal = StepJournal(folder, now, inputs, log)
 
-    def _pack(self, variables: dict[drift.Variable, str]) -> bytes:
+    def _grounds(self, phase: Phase, reach: Reach, job: Job) -> Grounds:
+        """Find what a phase's results depend on, for --resume."""
+        application, options, _, params, side_files = self._given
+        found = Grounds(grounds.of_the_job(phase, application, options, params, side_files), {})
+        if options.is_streaming:
+            from mrlib.resume.scripts import add_commands
+
+            add_commands(found, application, phase, job.files)
+        else:
+            found.code = grounds.of_the_values(reach)
+        return found
+
+    def _pack(self, reaches: Iterable[Reach]) -> bytes:
         """Return the `code` of the step's job, which a worker in this process does without."""
-        engine, pins = self.options.engine, str(self._work_folder / PINS)
-        try:
-            shipment = Shipment.of(*self.at_hand, variables)
-        except ApplicationError:
-            if engine == EngineKind.INLINE:
-                return b""
-            raise
-        if engine != EngineKind.XMLRPC:  # whose workers pin what they import themselves
-            sources = shipment.sources(everything=False)
-            files = {name: Pins(pins).source(path) for name, path in sources.items()}
-        if engine == EngineKind.INLINE:
+        variables = {}
+        for reach in reaches:
+            for variable, value in reach.imported_variables().items():
+                variables[variable] = rough_digest(value)
+        if self.options.engine == EngineKind.INLINE:
+            self._pin_for_inline()
             return b""
-        if engine == EngineKind.DASK:
+        shipment = Shipment.of(*self.at_hand, variables)._replace(pins=self._pins_folder)
+        if self.options.engine == EngineKind.DASK:  # whose workers cannot reach our files
+            files = shipment.pinned(Pins(self._pins_folder))
             for name, path in shipment.sources(everything=True).items():
                 files.setdefault(name, Path(path).read_bytes())
             shipment = shipment._replace(files=files)
-        return pickle.dumps(shipment._replace(pins=pins))
+        return pickle.dumps(shipment)
+
+    def _pin_for_inline(self) -> None:
+        """No worker will import the user's files, and so pin them.  The master must."""
+        pins = Pins(self._pins_folder)
+        try:
+            Shipment.of(*self.at_hand, {}).pinned(pins)
+        except ApplicationError:  # It cannot be packed, so which files it needs is not known.
+            pins.add_loaded(sys.modules)
 
     def job_for(self, attempt: Attempt) -> JobStruct:
         return JobStruct(
@@ -131,19 +152,23 @@ class Step:
 
     def kept(self, storage: Storage) -> dict[Phase, dict[int, Reply]]:
         """Return the replies that an earlier run left and that still hold, by phase and task."""
-        log = self._log
-        kept = rule.sound_work(self._journal, len(self.splits), storage.is_whole, log.not_kept)
+        if not self._journal:
+            return {}
+        kept = self._journal.kept(storage.is_whole)
         for phase, replies in kept.items():
             for task, reply in sorted(replies.items()):
                 notes = from_struct(Notes, reply["notes"])
-                log.emit(events.TaskKept(phase, task, reply["counters"], notes))
+                self._log.emit(events.TaskKept(phase, task, reply["counters"], notes))
         self._check_all_skipped()
         return kept
 
     def record(self, attempt: Attempt, reply: Reply) -> None:
         """Put a winner in the journal."""
-        phase, task, _ = attempt
-        self._journal.record(phase, task, self._inputs[task] if phase == "map" else "", reply)
+        if not self._journal:
+            return
+        if self.options.engine == EngineKind.INLINE:  # The task may have imported more.
+            Pins(self._pins_folder).add_loaded(sys.modules.keys() - self._modules_at_start)
+        self._journal.record(attempt, reply)
 
     def check_skipped(self, winner: Attempt) -> None:
         """Each mapper may skip as many records as the job may, so the master adds them up."""
@@ -186,8 +211,8 @@ class Step:
                 by_topic.setdefault(topic, message)
         for message in by_topic.values():
             self._log.warn(message)
-        for module, name in drift.drifted(all_notes):
-            self._log.warn(drift.warning(module, name))
+        for variable in drift.drifted(all_notes):
+            self._log.warn(drift.warning(variable))
 
 
 def _uncut_document(split: Split) -> str:

@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from mrlib.base.errors import ConfigError
 from mrlib.base.names import JOURNAL, RECORD, STAGED, TYPED_PAIRS
@@ -38,14 +39,9 @@ RENAME_TRIES = 8
 RENAME_PAUSE = 0.25
 
 
-class KeptWork(int):
-    """Where a failed job's work is, and its size in bytes.  As a number, it is that size."""
-
+class KeptWork(NamedTuple):
     folder: Path
-
-    @property
-    def size(self) -> int:
-        return int(self)
+    size: int  # in bytes
 
 
 class Workspace:
@@ -205,9 +201,7 @@ class Workspace:
             _patiently(lambda: self.folder.rename(self.kept_work))
         except OSError:
             self.kept_work = self.folder
-        kept = KeptWork(disk.size_of(self.kept_work))
-        kept.folder = self.kept_work
-        return kept
+        return KeptWork(self.kept_work, disk.size_of(self.kept_work))
 
     def close(self) -> None:
         """Let go of the folder, and remove it unless a later job needs what it holds."""

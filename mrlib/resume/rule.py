@@ -1,136 +1,156 @@
-"""Which of an earlier run's winners a step may keep.  When in doubt, none.
+"""Which of an earlier run's winners are kept.  When in doubt, none.
 
-A winner is kept if three things hold.  What its phase depends on is as the
-journal's header says.  A mapper's split has the same checksums.  And what it wrote
-still has its own.  Reducers are kept only if every mapper is.
+A winner must pass four tests.  Each is a function here, and they come in this order:
+
+    forget_edited_work()    the source files are the same
+    _forget_ungrounded()    the job, the values and the commands' files are the same
+    _forget_other_input()   a mapper's split is the same
+    kept()                  what it wrote is still whole
+
+If any map task must run again, so must all the reducers.  With trust_edits, a change to the
+source, the values or a command's files costs nothing, but there is a warning each time.
 """
 
-import os
 import shutil
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from mrlib import __version__
-from mrlib.application.digests import exact_digest
 from mrlib.application.methods import Application
 from mrlib.base.errors import plural
+from mrlib.base.kinds import Phase
 from mrlib.base.names import PINS
-from mrlib.base.options import PHASES, TABLE, For, Options
-from mrlib.base.records import Location, Reply
+from mrlib.base.records import Attempt, Location, Reply
+from mrlib.base.structs import from_struct, to_struct
 from mrlib.data.documents import checksum_of
-from mrlib.data.splits import Split
+from mrlib.history import events
+from mrlib.history.log import Log
+from mrlib.resume.grounds import Grounds, differences
 from mrlib.resume.journal import FORMAT, Journal
 from mrlib.storage.contract import part_checksum
 
-# Given a phase, a number of tasks and the reason, it says that they must run again.
-Explain = Callable[[str, int, str], None]
+CHANGES_NAMED = 5  # in one warning
 
 # What workers and services write in a step's folder.
-_WORK = "intermediate_file", "output_file", "kv_store", "data_service"
+_WORK = "intermediate_file*", "output_file*", "kv_store", "data_service"
 
 
-def forget_edited_work(
-    applications: list[Application], folders: list[Path], explain: Explain
-) -> None:
-    """Before any step runs, drop from each one's journal what edits to the code have spoilt."""
-    from mrlib.resume.edits import Edits
+def forget_edited_work(applications: list[Application], folders: list[Path], log: Log) -> None:
+    """Before any step runs, since they share their source files.  `folders` are the steps'."""
+    from mrlib.resume.source import Sources
 
-    edits = Edits(folders[-1] / PINS)
-    for step, journal in enumerate(map(Journal, folders)):
-        for phase in PHASES:
-            if journal.winners[phase] and (path := edits.spoiling(applications, step, phase)):
-                explain(phase, len(journal.winners[phase]), f"{path.name} was edited")
-                journal.forget(phase)
-                journal.save(journal.header)
-    edits.accept()  # only now, so that a master that is killed meanwhile sees the edits again
-
-
-def dependencies(
-    options: Options,
-    application: Application,
-    params: Mapping[str, Any],
-    side_files: Mapping[str, int],
-    code: Mapping[str, dict[str, str]],
-) -> dict[str, dict[str, str]]:
-    """Return what each phase's results depend on, by the words for it."""
-    settings: dict[str, Any] = {
-        name: getattr(options, name) for name, row in TABLE.items() if row.user is For.READING
-    }
-    # A task that has finished gives the same under a higher limit, unless that changes its records.
-    settings["skip_bad_records"] = options.input_format == "chunks" and not options.skip_bad_records
-    settings.update(storage=options.storage, reducers=options.regions)
-    settings["N or map_tasks"] = options.tasks("map")
-    settings["memory_mb"] = application.defines("combine") and options.memory_mb
-    settings["output_format"] = not options.regions and options.output_format
-
-    mapping = {"the version of Python": sys.version, "the toolkit's version": __version__}
-    mapping |= {f"the option {name}": repr(value) for name, value in settings.items()}
-    mapping |= {f"the side file {name}": str(checksum) for name, checksum in side_files.items()}
-    mapping |= {f"the parameter {name}": exact_digest(value) for name, value in params.items()}
-    phases = {"map": mapping, "reduce": {"the option output_format": options.output_format}}
-    for phase, digests in code.items():
-        phases[phase] |= digests
-    return phases
-
-
-def split_digest(split: Split, options: Options) -> str:
-    """An earlier step's pairs move with the work folder, so only names and contents count."""
-    structs = [{**piece.to_struct(), "name": piece.document.name} for piece in split]
-    for struct in structs:
-        if options.input_format not in ("path", "bytes") or "typed" in struct:
-            del struct["file"]
-    return exact_digest(structs)
-
-
-def forget_stale_work(
-    journal: Journal,
-    folder: Path,
-    now: dict[str, dict[str, str]],
-    splits: list[str],
-    explain: Explain,
-) -> None:
-    """Drop the winners that rest on something else than this run does, and start the journal."""
-    if journal.header.get("format", FORMAT) != FORMAT:
-        explain("map", len(splits), "its journal was written by a later version of the toolkit")
-    for phase in PHASES:
-        before = journal.header.get(phase, {})
-        changed = [name for name in now[phase] | before if now[phase].get(name) != before.get(name)]
-        if changed and journal.winners[phase]:
-            explain(phase, len(journal.winners[phase]), f"{changed[0]} has changed")
-            journal.forget(phase)
-    mapped = journal.winners["map"]
-    if stale := [task for task, record in mapped.items() if record["input"] != splits[task]]:
-        explain("map", len(stale), "the input has changed")
-        journal.forget("reduce")
-        for task in stale:
-            del mapped[task]
-    journal.save(now)
-    for name in os.listdir(folder) if not mapped else ():
-        if name.startswith(_WORK):
-            shutil.rmtree(folder / name) if (folder / name).is_dir() else os.remove(folder / name)
-
-
-def sound_work(
-    journal: Journal, mappers: int, is_whole: Callable[[Location], bool], explain: Explain
-) -> dict[str, dict[int, Reply]]:
-    """Return the journal's winners whose output is as they wrote it."""
-    kept: dict[str, dict[int, Reply]] = {phase: {} for phase in PHASES}
-    for phase, winners in journal.winners.items():
-        if phase == "reduce" and len(kept["map"]) < mappers:
-            if winners:
-                explain(
-                    phase, len(winners), f"not all of the {plural(mappers, 'map task')} are kept"
+    pins = folders[-1] / PINS
+    sources = Sources(pins)
+    for step, folder in enumerate(folders):
+        journal = Journal(folder)
+        if not journal.header:
+            continue
+        if journal.header["format"] != FORMAT:
+            tasks = len(journal.winners[Phase.MAP]) or log.state.step.options.tasks(Phase.MAP)
+            log.emit(events.WorkNotKept(Phase.MAP, tasks, "the toolkit's version has changed"))
+            journal.forget(Phase.MAP)
+            journal.header = {}
+        elif not pins.is_dir():
+            _forget(journal, Phase.MAP, ["the copy of its source is missing"], log)
+        for phase in Phase:
+            if journal.winners[phase]:
+                _forget_unless_trusted(
+                    journal, phase, sources.edits(applications, step, phase), log
                 )
-            break
-        for task in winners:
-            reply = journal.reply(phase, task)
+        journal.save(journal.header)
+    sources.pin_anew()  # only now, so that a master that is killed meanwhile sees the edits again
+
+
+def _forget(
+    journal: Journal, phase: Phase, changes: list[str], log: Log, of_code: bool = False
+) -> None:
+    if changes and journal.winners[phase]:
+        log.emit(events.WorkNotKept(phase, len(journal.winners[phase]), _listed(changes), of_code))
+        journal.forget(phase)
+
+
+def _forget_unless_trusted(journal: Journal, phase: Phase, changes: list[str], log: Log) -> None:
+    if not log.state.start.options.trust_edits:
+        _forget(journal, phase, changes, log, of_code=True)
+    elif changes and journal.winners[phase]:
+        # It goes in the journal, so that every later run that keeps this work says so too.
+        trusted = journal.header.setdefault("trusted", {}).setdefault(phase, [])
+        trusted += [change for change in changes if change not in trusted]
+
+
+def _listed(changes: list[str]) -> str:
+    named = changes[:CHANGES_NAMED]
+    if len(changes) > CHANGES_NAMED:
+        named.append(f"there are {len(changes) - CHANGES_NAMED:,} more changes")
+    return ", and ".join(named)
+
+
+class StepJournal:
+    """A step's journal, with only the winners that still hold."""
+
+    def __init__(
+        self, folder: Path, grounds: dict[Phase, Grounds], splits: list[str], log: Log
+    ) -> None:
+        """`splits` has the digest of each map task's input."""
+        self._journal = Journal(folder)
+        self._splits = splits
+        self._log = log
+        for phase in Phase:
+            self._forget_ungrounded(phase, grounds[phase])
+        self._forget_other_input()
+
+        trusted = self._journal.header.get("trusted", {})
+        self._trusted = {phase: trusted[phase] for phase in trusted if self._journal.winners[phase]}
+        self._journal.save({**to_struct(grounds), "trusted": self._trusted})
+        if not self._journal.winners[Phase.MAP]:
+            _clear(folder)
+
+    def _forget_ungrounded(self, phase: Phase, now: Grounds) -> None:
+        journal = self._journal
+        if journal.winners[phase]:
+            before = from_struct(Grounds, journal.header[phase])
+            _forget(journal, phase, differences(before.job, now.job), self._log)
+            _forget_unless_trusted(journal, phase, differences(before.code, now.code), self._log)
+
+    def _forget_other_input(self) -> None:
+        mappers = self._journal.winners[Phase.MAP]
+        stale = [task for task, entry in mappers.items() if entry.input != self._splits[task]]
+        if stale:
+            self._log.emit(events.WorkNotKept(Phase.MAP, len(stale), "the input has changed"))
+            self._journal.forget(Phase.REDUCE)
+        for task in stale:
+            del mappers[task]
+
+    def kept(self, is_whole: Callable[[Location], bool]) -> dict[Phase, dict[int, Reply]]:
+        """Return the replies of the winners whose output is as they wrote it, by task."""
+        mappers = self._undamaged(Phase.MAP, is_whole)
+        if len(mappers) < len(self._splits):
+            reason = f"not all of the {plural(len(self._splits), 'map task')} are kept"
+            _forget(self._journal, Phase.REDUCE, [reason], self._log)
+        kept = {Phase.MAP: mappers, Phase.REDUCE: self._undamaged(Phase.REDUCE, is_whole)}
+        for phase, replies in kept.items():
+            if replies and phase in self._trusted:
+                tasks = plural(len(replies), f"finished {phase} task")
+                self._log.warn(
+                    f"trust_edits has kept {tasks}, although {_listed(self._trusted[phase])}. "
+                    "The answer may not be that of a fresh run."
+                )
+        return kept
+
+    def _undamaged(self, phase: Phase, is_whole: Callable[[Location], bool]) -> dict[int, Reply]:
+        winners = self._journal.winners[phase]
+        replies = {}
+        for task in sorted(winners):
+            reply = self._journal.reply(phase, task)
             if all(map(is_whole, reply.get("regions", ()))) and _part_is_whole(reply):
-                kept[phase][task] = reply
-        if damaged := len(winners) - len(kept[phase]):
-            explain(phase, damaged, "the kept output is missing or damaged")
-    return kept
+                replies[task] = reply
+        if damaged := len(winners) - len(replies):
+            reason = "the kept output is missing or damaged"
+            self._log.emit(events.WorkNotKept(phase, damaged, reason))
+        return replies
+
+    def record(self, winner: Attempt, reply: Reply) -> None:
+        split = self._splits[winner.task] if winner.phase is Phase.MAP else ""
+        self._journal.record(winner.phase, winner.task, split, reply)
 
 
 def _part_is_whole(reply: Reply) -> bool:
@@ -141,3 +161,13 @@ def _part_is_whole(reply: Reply) -> bool:
     except OSError:
         return False
     return found == reply["checksum"]
+
+
+def _clear(folder: Path) -> None:
+    """Remove an earlier run's files, none of which is wanted."""
+    for pattern in _WORK:
+        for path in folder.glob(pattern):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()

@@ -55,3 +55,30 @@ DISTRIBUTION = Cause(
     "distribution", "The job gives another answer with its own options than sequentially."
 )
 EXPECT = Cause("expect", "The output is not the model answer.")
+
+# The same causes, in words for an application that is made of commands.
+_FOR_SCRIPTS = {
+    STATE: "The answer depends on the number of reducers. Each runs the reducer script on its own "
+    "share of the keys, so a script cannot total, rank or number the lines of different keys. If it "
+    "must see every key, ask for one reducer.",
+    COMBINER: "The combiner changes the answer. Its script may be given any of a key's lines, its "
+    "own output among them, or not be run at all. So it must print lines of the same form as the "
+    "mapper's, and add the counts up, not count the lines.",
+    PARTITIONER: "The partitioner sends lines with one key to several reducers. Its script must "
+    "look at the key alone, and not use Python's hash(), which differs between processes.",
+}
+
+
+def for_scripts(cause: Cause) -> Cause:
+    if cause is STATE_AT_THE_END:
+        cause = STATE
+    return cause._replace(explanation=_FOR_SCRIPTS.get(cause, cause.explanation))
+
+
+def no_tab(line: str) -> Cause:
+    return Cause(
+        "keys",
+        f"The mapper's lines, such as {line}, have no tab. So each whole line is a key, and lines "
+        "that differ after their first field may go to different reducers. Print a tab between "
+        "the key and the value.",
+    )

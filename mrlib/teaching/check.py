@@ -6,6 +6,7 @@ A pipeline is checked step by step.  variations.py has what the workers run.
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -29,6 +30,8 @@ from mrlib.teaching.trials import CALM, Trials, application_of, each_step, open_
 from mrlib.teaching.verdicts import Finding, Verdict
 
 USUAL_RULES = Rules()
+
+_ENDS_IN_A_NUMBER = re.compile(r".+[,;:| ]-?[\d.]+\s*")
 
 
 def check(
@@ -98,11 +101,26 @@ class _Checker:
             self.fail(unsteady)
             return
         self.fail(failure)
+        if self._job.options.is_streaming and self._defines("reduce"):
+            self._look_for_tabs()
         options = self._job.options
         if options.regions and self._defines("reduce") and not options.is_streaming:
             name = "each key's values in another order"
             if warning := self._vary(causes.ORDER, name, variations.reordered):
                 self._verdict.warnings.append(warning)
+
+    def _look_for_tabs(self) -> None:
+        """Warn of a mapper that seems to put something else between its keys and its values."""
+        result = self._trials.run(self._job, variations.plain, **self._sequential | {"reducers": 0})
+        example = ""
+        for key, value in result.pairs():
+            if value:
+                return
+            example = example or key
+        # Whole lines may be meant as keys, as for `uniq -c`.  But hardly ones like "fig,1".
+        if example and (not self._verdict or _ENDS_IN_A_NUMBER.fullmatch(example)):
+            cause = causes.no_tab(brief(example, 60))
+            self._verdict.warnings.append(Finding(cause.name, cause.explanation))
 
     def check_pipeline(self, job: Job) -> None:
         """After a pipeline's last step, run all of them together."""
@@ -214,7 +232,7 @@ class _Checker:
         for key, found in seen.items():
             if len(found) > 1:
                 difference = Difference(brief(key), "one region", f"regions {sorted(found)}")
-                return self.judge(causes.PARTITIONER, name, difference)
+                return self.judge(self._in_its_words(causes.PARTITIONER), name, difference)
         return self.judge(causes.PARTITIONER, name, None)
 
     def _run_own(self, job: Job) -> JobResult:
@@ -246,12 +264,16 @@ class _Checker:
 
     def _try(self, cause: Cause, name: str, run: Callable[[], JobResult]) -> Finding | None:
         name = self._prefix + name
+        cause = self._in_its_words(cause)
         try:
             result = run()
         except MapReduceError as error:
             message = f"{cause.explanation}\nHere it made the job fail: {error}"
             return Finding(cause.name, message, name, detail=str(error.trouble))
         return self.judge(cause, name, first_difference(self._pairs, result.pairs()))
+
+    def _in_its_words(self, cause: Cause) -> Cause:
+        return causes.for_scripts(cause) if self._job.options.is_streaming else cause
 
     def judge(self, cause: Cause, trial: str, difference: Difference | None) -> Finding | None:
         """Make a difference into a finding.  With none, note that the trial has passed."""

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from mrlib.application.methods import Methods, TaskContext
+from mrlib.application.reach import Variable
 from mrlib.base.kinds import Phase
 from mrlib.base.records import Group, Pair
 from mrlib.job.from_python import RunJob
@@ -93,7 +94,7 @@ class InOneProcess(NamedTuple):
 
     job: Job
     run_job: RunJob
-    variables: dict[tuple[str, str], Any]  # to set first, by module and name
+    variables: dict[Variable, Any]  # to set first
 
     @property
     def name(self) -> str:

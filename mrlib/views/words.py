@@ -29,4 +29,7 @@ def _range(run: list[int]) -> str:
 
 def must_run_again(event: WorkNotKept) -> str:
     tasks = plural(event.tasks, f"finished {event.phase} task")
-    return f"{tasks} must run again, because {event.reason}."
+    sentence = f"{tasks} must run again, because {event.reason}."
+    if event.could_be_trusted:
+        sentence += " If you know that this makes no difference, resume with trust_edits next time."
+    return sentence

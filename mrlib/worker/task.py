@@ -24,7 +24,7 @@ from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, Terminated, brief
 from mrlib.base.kinds import Phase, ServerState
-from mrlib.base.notes import Notes, Skipped
+from mrlib.base.notes import Notes
 from mrlib.base.progress import NOTHING, Progress
 from mrlib.base.records import Pair, Reply, Struct, worker_name
 from mrlib.base.structs import to_struct
@@ -87,6 +87,7 @@ class RunningTask:
             params.update(at_hand.params)
         context = TaskContext(
             phase=phase,
+            task=job.task or 0,
             options=job.options,
             params=params,
             files=files,

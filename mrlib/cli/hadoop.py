@@ -1,0 +1,303 @@
+"""Hadoop's command line: `mapreduce streaming ...` and `mapreduce jar hadoop-streaming.jar ...`.
+
+translate() takes Hadoop's flags out of the arguments.  Those that we have too become ours, and
+the rest become a HadoopLine: properties, variables and files.  make_job() then makes the job,
+with Hadoop's habits.  What is not built is refused by name.
+"""
+
+import glob
+import math
+import os
+import re
+import shlex
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from mrlib.base.errors import ApplicationError, ConfigError, warn
+from mrlib.base.options import COMMANDS, parse_option
+from mrlib.data.documents import find_documents
+from mrlib.data.formats import Stream
+from mrlib.job.config import Settings
+from mrlib.job.job import Job
+from mrlib.streaming import hadoop
+from mrlib.streaming.command import Command, can_be_run
+from mrlib.streaming.commands import Commands
+
+_WITH_ONE_VALUE = {
+    *("-output", "-mapper", "-reducer", "-combiner", "-partitioner", "-numReduceTasks"),
+    *("-D", "-jobconf", "-cmdenv", "-files"),
+}
+_WITH_MANY_VALUES = {"-input", "-file"}  # so a shell may expand a glob
+_SWITCHES = {"-verbose": "--verbose", "-help": "--help", "-info": "--help"}
+
+# Hadoop's other flags, and what to do instead.
+_REFUSED = {
+    "-conf": "Give each of its properties with -D.",
+    "-additionalconfspec": "Give each of its properties with -D.",
+    "-cacheFile": "Write -files PATH#NAME.",
+    "-archives": "Unpack it, and write -files FOLDER#NAME.",
+    "-cacheArchive": "Unpack it, and write -files FOLDER#NAME.",
+    "-inputformat": "A command reads lines, as with Hadoop's default. Leave it out.",
+    "-inputreader": "A command reads lines. Leave it out.",
+    "-outputformat": "A command writes lines, as with Hadoop's default. Leave it out.",
+    "-io": "A command reads and writes lines. Leave it out.",
+    "-lazyOutput": "Every reducer has a part, even an empty one. Leave it out.",
+    "-libjars": "There is no Java here. Leave it out.",
+    "-fs": "Files are local. Leave it out.",
+    "-dfs": "Files are local. Leave it out.",
+    "-jt": "For a cluster, write --engine dask --scheduler ADDRESS.",
+    "-background": "End the line with &, as for any other command.",
+    "-mapdebug": "A failed command's last lines of standard error are shown. Leave it out.",
+    "-reducedebug": "A failed command's last lines of standard error are shown. Leave it out.",
+}
+
+_JAVA_CLASS = re.compile(r"([a-z]\w*\.){2,}[A-Z][\w$]+")
+_INSTEAD_OF_JAVA = {
+    "mapper": "To pass lines through, write -mapper cat.",
+    "reducer": "Give a command. To have the sorted lines as the output, leave -reducer out.",
+    "combiner": "Give a command, or leave it out.",
+}
+
+
+@dataclass
+class HadoopLine:
+    """What Hadoop's flags said that none of ours can."""
+
+    properties: dict[str, str] = field(default_factory=dict)  # under their new names
+    variables: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # paths, by their names in a task
+
+
+def refuse_outside_streaming(argument: str, arguments: list[str]) -> None:
+    """Without the word `streaming`, say what to do about one of Hadoop's flags."""
+    flag = "-D" if argument.startswith("-D") else argument.partition("=")[0]
+    _refuse_if_not_built(flag)
+    if flag in _WITH_ONE_VALUE | _WITH_MANY_VALUES | _SWITCHES.keys():
+        raise ConfigError(
+            f"{flag} is one of Hadoop's flags. To run the job as Hadoop would, put `streaming` in "
+            f"front:\n    mapreduce streaming {shlex.join(arguments)}"
+        )
+
+
+def _refuse_if_not_built(flag: str) -> None:
+    if flag in _REFUSED:
+        raise ConfigError(f"{flag} is a flag of Hadoop's that this toolkit lacks. {_REFUSED[flag]}")
+
+
+def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
+    """Return our own arguments, and the rest.  The first argument is `jar` or `streaming`."""
+    words = deque(arguments)
+    if words.popleft() == "jar":
+        _take_the_jar(words)
+    ours, given = _sort_out(words)
+
+    line = HadoopLine()
+    assignments = given["-D"] + given["-jobconf"]
+    assignments += [f"{hadoop.PARTITIONER}={name}" for name in given["-partitioner"][:1]]
+    for assignment in assignments:
+        name, value = _name_and_value(assignment, "A property")
+        hadoop.refuse_what_is_not_built(name, value)
+        line.properties[hadoop.NEW_NAMES.get(name, name)] = value
+    for assignment in given["-cmdenv"]:
+        line.variables |= _variables(assignment)
+    for paths in given["-files"] + given["-file"]:
+        line.files |= _files(paths)
+
+    # Of a flag that is given twice, Hadoop takes the first.
+    translated = [f"--reducers={_reducers(given, line)}"]
+    for role in "mapper", "combiner", "reducer":
+        translated += [f"--{role}={text}" for text in given[f"-{role}"][:1] if text != "NONE"]
+    translated += [f"--output={_local(path)}" for path in given["-output"][:1]]
+    for patterns in given["-input"]:
+        translated += [f"--input={location}" for location in _inputs(patterns)]
+    if not given["-mapper"] and not any(word.startswith(("--mapper", "--help")) for word in ours):
+        raise ConfigError(f"-mapper is missing. {_INSTEAD_OF_JAVA['mapper']}")
+    return translated + ours, line  # Ours come last, so they win.
+
+
+def _take_the_jar(words: deque[str]) -> None:
+    """It need not exist.  A glob may have become several names, or a variable none."""
+    while words and not words[0].startswith("-"):
+        jar = words.popleft()
+        if "stream" not in os.path.basename(jar).lower():
+            raise ConfigError(
+                f"Only Hadoop's streaming jar can be stood in for, and not {jar}: there is no Java "
+                "here. Write the job as scripts, and run `mapreduce jar hadoop-streaming.jar`."
+            )
+
+
+def _sort_out(words: deque[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """Return the words that are not Hadoop's, and the values of each of its flags."""
+    ours = []
+    given: dict[str, list[str]] = {flag: [] for flag in _WITH_ONE_VALUE | _WITH_MANY_VALUES}
+    while words:
+        word = words.popleft()
+        _refuse_if_not_built(word)
+        if word in given:
+            if not words:
+                raise ConfigError(f"{word} needs a value.")
+            given[word].append(words.popleft())
+            while word in _WITH_MANY_VALUES and words and not words[0].startswith("-"):
+                given[word].append(words.popleft())
+        elif word.startswith("-D"):
+            given["-D"].append(word.removeprefix("-D"))
+        else:
+            ours.append(_SWITCHES.get(word, word))
+    return ours, given
+
+
+def _name_and_value(assignment: str, what: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not equals or not name.strip():
+        raise ConfigError(f"{what} is given as NAME=VALUE, not {assignment!r}.")
+    return name.strip(), value
+
+
+def _variables(assignment: str) -> dict[str, str]:
+    """Hadoop cuts -cmdenv at every space."""
+    _name_and_value(assignment, "A -cmdenv")
+    variables = {}
+    for word in filter(None, assignment.split(" ")):
+        name, equals, value = word.partition("=")
+        if name and equals:
+            variables[name] = value
+        else:
+            warn(f"-cmdenv ends a value at a space, as on Hadoop, so {word!r} is left out.")
+    return variables
+
+
+def _files(paths: str) -> dict[str, str]:
+    files = {}
+    for item in filter(None, paths.split(",")):
+        path, _, name = item.partition("#")
+        path = os.path.normpath(_local(path))
+        name = name or os.path.basename(os.path.abspath(path))
+        if name != os.path.basename(name) or name in (".", ".."):
+            raise ConfigError(f"In {item}, the name after # must be a plain name, with no folder.")
+        files[name] = path
+    return files
+
+
+def _reducers(given: dict[str, list[str]], line: HadoopLine) -> int:
+    if given["-reducer"][:1] == ["NONE"]:
+        return 0
+    if given["-numReduceTasks"]:
+        return int(parse_option("reducers", given["-numReduceTasks"][0], "-numReduceTasks"))
+    return int(parse_option("reducers", line.properties.get(hadoop.REDUCERS, 1), hadoop.REDUCERS))
+
+
+def _local(path: str) -> str:
+    if path.startswith("file:"):
+        path = re.sub(r"^file:(//(localhost)?(?=/))?", "", path)
+        return path[1:] if re.match(r"/[A-Za-z]:/", path) else path  # as in file:///C:/data
+    if re.match(r"\w{2,}:/", path):
+        raise ConfigError(
+            f"{path} is not on this machine, and paths must be. Give a local path. "
+            "`hdfs dfs -get` copies files from a cluster."
+        )
+    return path
+
+
+def _inputs(patterns: str) -> list[str]:
+    """Return the paths and globs of one -input.  Commas part them, except in {a,b}."""
+    locations = []
+    for pattern in _split_at_commas(patterns):
+        choices = [choice.replace("[^", "[!") for choice in _without_braces(_local(pattern))]
+        matching = [choice for choice in choices if os.path.exists(choice) or glob.glob(choice)]
+        locations += matching or [pattern]  # which is then refused as not being there
+    return locations
+
+
+def _split_at_commas(text: str) -> list[str]:
+    parts = [""]
+    depth = 0
+    for character in text:
+        depth += {"{": 1, "}": -1}.get(character, 0)
+        if character == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part for part in parts if part]
+
+
+def _without_braces(pattern: str) -> list[str]:
+    """Return what a{b,c} stands for: ab and ac."""
+    innermost = re.search(r"\{([^{}]*)\}", pattern)
+    if not innermost:
+        return [pattern]
+    patterns = []
+    for choice in innermost[1].split(","):
+        patterns += _without_braces(
+            pattern[: innermost.start()] + choice + pattern[innermost.end() :]
+        )
+    return list(dict.fromkeys(patterns))
+
+
+def make_job(settings: Settings, line: HadoopLine) -> Job:
+    options = settings.ready_for_commands()
+    folder = settings.command_folders["mapper"]
+    files = {**_shipped_files(line, folder), **settings.files}
+    commands: dict[str, Any] = {}
+    for role in COMMANDS:
+        if role in settings.values:
+            commands[role] = _command(role, settings.values[role], folder, files)
+
+    sizes = _input_sizes(options.input, options.output)
+    if not options.regions and not options.map_tasks:  # so that part-00000 is never left idle
+        pieces = sum(math.ceil(size / Stream.SMALL) or 1 for size in sizes)
+        options = replace(options, map_tasks=min(pieces, options.N))
+    habits = hadoop.habits_of(line.properties, line.variables, options.regions)
+    application = Commands(**commands, habits=habits, map_tasks=options.map_tasks or options.N)
+    # A side file's name is also a folder's, so it can hold no slash.
+    side_files = {quote(name.replace(os.sep, "/"), safe=""): path for name, path in files.items()}
+    return Job(options, application, settings.inputs, {}, side_files, Path(options.output))
+
+
+def _shipped_files(line: HadoopLine, folder: str) -> dict[str, str]:
+    """Return each file of -files and -file, by its path in a task's working folder."""
+    files = {}
+    for name, given in line.files.items():
+        path = Path(folder, given)
+        if not path.exists():  # With --grade, it may be the instructor's and not the student's.
+            path = Path(given).absolute()
+        if not path.exists():
+            raise ApplicationError(f"The file {given} does not exist.")
+        if path.is_file():
+            files[name] = str(path)
+        for inside in sorted(path.rglob("*")):
+            if inside.is_file() and "__pycache__" not in inside.parts:
+                files[os.path.join(name, inside.relative_to(path))] = str(inside)
+    return files
+
+
+def _command(role: str, text: str, folder: str, files: dict[str, str]) -> Command:
+    """This may add to `files`."""
+    if _JAVA_CLASS.fullmatch(text) or text.lower() == "aggregate":
+        advice = _INSTEAD_OF_JAVA.get(role, "")
+        raise ConfigError(f"The {role} {text} is Java, and there is no Java here. {advice}")
+    words = hadoop.split_command(text)
+    for program in words[:1]:
+        # Hadoop makes the program executable.  We do that to a copy, and leave the file alone.
+        name = os.path.normpath(program)
+        path = os.path.join(folder, name)
+        is_nearby = not os.path.isabs(name) and not name.startswith("..")
+        if is_nearby and os.path.isfile(path) and not can_be_run(path):
+            files.setdefault(name, path)
+    return Command.of(role, words, folder, files)
+
+
+def _input_sizes(locations: tuple[str, ...], output: str) -> list[int]:
+    """Return the size of each input file, or refuse one that Hadoop would read twice."""
+    sizes: dict[str, int] = {}
+    for location in locations:
+        for document in find_documents([location], output):
+            if document.path in sizes:
+                raise ConfigError(
+                    f"-input names {document.path} twice. Hadoop would read it twice, which is "
+                    "not built. Name it once, or make a copy of it."
+                )
+            sizes[document.path] = document.size
+    return list(sizes.values())

@@ -1,0 +1,113 @@
+"""The grounds of a phase's results: all that they depend on, apart from input and source.
+
+Each is a digest, under the words that a warning would use for it.  None stands for something
+that cannot be compared, and differences() never takes it for the same.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from mrlib import __version__
+from mrlib.application.digests import digest
+from mrlib.application.methods import Application
+from mrlib.application.reach import Reach
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import InputFormat, Phase
+from mrlib.base.options import TABLE, For, Options
+from mrlib.data import batches
+from mrlib.data.documents import checksum_of
+from mrlib.data.splits import Split
+
+Digests = dict[str, str | None]
+
+
+@dataclass
+class Grounds:
+    job: Digests  # its options, parameters and side files
+    code: Digests  # the values that its code can reach, and its commands' files
+
+
+def differences(before: Digests, now: Digests) -> list[str]:
+    """Say what is not known to be the same.  What has surely changed comes first."""
+    changed, unknown = [], []
+    for name in now | before:
+        if now.get(name, "") is None or before.get(name, "") is None:
+            unknown.append(f"{name} cannot be compared")
+        elif now.get(name) != before.get(name):
+            changed.append(f"{name} has changed")
+    return changed + unknown
+
+
+def of_the_job(
+    phase: Phase,
+    application: Application,
+    options: Options,
+    params: Mapping[str, Any],
+    side_files: Mapping[str, str],
+) -> Digests:
+    # If a map task must run again, so must the reducers.  So they need only what is theirs alone.
+    if phase is Phase.REDUCE:
+        return {"the option output_format": str(options.output_format)}
+    digests: Digests = {"the version of Python": sys.version, "the toolkit's version": __version__}
+    for name, value in _options_of_mappers(options, application).items():
+        digests[f"the option {name}"] = repr(value)
+    for name, path in side_files.items():
+        digests[f"the side file {name}"] = str(checksum_of(path))
+    for name, value in params.items():
+        digests[f"the parameter {name}"] = digest(value)
+    return digests
+
+
+def _options_of_mappers(options: Options, application: Application) -> dict[str, Any]:
+    values = {name: getattr(options, name) for name in TABLE if TABLE[name].user is For.READING}
+    values["storage"] = options.storage
+    values["reducers"] = options.regions
+    values["N or map_tasks"] = options.tasks(Phase.MAP)
+    if options.input_format == InputFormat.CHUNKS:  # Skipping makes each chunk a single line.
+        values["skip_bad_records"] = bool(options.skip_bad_records)
+    if application.defines("combine"):  # which is called whenever the memory is full
+        values["memory_mb"] = float(options.memory_mb)
+    if not options.regions:  # The mappers write the parts.
+        values["output_format"] = options.output_format
+    return values
+
+
+def of_the_values(reach: Reach) -> Digests:
+    reach.widen_if_it_lost_track()
+    digests: Digests = {}
+    for name, each in reach.digests.items():
+        digests[name] = None if None in each else digest(each)
+    return digests
+
+
+def of_a_split(split: Split, options: Options) -> str:
+    """A piece has the checksums of its bytes, so this covers the input's contents."""
+    is_told_the_path = options.input_format == InputFormat.PATH or options.is_streaming
+    structs = []
+    for piece in split:
+        struct = piece.to_struct()
+        struct["name"] = piece.document.name
+        if piece.document.is_typed or not is_told_the_path:  # so the file may have been moved
+            del struct["file"]
+        structs.append(struct)
+    return digest(structs) or os.urandom(8).hex()
+
+
+def hold_the_same_items(first: Path, second: Path) -> bool:
+    """Equal items can pickle to other bytes in each run, as sets of strings do."""
+    try:
+        with open(first, "rb") as one, open(second, "rb") as other:
+            old = batches.read_items(one, first.stat().st_size)
+            new = batches.read_items(other, second.stat().st_size)
+            for old_item, new_item in zip_longest(old, new):
+                old_digest = digest(old_item)
+                if old_digest is None or old_digest != digest(new_item):
+                    return False
+    except (OSError, MapReduceError):
+        return False
+    return True

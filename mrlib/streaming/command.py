@@ -1,0 +1,112 @@
+"""One command, as the master reads it: its words, its folder, and the files that it names.
+
+There is no shell.  A command is a program and its arguments, and whatever would keep it from
+running is refused here, before any worker is launched.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from mrlib.application.bundles import files_needed
+from mrlib.base.errors import ApplicationError
+from mrlib.data.documents import checksum_of
+
+PYTHONS = "python", "python3"  # Where there is no such program, the word means our own Python.
+
+_SCRIPT_SUFFIXES = ".py", ".awk", ".sh", ".bash", ".sed", ".pl", ".pm", ".rb", ".js", ".R", ".php"
+_OPERATORS = {"|", "||", "&&", "<", ">", ">>"}
+_WORD = re.compile(r"[^\s|;&<>()'\"=`]+")
+
+
+class Command(NamedTuple):
+    role: str  # "mapper", "reducer", "combiner" or "partitioner"
+    words: tuple[str, ...]
+    folder: str  # where it was named, and so where it runs
+    checksums: tuple[tuple[str, int], ...]  # of the files that it names, and that those import
+
+    def __str__(self) -> str:
+        return shlex.join(self.words)
+
+    @classmethod
+    def of(
+        cls, role: str, words: list[str], folder: str, side_files: Mapping[str, str]
+    ) -> "Command":
+        """`side_files` will be in its working folder, under these names."""
+        if not words:
+            raise ApplicationError(f"The {role} command is empty.")
+        if os.path.normpath(words[0]) not in side_files:
+            _check_program(role, words[0], folder)
+        if len(words) > 1 and words[0].startswith("python") and words[1].endswith(".py"):
+            is_there = os.path.isfile(os.path.join(folder, words[1]))
+            if not is_there and os.path.normpath(words[1]) not in side_files:
+                raise ApplicationError(f"The {role} script {words[1]} is not in {folder}.")
+
+        named = []
+        for name in names_in(words):
+            path = os.path.join(folder, name)
+            if os.path.isfile(path) and name not in side_files and path != sys.executable:
+                named.append(path)
+        checksums = [(file, checksum_of(file)) for file in files_needed(named).values()]
+        return cls(role, tuple(words), folder, tuple(checksums))
+
+
+def split_as_a_shell(role: str, text: str, folder: str) -> list[str]:
+    if os.path.isfile(os.path.join(folder, text)):  # perhaps with spaces in its name
+        return [text]
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if os.sep == "\\":  # On Windows a backslash is part of a path, and escapes nothing.
+        lexer.escape = ""
+    try:
+        words = list(lexer)
+    except ValueError as error:
+        raise ApplicationError(f"Cannot read the {role} command {text}: {error}.") from None
+    unquoted = set(words) & set(text.split())
+    if unquoted & _OPERATORS:
+        raise ApplicationError(
+            f"The {role} is one program with its arguments, and {text!r} is not. For a shell's "
+            f"pipes and redirections, write bash -o pipefail -c {shlex.quote(text)}. "
+            "(With sh -c, a failure before the last program of a pipe would go unseen.)"
+        )
+    return words
+
+
+def _check_program(role: str, word: str, folder: str) -> None:
+    path = os.path.join(folder, word)
+    if not os.path.isfile(path):
+        if not shutil.which(word) and word not in PYTHONS:
+            raise ApplicationError(
+                f"The {role} command {word} is not a file in {folder}, nor a program on PATH."
+            )
+    elif not can_be_run(path):
+        raise ApplicationError(
+            f"The {role} {path} cannot be run. Give it a #! line and `chmod +x` it, or "
+            "put the program that runs it first, as in `awk -f FILE`."
+        )
+
+
+def can_be_run(path: str) -> bool:
+    return path.endswith(".py") or bool(shutil.which(path))
+
+
+def names_in(texts: list[str] | tuple[str, ...]) -> Iterator[str]:
+    """Yield every file that some words may name: also inside `sh -c '...'`, or as a module."""
+    for text in texts:
+        for word in text, *_WORD.findall(text):
+            as_a_module = word.replace(".", os.sep).lstrip(os.sep)
+            yield os.path.normpath(word)
+            yield as_a_module + ".py"
+            yield os.path.join(as_a_module, "__main__.py")
+
+
+def is_script(path: str) -> bool:
+    if path.endswith(_SCRIPT_SUFFIXES):
+        return True
+    with open(path, "rb") as file:
+        return file.read(2) == b"#!"

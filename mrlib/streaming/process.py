@@ -1,0 +1,254 @@
+"""One command, as it runs in a worker.
+
+                     +-- standard output --> a thread --> a scratch file
+    write() --> the command
+                     +-- standard error ---> a thread --> the user, and the counters
+
+Each of its outputs has a thread that reads it, so the command never waits for us while we wait
+for it.  Its lines go to a scratch file, and the task reads that once the command has ended well.
+We write that file ourselves, since a command may not notice that the disk is full.
+"""
+
+import io
+import os
+import re
+import select
+import shutil
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+from urllib.parse import unquote
+
+from mrlib.application.methods import TaskContext
+from mrlib.base.errors import ContractError, MapReduceError, plural
+from mrlib.data.documents import checksum_of
+from mrlib.streaming.command import PYTHONS, Command, is_script
+from mrlib.streaming.habits import Habits
+
+ERROR_LINES = 10  # of a failed command's standard error, for the message
+BLOCK = 2**16
+
+_COUNTER = re.compile(rb"reporter:counter:([^,]*),(.*),\s*([-+]?\d+)\s*")
+
+
+def working_folder(command: Command, context: TaskContext) -> str:
+    """Return where a command runs.  With side files, that is a new folder, for this task."""
+    usual = command.folder if os.path.isdir(command.folder) else context.sent
+    if not context.files:
+        return usual
+    folder = context.scratch.enter_context(context.scratch.new_folder())
+    for name, path in context.files.items():
+        copy = Path(folder, unquote(name))  # A name with a folder in it comes quoted.
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+        copy.chmod(0o700)  # It may be the command itself.
+    for name in os.listdir(usual):
+        with suppress(OSError):  # A side file has that name, or Windows allows no links.
+            os.symlink(os.path.join(usual, name), os.path.join(folder, name))
+    return folder
+
+
+def _words_to_run(command: Command, folder: str, context: TaskContext) -> list[str]:
+    side_files = [os.path.normpath(unquote(name)) for name in context.files]
+    words: list[str] = []
+    for word in command.words:
+        is_the_program = not words
+        path = os.path.join(command.folder, word)
+        sent = os.path.join(context.sent, Path(word).name)
+        if os.path.normpath(word) in side_files:
+            words.append(os.path.join(folder, word) if is_the_program else word)
+        elif context.sent and os.path.isfile(sent):
+            words.append(sent)
+        elif os.path.isfile(path) and (is_the_program or folder != command.folder):
+            words.append(path)
+        else:
+            words.append(word)
+    if words[0].endswith(".py"):
+        return [sys.executable, *words]
+    if words[0] in PYTHONS and not shutil.which(words[0]):
+        return [sys.executable, *words[1:]]
+    return words
+
+
+def with_plain_line_ends(lines: bytes) -> bytes:
+    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+class CommandProcess:
+    def __init__(
+        self,
+        command: Command,
+        folder: str,
+        variables: Mapping[str, str],
+        habits: Habits,
+        context: TaskContext,
+    ) -> None:
+        self._command = command
+        self._habits = habits
+        self._context = context
+        self._errors: deque[str] = deque(maxlen=ERROR_LINES)
+        self._given = 0  # bytes
+        self._output = context.scratch.enter_context(context.scratch.new_file())
+        self._write_error: OSError | None = None
+
+        environment = {"PYTHONIOENCODING": "utf-8:surrogateescape", **os.environ}
+        environment.pop("PYTHONUNBUFFERED", None)  # which makes a script three times as slow
+        self._words = _words_to_run(command, folder, context)
+        try:
+            self._process = subprocess.Popen(
+                self._words,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=folder,
+                env={**environment, **variables},
+            )
+        except OSError as error:
+            raise MapReduceError(
+                f"The {command.role} {self._words[0]} cannot be run: {error.strerror}. A script "
+                "needs a #! line that names its interpreter, with no CR at its end."
+            ) from None
+        context.scratch.callback(self._end)
+        self._copier = threading.Thread(target=self._copy_output, daemon=True)
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._copier.start()
+        self._listener.start()
+
+    # The two threads.
+
+    def _copy_output(self) -> None:
+        assert self._process.stdout
+        written = 0
+        try:
+            with self._process.stdout as pipe:
+                while block := self._next_block(pipe):
+                    written += self._output.write(block)
+                    # Output is progress, within reason: a command may be in a loop that prints.
+                    if written < 100 * self._given + 2**20:
+                        self._context.progress.advance()
+            self._output.flush()
+        except OSError as error:
+            self._write_error = error
+            self._process.kill()
+        except ValueError:  # The task has ended, and closed the file.
+            pass
+
+    def _next_block(self, pipe: IO[bytes]) -> bytes:
+        """Return b"" at the end, even if a child that the command left behind holds the pipe."""
+        while sys.platform != "win32":  # which has no select() for pipes
+            had_ended = self._process.poll() is not None
+            is_ready, _, _ = select.select([pipe], [], [], 0.1)
+            if is_ready:
+                break
+            if had_ended:
+                return b""
+        return os.read(pipe.fileno(), BLOCK)
+
+    def _listen(self) -> None:
+        assert self._process.stderr
+        with self._process.stderr as pipe:
+            while line := pipe.readline(BLOCK):
+                is_a_report = line.startswith(b"reporter:")
+                if is_a_report or self._habits.any_error_line_is_progress:
+                    self._context.progress.advance()
+                if counter := _COUNTER.fullmatch(line):
+                    name = (counter[1] + b"." + counter[2]).decode("utf-8", "replace")
+                    self._context.counters.add(name, int(counter[3]))
+                if not is_a_report:
+                    self._errors.append(line[:500].rstrip().decode("utf-8", "replace"))
+                    with suppress(OSError):
+                        os.write(2, line)
+
+    # The task's own thread.
+
+    def write(self, data: bytes) -> None:
+        pipe = self._process.stdin
+        assert pipe
+        self._given += len(data)
+        try:
+            if not pipe.closed:
+                pipe.write(data)
+        except OSError:  # It has stopped reading, as `head` does.  Its exit status decides.
+            self._close_input()
+
+    def _close_input(self) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+
+    def finish(self, its_input: str = "") -> Iterator[list[bytes]]:
+        """Wait for the command, and return its lines, some at a time.
+
+        `its_input` is a sentence about that, in case it has failed.
+        """
+        self._close_input()
+        self._copier.join()
+        status = self._process.wait()
+        self._listener.join(1)  # A child that it left behind may hold the pipe.
+        if self._write_error:
+            raise self._write_error
+        self._refuse_an_edited_script()
+        if status and not self._habits.may_exit_with_any_status:
+            raise ContractError(self._describe_failure(status, its_input))
+        return self._lines()
+
+    def _refuse_an_edited_script(self) -> None:
+        if self._context.sent:  # It ran copies.
+            return
+        for path, checksum in self._command.checksums:
+            if not os.path.isfile(path):
+                is_edited = path.endswith(".py")
+            else:  # Any other file may be its log, say.
+                is_a_program = is_script(path) or os.access(path, os.X_OK)
+                is_edited = is_a_program and checksum_of(path) != checksum
+            if is_edited:
+                raise MapReduceError(f"{path} changed while the job ran. Run the job again.")
+
+    def _describe_failure(self, status: int, its_input: str) -> str:
+        ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
+        sentences = [f"The {self._command.role} `{self._command}` {ending}.", its_input]
+        if self._errors:
+            sentences.append(f"Its last {plural(len(self._errors), 'line')} of standard error:")
+        lines = [" ".join(filter(None, sentences))]
+        lines += [f"  {line}" for line in self._errors]
+        if advice := self._advice(status):
+            lines.append(advice)
+        return "\n".join(lines)
+
+    def _advice(self, status: int) -> str:
+        program = Path(self._words[0]).stem
+        if "grep" in program and status == 1:
+            cause = "grep exits with 1 when no line matches, and that counts as a failure."
+            if self._habits.properties is not None:
+                return f"{cause} Add -D stream.non.zero.exit.is.failure=false."
+            return f'{cause} Write the command as: sh -c "{self._command} || test \\$? = 1"'
+        is_bad_syntax = any(line.startswith(("SyntaxError", "TabError")) for line in self._errors)
+        scripts = [word for word in self._command.words if word.endswith(".py")]
+        if is_bad_syntax and scripts:
+            return (
+                "If the script is written for Python 2, put that interpreter first in the "
+                f'command: "python2 {scripts[0]}". A .py file alone is run by our Python.'
+            )
+        return ""
+
+    def _lines(self) -> Iterator[list[bytes]]:
+        size = min(2**20, self._context.options.memory // 32 + 1)
+        with self._output as file:
+            file.seek(0)
+            while lines := file.read(size) + file.readline():
+                if self._habits.tidies_line_ends:
+                    lines = with_plain_line_ends(lines)
+                if not lines.endswith(b"\n"):
+                    lines += b"\n"
+                self._context.progress.advance()
+                yield io.BytesIO(lines).readlines()
+
+    def _end(self) -> None:
+        self._process.kill()
+        self._close_input()
+        self._process.wait()
