@@ -49,7 +49,8 @@ class MapperServer:
         check_input(split, "A split")
         # Whatever is raised in this block reaches the caller as a Fault.
         with open_task(Phase.MAP, job, self._progress, self._at_hand) as task:
-            pairs = chain.from_iterable(map_records(task, split))
+            calls = task.sampled(map_records(task, split))  # The report shows one of them.
+            pairs = chain.from_iterable(calls)
             if task.options.regions:
                 runs = sorted_runs(task, pairs)
                 reply = Reply(regions=task.storage.write_regions(runs))

@@ -33,6 +33,7 @@ import mrlib  # noqa: F401 (first, since it checks that the other imports can wo
 
 # isort: split
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -60,7 +61,7 @@ from mrlib.base.records import Address, Attempt, Reply, Status, Task
 from mrlib.cluster import failures, threads
 from mrlib.cluster.engine import Death, Engine, Worker
 from mrlib.cluster.job_struct import JobStruct
-from mrlib.cluster.news import Broke, Died, Launched, News, Polled, Raised, Replied
+from mrlib.cluster.news import Broke, Died, KillRequested, Launched, News, Polled, Raised, Replied
 from mrlib.cluster.pool import Pool
 from mrlib.cluster.scheduler import AwakeClock, Scheduler
 from mrlib.cluster.trace import Trace
@@ -85,6 +86,8 @@ STATUS_SECONDS = 1  # how long status() may take.  A server that is silent has m
 
 def run_job(job: Job, *listeners: "Listener") -> JobResult:
     """Run a job's steps, of which most jobs have one, and publish the last one's parts."""
+    if job.options.engine == EngineKind.XMLRPC:
+        warm_up(job)
     from mrlib.job.run import open_run
 
     with open_run(job, *listeners) as run:
@@ -92,6 +95,15 @@ def run_job(job: Job, *listeners: "Listener") -> JobResult:
             with open_engine(step) as engine, open_storage(step, run.log) as storage:
                 Master(step, engine, storage, run.log).run()
         return run.publish()
+
+
+def warm_up(job: Job) -> None:
+    """On Linux, start the parent from which servers are forked, while the master gets ready."""
+    if sys.platform == "linux":
+        from mrlib.cluster import warm
+
+        if warm.is_wanted():
+            warm.parent_for({**os.environ, **job.variables})
 
 
 class Call:
@@ -116,12 +128,12 @@ class Master:
         self.step = step
         self.storage = storage
         self.log = log
-        self.servers = Pool(engine)
+        self.servers = Pool(engine, step.options.reuse_workers)
         self.clock = AwakeClock()
         self.schedulers = {phase: Scheduler(phase, step.options, self.clock) for phase in Phase}
         self.history = failures.FailureHistory(step.options, step.is_from_command_line)
         self.calls: dict[Attempt, Call] = {}  # the attempts that are still wanted
-        self.news: Queue[News] = Queue()
+        self.news: Queue[News] = step.news
 
     def run(self) -> None:
         mappers = self.schedulers[Phase.MAP]
@@ -131,6 +143,7 @@ class Master:
         map_tasks = self.storage.plan_maps(self.step.splits)
         while True:
             self.run_phase(mappers, map_tasks)
+            self.step.inject_losses(self.storage, mappers.winners.values())  # with --faults
             try:
                 reduce_tasks = self.storage.plan_reduces(mappers.replies())
                 self.run_phase(reducers, reduce_tasks)
@@ -163,7 +176,8 @@ class Master:
         """Give an attempt its server and its two threads."""
         job = self.step.job_for(attempt)
         self.storage.add_addresses(job)
-        call = Call(attempt, task, job, self.servers.take(attempt.phase))
+        self.history.instruct(attempt, job)
+        call = Call(attempt, task, job, self.servers.take(attempt.phase, job.fault))
         call.trace = self.step.trace_for(attempt)
         self.calls[attempt] = call
         is_backup = len(self.schedulers[attempt.phase].rivals(attempt.task)) > 1
@@ -238,6 +252,8 @@ class Master:
             self.failed(call, failures.of_fault(news.fault))
         elif isinstance(news, Died):
             self.died(call, news.death)
+        elif isinstance(news, KillRequested):
+            self.kill(call, Killer.BUTTON)
         else:
             message = str(news.error)
             self.end(call, events.AttemptEnded(news.attempt, Outcome.FATAL, message=message))
@@ -295,17 +311,24 @@ class Master:
 
     def failed(self, call: Call, failure: failures.Failure) -> None:
         """Make the task due again, so that run_phase() relaunches it, unless that cannot help."""
+        attempt = call.attempt
+        scheduler = self.schedulers[attempt.phase]
         self.storage.check()  # before a worker is blamed for a service's death
-        self.end(call, events.attempt_failed(call.attempt, failure, call.killer))
-        self.history.add(call.attempt, failure)  # raises LostOutput, or if a retry is useless
-        is_due_again = self.schedulers[call.attempt.phase].failed(call.attempt)
+        self.end(call, events.attempt_failed(attempt, failure, call.killer))
+        was_on_purpose = call.job.fault is not None or call.killer is Killer.BUTTON
+        self.history.add(attempt, failure, was_on_purpose)  # raises if a retry is useless
+        is_due_again = scheduler.failed(attempt)
         if not is_due_again:
-            raise self.history.out_of_attempts(failure)
+            record = self.history.record_to_skip(attempt, failure)  # raises if there is none
+            self.log.emit(events.TaskStartedAnew(attempt, record.words))
+            scheduler.start_anew(attempt.task)
 
     def end(self, call: Call, event: events.AttemptEnded) -> None:
-        """Forget an attempt, and see to it that its server ends."""
+        """Forget an attempt, and hand its server back."""
         del self.calls[call.attempt]
-        if event.outcome in (Outcome.CANCELLED, Outcome.SUPERSEDED):
+        if event.outcome is Outcome.WON and not call.killer:
+            self.servers.take_back_winner(call.worker, call.attempt.phase)
+        elif event.outcome in (Outcome.CANCELLED, Outcome.SUPERSEDED):
             self.servers.discard(call.worker)
         else:
             self.servers.release(call.worker)
@@ -331,12 +354,16 @@ def open_engine(step: "Step") -> AbstractContextManager[Engine]:
     if step.options.engine == EngineKind.DASK:
         from mrlib.cluster.dask_engine import open_dask
 
-        return open_dask(step.options, str(step.folder), step.hash_seed)
+        return open_dask(step.options, str(step.folder), step.variables)
     if step.options.engine == EngineKind.INLINE:
         return nullcontext(partial(inline_worker, step))
-    from mrlib.cluster.processes import Process
+    return nullcontext(partial(process_worker, step))
 
-    return nullcontext(partial(Process.for_task, PYTHONHASHSEED=step.hash_seed))
+
+def process_worker(step: "Step", phase: Phase) -> Worker:
+    from mrlib.cluster.processes import Process, task_server
+
+    return Process(task_server(phase, step.options.reuse_workers), step.variables)
 
 
 def inline_worker(step: "Step", phase: Phase) -> Worker:
@@ -353,7 +380,7 @@ def open_storage(step: "Step", log: "Log") -> AbstractContextManager["Storage"]:
     if step.options.storage == StorageKind.STORE:
         from mrlib.storage.store import open_store
 
-        return open_store(step.options, step.folder, log)
+        return open_store(step.options, step.folder, step.variables, log)
     from mrlib.storage.files import Files
 
     return nullcontext(Files(step.options))

@@ -41,18 +41,24 @@ class _Options(TypedDict, total=False):
     """how many tasks the input is cut into, if not N"""
     max_workers: int | None
     """the most mappers, or reducers, allowed"""
+    reuse_workers: bool | None
+    """let each mapper take task after task"""
     resume: bool | None
     """keep the tasks that an unfinished run finished"""
     trust_edits: bool | None
     """with resume: keep them though code has changed"""
     trace_rpc: bool | None
     """print every XML-RPC call and its reply"""
+    watch: bool | None
+    """serve a live page, with a Kill button for each worker"""
+    pace: float | None
+    """make each record and key take this much longer"""
     kill_random: bool | None
     """kill one random mapper and one reducer"""
     seed: int | None
     """makes every injected fault repeat"""
     faults: str | Sequence[str] | None
-    """kill, hang, slow or tear; map or reduce; tasks from 0"""
+    """kill, hang, slow, tear, drop or lose; map or reduce; tasks from 0"""
     chaos: float | None
     """the chance of a fault in each attempt"""
     max_attempts: int | None

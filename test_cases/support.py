@@ -18,8 +18,6 @@ ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"
 MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
 
-TIMEOUT = None
-
 COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
 TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 

@@ -14,7 +14,18 @@ from mapreduce import JobResult, MapReduce
 from mrlib.streaming.hadoop import split_command
 from mrlib.streaming.key_fields import KeyFields, text_hash
 
-from support import APPLICATIONS, ROOT, cli, command, events, lines, parts, posix_only, write
+from support import (
+    APPLICATIONS,
+    MASTER,
+    ROOT,
+    cli,
+    command,
+    events,
+    lines,
+    parts,
+    posix_only,
+    write,
+)
 
 COMPARATOR = "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator"
 PARTITIONER = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"
@@ -33,7 +44,7 @@ def scripts(tidy_folder):
 def streaming(*arguments, text=None, **how):
     if text is not None:
         write("in/a.txt", text)
-    return cli("streaming", "-input", "in", "-output", "Output", *arguments, **how)
+    return command(*MASTER, "streaming", "-input", "in", "-output", "Output", *arguments, **how)
 
 
 def answer(text, *arguments, mapper="cat.py", reducer="cat.py"):
@@ -199,7 +210,8 @@ public class Ask {
             comparator.configure(job);
             partitioner.configure(job);
             byte[] x = WritableUtils.toByteArray(a), y = WritableUtils.toByteArray(b);
-            int order = Integer.signum(comparator.compare(x, 0, x.length, y, 0, y.length));
+            int m = a.getLength() + 1, n = b.getLength() + 1;  // The arrays are longer.
+            int order = Integer.signum(comparator.compare(x, 0, m, y, 0, n));
             int plain = new HashPartitioner().getPartition(a, a, 1009);
             System.out.println(order + " " + partitioner.getPartition(a, a, 1009) + " " + plain);
         }
@@ -215,8 +227,24 @@ public class Ask {
 def test_order_and_regions_are_those_of_hadoops_own_classes():
     """PySpark's package holds Hadoop's client, with its comparator and its partitioners."""
     dice = random.Random(0)
-    words = "a ab b B é 𝄞 ba z".split()
-    numbers = "0 1 2 9 10 12 100 -1 -12 -9 1.5 1.25 -0.5 0.5 10.0".split()
+    words = ["a", "ab", "b", "B", "é", "𝄞", "ba", "z"]
+    numbers = [
+        "0",
+        "1",
+        "2",
+        "9",
+        "10",
+        "12",
+        "100",
+        "-1",
+        "-12",
+        "-9",
+        "1.5",
+        "1.25",
+        "-0.5",
+        "0.5",
+        "10.0",
+    ]
     options = [
         "",
         "-r",
@@ -299,7 +327,7 @@ def test_resuming_keeps_the_maps_after_a_fix_to_the_reducer_but_not_after_anothe
 def test_the_check_speaks_of_scripts():
     write("commas.py", "import sys\nfor word in sys.stdin.read().split(): print(word + ',1')")
     said = streaming("-mapper", "commas.py", "-reducer", "cat.py", "--check").stdout
-    assert "no tab" in said and "'a,1'" in said
+    assert "no tab" in said and "'b,1'" in said
     write("size.py", "import sys; print(len(sys.stdin.readlines()))")
     flags = "-mapper", "map.py", "-reducer", "size.py", "-numReduceTasks", 2, "--check"
     said = streaming(*flags, status=1).stdout

@@ -11,7 +11,7 @@ import pytest
 
 from mrlib.teaching.lab import runs, stages
 
-from support import ROOT, TIMEOUT, alive, cli, command, write
+from support import ROOT, alive, cli, command, write
 
 SOLUTIONS = Path(__file__).with_name("lab")
 
@@ -148,7 +148,7 @@ def test_a_right_master_passes(name):
 def test_the_verdict_is_the_same_on_a_busy_machine():
     def spin(_):
         loop = "import os\nwhile not os.path.exists('done'): sum(range(10**6))"
-        subprocess.run([sys.executable, "-c", loop], timeout=TIMEOUT)
+        subprocess.run([sys.executable, "-c", loop])
 
     with ThreadPoolExecutor(3) as pool:
         pool.map(spin, range(3))

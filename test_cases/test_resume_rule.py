@@ -308,7 +308,7 @@ def test_the_same_items_keep_their_work_though_they_hold_sets(monkeypatch):
         from mapreduce import MapReduce, mapreduce
         items = MapReduce.items([set("abcdefgh"), set(os.environ["LETTERS"])])
         master = mapreduce(1, 1, storage="files", resume=True)
-        master.run(items, lambda s, _: [(len(s), 1)], lambda v: int(os.getenv("PYTHONHASHSEED") and open("go").read()))
+        master.run(items, lambda s, _: [(len(s), 1)], lambda _: int(open("go").read()))
     """
     script = write_source("job.py", source)
     for letters, kept in ("xyz", 1), ("xy", 0):
@@ -370,7 +370,8 @@ def test_values_that_differ_have_different_digests_and_equal_ones_the_same():
         values = [
             n, float(n), str(n), b"%d" % n, [n], (n,), {n}, frozenset([n]), {n: 0}, {0: n}, [[n]],
             {"a", "b", "c", str(n)}, {(n, "a"), (0, "b")}, cycle, Point(n), Colour.RED, range(n),
-            collections.Counter(a=n), collections.deque([n]), decimal.Decimal(n), re.compile(str(n)),
+            collections.Counter(a=n), collections.deque([n]), decimal.Decimal(n),
+            re.compile(str(n)),
             datetime.date(2000, 1, n), pathlib.PurePath(str(n)), functools.partial(max, n),
             {n: 0}.keys(), [n].count, bytearray([n]), (lambda k: lambda: k)(n), iter([n]),
         ]

@@ -13,7 +13,7 @@ from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, ConfigError, brief
 from mrlib.base.options import COMMANDS, option_name, parse_option
 
-_WHOLE_JOB = "application", "input", "output", "resume", "trust_edits", *COMMANDS
+_WHOLE_JOB = "application", "input", "output", "resume", "trust_edits", "watch", *COMMANDS
 
 
 class Stage(NamedTuple):

@@ -70,6 +70,8 @@ class FaultKind(Word):
     HANG = "hang"  # it stops making progress
     SLOW = "slow"  # it takes some seconds longer
     TEAR = "tear"  # it is killed with its output half written
+    DROP = "drop"  # it does its task, but its reply is lost
+    LOSE = "lose"  # it wins, and then one of its intermediate files is lost
 
 
 class ServerState(Word):
@@ -102,6 +104,7 @@ class DeathKind(Word):
     KILLED = "killed"
     EXITED = "exited"  # by itself
     CRASHED = "crashed"  # or it was lost with its machine, or never started
+    UNHEARD = "unheard"  # its reply was lost, so the master takes it for dead
 
 
 class Killer(Word):
@@ -109,6 +112,7 @@ class Killer(Word):
 
     TIMEOUT = "timeout"  # it made no progress
     SWITCH = "kill switch"  # it had paused for an injected fault
+    BUTTON = "button"  # someone pressed Kill, on the page of --watch
 
 
 class Trouble(Word):

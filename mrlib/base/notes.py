@@ -55,6 +55,28 @@ class Journey:
 
 
 @dataclass
+class Sample:
+    """A mapper's first record that gave any pairs."""
+
+    place: str
+    record: str = ""
+    pairs: list[str] = field(default_factory=list)  # the first few
+    has_more: bool = False
+    key: str = ""  # of the first pair
+    pickled_key: str = ""  # the same in hex, for the reducers to look for
+    line: str = ""  # that the first pair became, in a map-only job
+
+
+@dataclass
+class Meeting:
+    """What became of a sampled key in its reducer."""
+
+    values: str = ""
+    lines: list[str] = field(default_factory=list)  # the first few that were written for it
+    has_more: bool = False
+
+
+@dataclass
 class Notes:
     loading: float = 0.0  # seconds spent on loading the application, and in its before_ hook
     warnings: list[TaskWarning] = field(default_factory=list)
@@ -62,7 +84,10 @@ class Notes:
     journey: Journey | None = None
     # From a mapper.
     skipped: list[Skipped] = field(default_factory=list)
+    sample: Sample | None = None
+    wrote: list[float] = field(default_factory=list)  # the size of each of its regions, in bytes
     # From a reducer.
+    meeting: Meeting | None = None
     received: list[int] = field(default_factory=list)  # how many values each mapper sent it
     heaviest: list[HeavyKey] = field(default_factory=list)  # the heaviest first
     ties: list[int] = field(default_factory=list)  # how many keys are as heavy as each of those

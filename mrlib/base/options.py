@@ -89,9 +89,16 @@ class Options:
     max_workers: int = _option(
         For.MASTER, 30, parsers.positive, "COUNT", "the most mappers, or reducers, allowed"
     )
+    reuse_workers: bool = _switch(For.MASTER, False, "let each mapper take task after task")
     resume: bool = _switch(For.MASTER, False, "keep the tasks that an unfinished run finished")
     trust_edits: bool = _switch(For.MASTER, False, "with resume: keep them though code has changed")
     trace_rpc: bool = _switch(For.WORKERS, False, "print every XML-RPC call and its reply")
+    watch: bool = _switch(
+        For.MASTER, False, "serve a live page, with a Kill button for each worker"
+    )
+    pace: float = _option(
+        For.WORKERS, 0, parsers.seconds, "SECONDS", "make each record and key take this much longer"
+    )
 
     # Faults, and what is done about them.
 
@@ -260,6 +267,10 @@ def make_options(values: Mapping[str, Any]) -> Options:
             )
     if options.scheduler and options.engine != EngineKind.DASK:
         raise ConfigError("scheduler names a Dask cluster, so it needs engine=dask.")
+    if options.reuse_workers and options.engine == EngineKind.DASK:
+        raise ConfigError(
+            "On Dask each attempt has a server of its own, so leave reuse_workers out."
+        )
     if options.trust_edits and not options.resume:  # The run would throw the kept work away.
         raise ConfigError("trust_edits says which work to keep, so it needs resume too.")
     for name in "delimiter", "quoting", "skip_rows", "columns":

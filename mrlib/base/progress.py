@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from mrlib.base.errors import brief, printable
 from mrlib.base.kinds import ServerState
-from mrlib.base.records import Pair, Status
+from mrlib.base.records import Pair, Status, Struct
 from mrlib.base.tracebacks import format_frames
 
 T = TypeVar("T")
@@ -58,6 +58,7 @@ class Progress:
         self.taken: dict[str, int] = {}  # how many items each method has had
         self.bytes = 0  # of the input that have been read
         self.bytes_done: Callable[[], int] = self._bytes_of_the_lots  # and been through
+        self.sample: Struct | None = None  # for a live page to show
         self._lot = _Lot(0, 0, 0, 1)
         self._describe: Callable[[Any], str] = on_key
         self._began = time.monotonic()
@@ -142,6 +143,8 @@ class Progress:
             status["where"] = printable(f"{self.method} {self.place()}")
             status["bytes"] = self.bytes_done()
             status["loading"] = self.loading_seconds
+            if self.sample:
+                status["sample"] = self.sample
             if count == self._reported:
                 status["stack"] = _main_threads_stack()
         self._reported = count

@@ -45,6 +45,7 @@ class Status(TypedDict, total=False):
     state: ServerState
     bytes: int  # of the task's input that it has been through
     loading: float  # as in notes.py, so far
+    sample: Struct  # as in notes.py, once it has one
     stack: str  # the user's lines that are running, if there has been no progress
 
 
@@ -77,6 +78,20 @@ class Address(NamedTuple):
     pid: int
     port: int | None  # None if it runs inline
     host: str = ""  # its Dask worker
+
+
+class RecordName(NamedTuple):
+    """One record of a split."""
+
+    identity: str  # the same in every attempt
+    words: str  # such as "on line 7 of a.txt: 'oops'"
+
+
+class DeadlyRecord(NamedTuple):
+    """A record on which mappers die, so that the next is to skip it."""
+
+    identity: str
+    cause: str
 
 
 class InjectedFault(NamedTuple):

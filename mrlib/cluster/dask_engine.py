@@ -47,7 +47,7 @@ _PROBE = """(
 
 
 @contextmanager
-def open_dask(options: Options, folder: str, hash_seed: str) -> Iterator[Engine]:
+def open_dask(options: Options, folder: str, variables: dict[str, str]) -> Iterator[Engine]:
     try:
         import distributed
     except ImportError:
@@ -63,7 +63,7 @@ def open_dask(options: Options, folder: str, hash_seed: str) -> Iterator[Engine]
             raise _unreachable(address, error) from None
         stack.callback(client.close, timeout=CONNECT_SECONDS)
         shared_folder = folder if options.storage == StorageKind.FILES else ""
-        yield partial(DaskWorker, _Cluster(client, address, shared_folder, hash_seed))
+        yield partial(DaskWorker, _Cluster(client, address, shared_folder, variables))
 
 
 def _unreachable(address: str, error: Exception) -> MapReduceError:
@@ -105,19 +105,21 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
 class _Cluster:
     """A client, and the delivery of the relays' bulletins to their DaskWorkers."""
 
-    def __init__(self, client: Any, address: str, shared_folder: str, hash_seed: str) -> None:
+    def __init__(
+        self, client: Any, address: str, shared_folder: str, variables: dict[str, str]
+    ) -> None:
         self.client = client
         self.workers: dict[str, DaskWorker] = {}  # by their Dask keys
         self._address = address
         self._shared_folder = shared_folder
-        self._hash_seed = hash_seed
+        self._variables = variables
         self._topic = f"mapreduce-{os.urandom(6).hex()}"
         self._wait_for_a_worker()
         self._check_versions()
         client.subscribe_topic(self._topic, self._deliver)
 
     def order(self, phase: Phase, call: bytes) -> Order:
-        return Order(phase, self._topic, self._shared_folder, self._hash_seed, call)
+        return Order(phase, self._topic, self._shared_folder, self._variables, call)
 
     def hosts(self) -> list[str]:
         """Return the addresses of the Dask workers."""

@@ -18,7 +18,7 @@ from mrlib.base.records import Address
 from mrlib.cluster import wire
 from mrlib.cluster.engine import Death
 from mrlib.cluster.pool import EXIT_SECONDS
-from mrlib.cluster.processes import Process
+from mrlib.cluster.processes import Process, task_server
 
 POLL = 0.1
 STATUS_SECONDS = 0.5
@@ -31,7 +31,7 @@ class Order:
     phase: Phase
     topic: str  # for its bulletins
     shared_folder: str  # that it must be able to see, if any
-    hash_seed: str
+    variables: dict[str, str]  # for its server
     call: bytes = field(repr=False)  # Dask logs its tasks' arguments, and this may hold secrets
 
 
@@ -71,7 +71,9 @@ class _Relay:
         self._order = order
         self._dask = dask
         self._key = dask.get_current_task()
-        self._server = Process.for_task(order.phase, PYTHONHASHSEED=order.hash_seed, TMPDIR=folder)
+        # No two attempts have the same variables, so a warm parent would serve only one.
+        variables = {**order.variables, "TMPDIR": folder}
+        self._server = Process(task_server(order.phase), variables, may_fork=False)
         self._address: Address | None = None
 
     def run(self) -> Ending:

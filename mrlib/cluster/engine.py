@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from mrlib.base.kinds import DeathKind, Phase
-from mrlib.base.records import Address
+from mrlib.base.records import Address, RecordName
 from mrlib.cluster.trace import Trace
 from mrlib.cluster.wire import Transport
 
@@ -19,8 +19,11 @@ class Death(NamedTuple):
     cause: str  # such as "signal 9 (Killed)"
     pid: int | None = None  # None if it was never launched
     stack: str = ""  # the user's lines that it was running, if it could tell
+    record: RecordName | None = None  # that it was mapping, if it was asked to say
 
     def describe(self, name: str) -> str:
+        if self.kind is DeathKind.UNHEARD:
+            return f"{name} (pid {self.pid}) is taken for dead: {self.cause}."
         if self.pid is None:
             return f"{name} could not be launched: {self.cause}"
         return f"{name} (pid {self.pid}) died: {self.cause}.\n{self.stack}".rstrip()

@@ -7,16 +7,18 @@ An attempt fails in one of three ways, and each has a function here that makes a
     of_hang()     the master killed it, because it made no progress
 
 The master adds each Failure to its FailureHistory, which raises if trying again is useless.
+The history also notices a record on which mappers keep dying (the paper's section 4.6).
 """
 
 from typing import NamedTuple
 from xmlrpc.client import Fault
 
 from mrlib.base.errors import LostOutput, MapReduceError, plural
-from mrlib.base.kinds import EngineKind, FaultCode, Outcome, ServerState, Trouble
+from mrlib.base.kinds import EngineKind, FaultCode, Outcome, Phase, ServerState, Trouble
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, Status
+from mrlib.base.records import Attempt, DeadlyRecord, RecordName, Status
 from mrlib.cluster.engine import Death
+from mrlib.cluster.job_struct import JobStruct
 from mrlib.cluster.wire import FaultFacts, facts_of
 
 _OUTCOMES = {FaultCode.RAISED: Outcome.ERROR, FaultCode.LOST: Outcome.LOST}
@@ -71,9 +73,20 @@ class FailureHistory:
         self._options = options
         self._is_from_command_line = is_from_command_line
         self._errors: set[tuple[str, str, str]] = set()
+        # By map task: the record that each of its dead attempts was on, and those to skip.
+        self._deaths: dict[int, list[RecordName | None]] = {}
+        self._deadly: dict[int, list[DeadlyRecord]] = {}
 
-    def add(self, attempt: Attempt, failure: Failure) -> None:
+    def instruct(self, attempt: Attempt, job: JobStruct) -> None:
+        """Tell a mapper what the deaths of its task's earlier attempts have taught."""
+        if attempt.phase is Phase.MAP and attempt.task in self._deaths:
+            job.names_records = not self._options.is_streaming  # which has no single records
+            job.deadly = list(self._deadly.get(attempt.task, ()))
+
+    def add(self, attempt: Attempt, failure: Failure, was_on_purpose: bool) -> None:
         """Note a failure.  Raise if another attempt at its task would fail in the same way."""
+        if attempt.phase is Phase.MAP and failure.death and not was_on_purpose:
+            self._deaths.setdefault(attempt.task, []).append(failure.death.record)
         facts = failure.facts
         if failure.outcome is Outcome.LOST:
             raise LostOutput(facts.lost_files, facts.lost_reason)
@@ -85,6 +98,24 @@ class FailureHistory:
                 advice = f"It failed there twice, so the job was stopped. {self._how_to_debug()}"
                 raise failure.as_error(advice)
             self._errors.add(error)
+
+    def record_to_skip(self, attempt: Attempt, failure: Failure) -> RecordName:
+        """A task has had all its attempts.  Raise, unless skipping a record may save it."""
+        record = failure.death.record if failure.death else None
+        if not record or self._deaths[attempt.task][-2:] != [record, record]:
+            raise self.out_of_attempts(failure)
+        if not self._options.skip_bad_records:
+            message = (
+                f"{failure.message}\nThe last two attempts both ended in map {record.words}\n"
+                "If that record may be left out, set skip_bad_records."
+            )
+            raise self.out_of_attempts(failure._replace(message=message))
+        assert failure.death
+        cause = f"map killed its mapper: {failure.death.cause}"
+        if failure.outcome is Outcome.HUNG:
+            cause = "map hung on it"
+        self._deadly.setdefault(attempt.task, []).append(DeadlyRecord(record.identity, cause))
+        return record
 
     def out_of_attempts(self, failure: Failure) -> MapReduceError:
         attempts = plural(self._options.max_attempts, "attempt")

@@ -1,4 +1,4 @@
-"""Faults on purpose: which attempts suffer them.  mrlib/worker/sabotage.py inflicts them.
+"""Faults on purpose: which attempts suffer them.  mrlib/worker/sabotage.py inflicts most.
 
 The options `faults` and `kill_random` strike first attempts, and `chaos` may strike any
 but a task's last.  Every draw is seeded by the attempt's name, so no timing can change
@@ -42,6 +42,10 @@ class FaultPlan:
             raise ConfigError(f"faults names {phase} task {task} twice. It can suffer one.")
         if kind is FaultKind.HANG and not options.task_timeout and not options.backups:
             raise ConfigError(f"With task_timeout=0, the job would wait for {fault} for ever.")
+        if kind is FaultKind.LOSE and (phase is Phase.REDUCE or not options.regions):
+            raise ConfigError(
+                f"{fault} cannot be: only a mapper that has reducers can lose a file."
+            )
         self._first[phase, task] = kind
 
     def _kill_one(self, phase: Phase) -> None:

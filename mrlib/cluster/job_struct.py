@@ -10,7 +10,7 @@ from typing import Any
 from mrlib.base.errors import MapReduceError, brief, suggest
 from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
-from mrlib.base.records import Struct
+from mrlib.base.records import DeadlyRecord, Struct
 from mrlib.base.structs import from_struct, to_struct
 
 MOST_REDUCERS = 100_000  # a mapper makes a file for each
@@ -33,6 +33,9 @@ class JobStruct:
     code: bytes = b""  # the application, pickled
     files: dict[str, str] = field(default_factory=dict)  # side files' paths, by name
     fault: FaultKind | None = None
+    names_records: bool = False  # a mapper is to say which record it is on, in case it dies
+    deadly: list[DeadlyRecord] = field(default_factory=list)
+    follow: str = ""  # a key whose values a reducer is to note, for the report
     kv_store: str = ""  # the URLs of the store's services
     data_service: str = ""
 
@@ -48,8 +51,9 @@ class JobStruct:
             if name in FOR_WORKERS:
                 struct[name] = value
         for name, value in vars(self).items():
-            if name != "options" and value not in (None, "", b"", {}, []):
+            if value and name != "options":
                 struct[name] = value
+        struct["task"] = self.task  # which may be 0
         plain: Struct = to_struct(struct)
         return plain
 

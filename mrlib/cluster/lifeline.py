@@ -2,21 +2,27 @@
 
 Its standard input is the *lifeline*: the master never writes to it, and when it
 closes, however the master ended, the server dies.  Its standard output carries
-its URL and, if it crashes, its stack.  Both are moved aside before any of the
+its URL and its *last words*: its stack if it crashes, and in a retry the record
+that it is on.  Both pipes are moved aside before any of the
 user's code is loaded, so print(), input() and os.system() cannot harm them.
 """
 
 import faulthandler
+import json
 import os
 import re
 import signal
 import sys
 import threading
 
+from mrlib.base.records import RecordName
 from mrlib.base.tracebacks import Line, format_lines
 
 # It makes a server dump its stack and die, even inside a long C call.  Windows has none.
 DUMP_SIGNAL = getattr(signal, "SIGUSR2", None)
+
+_RECORD = b"record "  # what starts a line that names one
+_to_master: int | None = None  # standard output, once it has been moved aside
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (\S*)')
 _ESCAPED = re.compile(r"\\x[0-9a-f]{2}|\\u[0-9a-f]{4}|\\U[0-9a-f]{8}")
@@ -46,11 +52,12 @@ def _watch(lifeline: int) -> None:
 
 def keep_output_from_the_user(dump_crashes: bool) -> None:
     """Send what is printed from now on to standard error, which someone is reading."""
+    global _to_master
     if sys.stderr is None:  # as under pythonw
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     pipe = sys.stderr.fileno()
     if dump_crashes:
-        pipe = os.dup(1)  # the master reads it
+        pipe = _to_master = os.dup(1)
     os.dup2(sys.stderr.fileno(), 1)
     sys.stdout = sys.stderr
     # Only the thread at fault is dumped: reading the others' frames is not safe.
@@ -59,9 +66,25 @@ def keep_output_from_the_user(dump_crashes: bool) -> None:
         faulthandler.register(DUMP_SIGNAL, pipe, all_threads=False, chain=True)
 
 
+def say_record(record: RecordName | None) -> None:
+    """Tell the master which record this server is on.  It is written at once, before any crash."""
+    if _to_master is not None:
+        os.write(_to_master, _RECORD + json.dumps(record).encode() + b"\n")
+
+
+def record_in(last_lines: list[bytes]) -> RecordName | None:
+    """For the master: return the record that a server was on as it died."""
+    for line in reversed(last_lines):
+        if line.startswith(_RECORD) and line.endswith(b"\n"):
+            fields = json.loads(line.removeprefix(_RECORD))
+            return RecordName(*fields) if fields else None
+    return None
+
+
 def stack_in(last_lines: list[bytes]) -> str:
     """For the master: format the stack that faulthandler wrote as a server died."""
-    dump = b"".join(last_lines).decode("ascii", "replace")
+    lines = [line for line in last_lines if not line.startswith(_RECORD)]
+    dump = b"".join(lines).decode("ascii", "replace")
     if sys.platform != "win32":  # where a backslash is also in every path
         dump = _ESCAPED.sub(_unescaped, dump)
     innermost_first = [

@@ -52,4 +52,10 @@ class Broke(NamedTuple):
     error: Exception
 
 
-News = Launched | Polled | Replied | Raised | Died | Broke
+class KillRequested(NamedTuple):
+    """Someone has pressed Kill, on the page of --watch."""
+
+    attempt: Attempt
+
+
+News = Launched | Polled | Replied | Raised | Died | Broke | KillRequested

@@ -1,4 +1,7 @@
-"""The master's servers: a new one for each attempt, and none left when a phase is over.
+"""The master's servers: one for each attempt, and none left when a phase is over.
+
+Each attempt gets a new server.  But with reuse_workers, a mapper that has won waits here for
+the next task.
 
 To end a server is to wait for it, which the master's loop must never do.  So the loop
 only hands the server back, and a thread sees it out.
@@ -7,33 +10,49 @@ only hands the server back, and a thread sees it out.
 from threading import Thread
 
 from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import Phase
+from mrlib.base.kinds import FaultKind, Phase
 from mrlib.cluster.engine import Engine, Worker
+from mrlib.cluster.lossy import LossyWorker
 from mrlib.cluster.threads import in_thread
 
-EXIT_SECONDS = 2  # how long a server has to flush its files and exit, once its call is over
+EXIT_SECONDS = 2  # how long a server has to flush its files and exit, once its work is over
 
 
 class Pool:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, reuses_mappers: bool) -> None:
         self._engine = engine
+        self._reuses_mappers = reuses_mappers
+        self._idle: list[Worker] = []
         self._closing: list[Thread] = []
 
-    def take(self, phase: Phase) -> Worker:
+    def take(self, phase: Phase, fault: FaultKind | None) -> Worker:
         """Return a server for an attempt."""
-        return self._engine(phase)
+        while self._idle and self._idle[-1].has_ended():  # It has died between two tasks.
+            self.discard(self._idle.pop())
+        worker = self._idle.pop() if self._idle else self._engine(phase)
+        if fault is FaultKind.DROP:
+            return LossyWorker(worker)
+        return worker
+
+    def take_back_winner(self, worker: Worker, phase: Phase) -> None:
+        if self._reuses_mappers and phase is Phase.MAP:
+            self._idle.append(worker)
+        else:
+            self.release(worker)
 
     def release(self, worker: Worker) -> None:
-        """Take back a server that has answered its call.  It may end as a program does."""
+        """Take back a server whose call is over.  If it is alive, it may end as a program does."""
         self._close(worker, EXIT_SECONDS)
 
     def discard(self, worker: Worker) -> None:
-        """Take back a server that has failed, or is no longer wanted."""
+        """Take back a server whose work is no longer wanted."""
         worker.kill()
         self._close(worker, 0)
 
     def wait_until_empty(self) -> None:
-        """Wait until every server that was taken back is gone."""
+        """End the idle servers, and wait until every server is gone."""
+        while self._idle:
+            self.release(self._idle.pop())
         while self._closing:
             self._closing.pop().join()
 

@@ -6,6 +6,8 @@
 
 Each server has a process group of its own.  That keeps it out of Ctrl-C's way, and lets
 the master kill it together with its children.  lifeline.py has the server's side.
+
+On Linux the process is forked from a warm parent instead, which is only quicker (warm.py).
 """
 
 import os
@@ -18,8 +20,9 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from subprocess import PIPE
-from typing import IO
+from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
+from xmlrpc.client import ServerProxy
 
 from mrlib import ROOT
 from mrlib.base.errors import MapReduceError
@@ -28,7 +31,10 @@ from mrlib.base.records import Address
 from mrlib.cluster import lifeline, threads
 from mrlib.cluster.engine import Death
 from mrlib.cluster.trace import Trace
-from mrlib.cluster.wire import Transport
+from mrlib.cluster.wire import CONNECTION_ERRORS, Transport
+
+if sys.platform == "linux":
+    from mrlib.cluster import warm
 
 KILLED = 9999  # the exit status that we give a process on Windows, which has no signals
 LAST_LINES = 200  # of a server's output that are kept
@@ -37,40 +43,52 @@ DUMP_SECONDS = 0.5  # how long a server has to show its stack
 _URL = re.compile(rb"http://\S+:\d+/[0-9a-f]{32}")
 _KILLING_SIGNALS = 9, 15  # SIGKILL and SIGTERM
 
-# A process, and the function that kills it together with its children.
-Group = tuple["subprocess.Popen[bytes]", Callable[[], None]]
+
+class Started(Protocol):
+    """As much of subprocess.Popen as we use."""
+
+    pid: int
+    stdin: Any
+    stdout: Any
+
+    def poll(self) -> int | None: ...
+
+    def wait(self) -> int: ...
+
+    def send_signal(self, number: int, /) -> None: ...
 
 
 class Process:
     """A Python program that serves XML-RPC.  As a mapper or a reducer, it is a Worker."""
 
-    def __init__(self, arguments: list[str], environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, arguments: list[str], variables: Mapping[str, str] = {}, may_fork: bool = True
+    ) -> None:
         self.url = ""
         self.pid: int | None = None
         self.last_lines: deque[bytes] = deque(maxlen=LAST_LINES)
         self._arguments = arguments
-        self._environment = {**os.environ, **(environment or {})}
-        self._lock = threading.Lock()  # so that a kill cannot slip in during the start
-        self._is_killed = False
-        self._process: subprocess.Popen[bytes] | None = None
-        self._kill_group: Callable[[], None] | None = None
+        self._environment = {**os.environ, **variables}
+        self._may_fork = may_fork
+        self._process: Started | None = None
         self._problem = ""  # why it could not be launched
+        self._starting = threading.Lock()  # held while it is being started
+        self._killing = threading.Lock()  # for the next two, and never held for long
+        self._is_killed = False
+        self._kill_group: Callable[[], None] | None = None
         self._listener: threading.Thread | None = None
         self._has_spoken = threading.Event()  # it has printed its URL, or never will
 
-    @classmethod
-    def for_task(cls, phase: Phase, **environment: str) -> "Process":
-        script = os.path.join(ROOT, f"{phase.worker}_server.py")
-        return cls([script, "--once"], environment)
-
     def launch(self, on_launch: Callable[[Address], None]) -> None:
-        self.start()
+        if not self.url:  # With reuse_workers, it may be up already.
+            self.start()
+        self.last_lines.clear()
         port = urlsplit(self.read_url()).port
         assert self.pid
         on_launch(Address(self.pid, port))
 
     def start(self, cwd: str | None = None) -> None:
-        with self._lock:
+        with self._starting:
             if self._is_killed:
                 raise ChildProcessError("It is no longer wanted.")
             try:
@@ -78,10 +96,16 @@ class Process:
             except OSError as error:
                 self._problem = str(error)
                 raise
+            if self._is_killed:  # meanwhile
+                self.kill()
             self.pid = self._process.pid
             self._listener = threads.in_thread(self._listen, self._process.stdout)
 
-    def _spawn(self, cwd: str | None) -> Group:
+    def _spawn(self, cwd: str | None) -> tuple[Started, Callable[[], None]]:
+        if self._may_fork and sys.platform == "linux" and warm.is_wanted():
+            child = warm.fork(self._arguments, self._environment)
+            if child:
+                return child, child.kill_group
         return start_group(self._arguments, self._environment, stdin=PIPE, stdout=PIPE, cwd=cwd)
 
     def _listen(self, output: IO[bytes]) -> None:
@@ -113,11 +137,11 @@ class Process:
         return self.exit_status is not None
 
     def kill(self) -> None:
-        with self._lock:
-            # Only once, since its pid may be another's afterwards.
-            if self._kill_group and not self._is_killed:
-                self._kill_group()
+        with self._killing:
             self._is_killed = True
+            if self._kill_group:
+                self._kill_group()
+                self._kill_group = None  # Only once, since its pid may be another's afterwards.
 
     def kill_for_stack(self) -> None:
         if lifeline.DUMP_SIGNAL and self._process and self.url:
@@ -127,14 +151,18 @@ class Process:
             self.kill()
 
     def close(self, patience: float = 0) -> None:
-        if self._process:
+        if self._process and patience and not self.has_ended():
             timer = self._kill_after(patience)  # wait(timeout) would poll, and so wake late
+            if "--many" in self._arguments and self.url:
+                with suppress(*CONNECTION_ERRORS):
+                    ServerProxy(self.url, Transport(patience)).quit()
             self._process.wait()
             timer.cancel()
-        self.kill()  # its children too, and itself if it has only just started
-        if self._process and self._process.stdin:
-            self._process.wait()
-            self._process.stdin.close()
+        self.kill()  # and so its children too
+        with self._starting:
+            if self._process:
+                self._process.wait()
+                self._process.stdin.close()
         if self._listener:
             self._listener.join(1)  # a child that has left the group may still hold the pipe
 
@@ -156,13 +184,24 @@ class Process:
             cause = f"signal {-status} ({signal.strsignal(-status)})"
         elif status == KILLED and sys.platform == "win32":
             kind, cause = DeathKind.KILLED, "the master killed it"
+        elif sys.platform == "linux" and status == warm.UNKNOWN_STATUS:
+            kind, cause = DeathKind.CRASHED, "how is not known, since its parent had died too"
         else:
             kind, cause = DeathKind.EXITED, f"it exited with status {status}"
-        return Death(kind, cause, self.pid, lifeline.stack_in(list(self.last_lines)))
+        words = list(self.last_lines)
+        return Death(kind, cause, self.pid, lifeline.stack_in(words), lifeline.record_in(words))
 
 
-def start_group(arguments: list[str], environment: Mapping[str, str], **streams: object) -> Group:
-    """Start Python in a process group of its own."""
+def task_server(phase: Phase, is_reused: bool = False) -> list[str]:
+    """Return the arguments that make Python a mapper or a reducer."""
+    script = os.path.join(ROOT, f"{phase.worker}_server.py")
+    return [script, "--many" if is_reused and phase is Phase.MAP else "--once"]
+
+
+def start_group(
+    arguments: list[str], environment: Mapping[str, str], **streams: object
+) -> tuple["subprocess.Popen[bytes]", Callable[[], None]]:
+    """Start Python.  Return its process, and a function that kills it and all its children."""
     if sys.__stderr__ is None:  # as under pythonw, where it could inherit none
         streams.setdefault("stderr", subprocess.DEVNULL)
     if sys.platform == "win32":

@@ -174,6 +174,11 @@ class Scheduler:
         del self.winners[task]
         return self._again(task)
 
+    def start_anew(self, task: int) -> None:
+        """Give a task that had no chance left all its attempts again."""
+        self._charged[task] = 0
+        self._again(task)
+
     def start_over(self) -> None:
         """Forget every winner and running attempt, free of charge: their input was at fault."""
         attempts = list(self.running)

@@ -32,7 +32,10 @@ from mrlib.base.errors import LostOutput, MapReduceError, printable
 from mrlib.base.kinds import FaultCode, Phase
 from mrlib.cluster import lifeline, wire
 
-ONCE = "--once"  # our master's flag: hold the lifeline, and exit after one task
+# Our master's flags.  With either, a server holds the lifeline.
+ONCE = "--once"  # exit after one task
+MANY = "--many"  # exit when quit() is called
+
 SILENCE_SECONDS = 5  # how long a caller may take to show the secret
 
 
@@ -63,6 +66,7 @@ class _Handler(SimpleXMLRPCRequestHandler):
 
 
 class _QueuedTask(NamedTuple):
+    method: str
     run: Callable[[], Any]
     caller: threading.Thread
     answer: "Queue[bytes]"  # for the XML of its reply or Fault
@@ -73,18 +77,20 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
     request_queue_size = 128  # with the default of 5, 30 clients get resets
     allow_reuse_address = sys.platform != "win32"  # where it would take a port that is in use
 
-    def __init__(self, host: str, port: int, once: bool = False) -> None:
+    def __init__(self, host: str, port: int, flag: str = "") -> None:
         super().__init__((host, port), _Handler, logRequests=False)
         self.path = "/" + os.urandom(16).hex()
         self.url = f"http://{host}:{self.server_address[1]}{self.path}"
-        self._once = once
+        self._flag = flag
         self._tasks: Queue[_QueuedTask] = Queue()
+        if flag == MANY:
+            self.register_function(lambda: True, "quit")
 
     @classmethod
     def from_command_line(cls) -> "Server":
-        if sys.argv[1:] == [ONCE]:  # argparse takes long to import, and this must be quick
+        if sys.argv[1:] in ([ONCE], [MANY]):  # without argparse, which takes long to import
             lifeline.hold()
-            return cls("127.0.0.1", 0, once=True)
+            return cls("127.0.0.1", 0, sys.argv[1])
         import argparse
 
         parser = argparse.ArgumentParser(description="Serve the tasks of docs/protocol.md.")
@@ -98,8 +104,8 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
             sys.exit(f"Cannot listen on port {port}: {error}. Leave --port out to take a free one.")
 
     def serve_forever(self, poll_interval: float = 0.5) -> None:
-        """Serve until the process is ended, or for our own master, until one task is done."""
-        lifeline.keep_output_from_the_user(dump_crashes=self._once)
+        """Serve until the process is ended, or until our own master has had what it wanted."""
+        lifeline.keep_output_from_the_user(dump_crashes=bool(self._flag))
         threading.Thread(target=super().serve_forever, daemon=True).start()
         # A task makes millions of objects and few cycles.  By default, looking for those
         # takes a quarter of its time.
@@ -111,7 +117,7 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
             except Empty:
                 continue
             task.answer.put(_answer(task.run))
-            if self._once:
+            if self._flag == ONCE or task.method == "quit":
                 task.caller.join()  # which sends the reply
                 return
 
@@ -129,9 +135,9 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
             run = self._bind(method, arguments)
         except Exception as error:
             return wire.dump_reply(_as_fault(error))
-        if method not in list(Phase):
+        if method not in (Phase.MAP, Phase.REDUCE, "quit"):
             return _answer(run)
-        task = _QueuedTask(run, threading.current_thread(), Queue())
+        task = _QueuedTask(method, run, threading.current_thread(), Queue())
         self._tasks.put(task)
         return task.answer.get()
 

@@ -9,6 +9,7 @@ also leaves out the job's own output, or a second run would read the answer of t
 """
 
 import glob
+import json
 import os
 import re
 import stat
@@ -19,7 +20,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from mrlib.base.errors import ConfigError, plural
-from mrlib.base.names import RECORD, SUCCESS, TYPED_PAIRS
+from mrlib.base.names import MANIFEST, RECORD, SUCCESS, TYPED_PAIRS, part_name
 
 # What Windows leaves in folders.  macOS's and Jupyter's litter starts with a dot.
 _WINDOWS_LITTER = ("desktop.ini", "thumbs.db")
@@ -130,6 +131,7 @@ class _Search:
         is_circle = real_path in folders_above  # a link has led back up
         if is_circle or self._is_output(path):
             return
+        _refuse_an_output_without_text(path)
         for name in sorted(os.listdir(path)):
             entry = os.path.join(path, name)
             if not _is_skipped(name):
@@ -158,6 +160,20 @@ class _Search:
         real_path = PurePath(os.path.realpath(path))
         candidates = [real_path, *real_path.parents]
         return any(self._is_output(str(candidate)) for candidate in candidates)
+
+
+def _refuse_an_output_without_text(folder: str) -> None:
+    """It would seem to be empty."""
+    first_part = part_name(0)
+    has_pairs = os.path.exists(os.path.join(folder, TYPED_PAIRS, first_part))
+    if has_pairs and os.path.exists(os.path.join(folder, MANIFEST)):
+        with open(os.path.join(folder, MANIFEST), "rb") as file:
+            has_text = json.load(file).get("has_text", True)
+        if not has_text:
+            raise ConfigError(
+                f"The input {folder} was written with output_format=pairs, so it has no text to "
+                "read. From Python, pass JobResult(folder) as the input."
+            )
 
 
 def _is_skipped(name: str) -> bool:

@@ -116,6 +116,13 @@ class AttemptEnded(NamedTuple):
     killer: Killer | None = None
 
 
+class TaskStartedAnew(NamedTuple):
+    """Its attempts kept dying on one record, which the next will skip."""
+
+    attempt: Attempt  # the last of those
+    record: str
+
+
 class OutputLost(NamedTuple):
     """A map task's winner no longer counts.  Nor does any reducer's."""
 
@@ -164,6 +171,7 @@ NAMES: dict[type, str] = {
     AttemptStarted: "attempt_started",
     AttemptLaunched: "attempt_launched",
     AttemptEnded: "attempt_ended",
+    TaskStartedAnew: "task_started_anew",
     OutputLost: "output_lost",
     PhaseEnded: "phase_ended",
     StepFinished: "step_finished",

@@ -81,6 +81,11 @@ class Job(NamedTuple):
     is_verbose: bool = False  # a trace then shows the private fields too
 
     @property
+    def variables(self) -> dict[str, str]:
+        """What its servers' environment has, beyond the master's."""
+        return {"PYTHONHASHSEED": self.hash_seed}
+
+    @property
     def is_temporary(self) -> bool:
         """Tell whether nothing of it need last: it is a trial, or was given no output."""
         return str(self.output) != self.options.output

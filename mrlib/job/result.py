@@ -32,6 +32,7 @@ class Manifest:
     parts: dict[str, int]  # the size of each part's typed pairs, by its name
     counters: dict[str, Any]
     pairs: int | None = None  # how many there are.  The first release did not say.
+    has_text: bool = True  # With output_format=pairs, there are only the typed pairs.
 
 
 @dataclass
@@ -78,7 +79,7 @@ class JobResult:
 
     def _set(self, output: Path, manifest: Manifest, state: JobState) -> None:
         self.output = output
-        self.files = [output / name for name in manifest.parts]
+        self.files = [output / name for name in manifest.parts if manifest.has_text]
         self.counters: dict[str, Any] = Counter(manifest.counters)
         self.attempts = [
             _record(attempt, step.number) for step in state.steps for attempt in step.attempts()

@@ -13,10 +13,11 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from mrlib import __version__
 from mrlib.base import names
@@ -30,6 +31,7 @@ from mrlib.base.errors import (
     printable,
     say,
 )
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.structs import to_struct
 from mrlib.cluster.fault_plan import repeat_flags
 from mrlib.history import events
@@ -42,13 +44,16 @@ from mrlib.job.workspace import Workspace
 from mrlib.resume.journal import finished_tasks
 from mrlib.storage.files import link
 
+if TYPE_CHECKING:  # Only a job with --watch pays for importing it.
+    from mrlib.views.live import LivePage
+
 
 @contextmanager
 def open_run(job: Job, *listeners: Listener) -> Iterator["JobRun"]:
     """Give a job its folder and its log.  However it ends, leave only what is worth keeping."""
     options_of_steps(job)  # which refuses wrong ones before anything is written
-    run = JobRun(job, Log(*listeners))
-    with _unwinding_on_sigterm():
+    with _unwinding_on_sigterm(), _live_page(job) as page:
+        run = JobRun(job, listeners, page)
         try:
             run.begin()
             yield run
@@ -71,9 +76,18 @@ def open_run(job: Job, *listeners: Listener) -> Iterator["JobRun"]:
             run.workspace.close()
 
 
+def _live_page(job: Job) -> AbstractContextManager["LivePage | None"]:
+    if not job.options.watch:
+        return nullcontext()
+    from mrlib.views.live import LivePage
+
+    return closing(LivePage())
+
+
 class JobRun:
-    def __init__(self, job: Job, log: Log) -> None:
-        self.log = log
+    def __init__(self, job: Job, listeners: Sequence[Listener], page: "LivePage | None") -> None:
+        self.log = Log(*listeners, page) if page else Log(*listeners)
+        self._page = page
         self.workspace = Workspace(job.output)
         self._job = job
         self._steps: list[Step] = []
@@ -82,6 +96,10 @@ class JobRun:
     @property
     def has_launched(self) -> bool:
         return any(step.mappers.sizes for step in self.log.state.steps)
+
+    @property
+    def _has_text(self) -> bool:
+        return self._steps[-1].options.output_format != OutputFormat.PAIRS
 
     def begin(self) -> None:
         options = self._job.options
@@ -103,6 +121,8 @@ class JobRun:
         for step in make_steps(self._job, workspace.folder, self.log, workspace.is_resumed):
             if not self._steps:  # only now, so that a mistake in the command costs no work
                 workspace.clear_earlier_work()
+            if self._page:
+                self._page.add_step(step.news)
             self._steps.append(step)
             yield step
 
@@ -113,7 +133,8 @@ class JobRun:
         last_phase = "reduce" if last.options.regions else "map"
         pairs = last.counters[f"{last_phase}_output_records"]
         counters = self._counters()
-        manifest = Manifest(names.FORMAT, self.workspace.id, self._stage_parts(), counters, pairs)
+        sizes = self._stage_parts()
+        manifest = Manifest(names.FORMAT, self.workspace.id, sizes, counters, pairs, self._has_text)
         self.log.emit(events.JobFinished(counters))
         (staged / names.MANIFEST).write_bytes(json.dumps(to_struct(manifest), indent=1).encode())
         self._write_log(staged)
@@ -131,7 +152,8 @@ class JobRun:
         sizes = {}
         for index, part in enumerate(self._steps[-1].parts):
             name = names.part_name(index)
-            link(part["file"], staged / name)
+            if self._has_text:
+                link(part["file"], staged / name)
             link(part["pairs"], staged / names.TYPED_PAIRS / name)
             sizes[name] = os.path.getsize(part["pairs"])
         return sizes

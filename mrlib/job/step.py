@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from queue import Queue
 from typing import Any, NamedTuple
 
 from mrlib.application import drift
@@ -19,14 +20,15 @@ from mrlib.application.reach import Reach
 from mrlib.application.shipping import Shipment
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import ApplicationError, MapReduceError
-from mrlib.base.kinds import EngineKind, Phase
+from mrlib.base.kinds import EngineKind, FaultKind, Phase
 from mrlib.base.names import INTERMEDIATE, PINS, STAGED
 from mrlib.base.notes import Notes
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, Reply
+from mrlib.base.records import Attempt, Reply, Winner
 from mrlib.base.structs import from_struct
 from mrlib.cluster.fault_plan import FaultPlan
 from mrlib.cluster.job_struct import JobStruct
+from mrlib.cluster.news import News
 from mrlib.cluster.trace import Trace
 from mrlib.data.documents import Document
 from mrlib.data.reader import over_limit
@@ -56,7 +58,8 @@ class Step:
     ) -> None:
         self.options = given.options
         self.folder = folder
-        self.hash_seed = job.hash_seed
+        self.variables = job.variables
+        self.news: Queue[News] = Queue()  # for its master
         self.is_from_command_line = bool(job.command)
         self.splits = plan_splits(given.documents, given.options, log.warn)
         # These two are filled in when it has finished.
@@ -134,6 +137,10 @@ class Step:
             pins.add_loaded(sys.modules)
 
     def job_for(self, attempt: Attempt) -> JobStruct:
+        follow = ""
+        if attempt.phase is Phase.REDUCE and (followed := self._state.followed()):
+            _, sample = followed
+            follow = sample.pickled_key
         return JobStruct(
             application=self._given.application.name,
             folder=str(self.folder),
@@ -143,12 +150,19 @@ class Step:
             code=self._code,
             files=self._given.side_files,
             fault=self._faults.fault(*attempt),
+            follow=follow,
         )
 
     def trace_for(self, attempt: Attempt) -> Trace | None:
         if not self.options.trace_rpc:
             return None
         return Trace("master", attempt.name, shows_private_fields=self._is_verbose)
+
+    def inject_losses(self, storage: Storage, mappers: Iterable[Winner]) -> None:
+        """Inflict the fault `lose` on the winners that are to suffer it."""
+        for attempt, reply in mappers:
+            if attempt.number == 1 and self._faults.fault(*attempt) is FaultKind.LOSE:
+                storage.lose(reply)
 
     def kept(self, storage: Storage) -> dict[Phase, dict[int, Reply]]:
         """Return the replies that an earlier run left and that still hold, by phase and task."""

@@ -71,6 +71,9 @@ class Storage(Protocol):
     def is_whole(self, location: Location) -> bool:
         """Read what an earlier run's mapper wrote, and tell whether its checksums hold."""
 
+    def lose(self, mapped: Reply) -> None:
+        """Remove some of what a mapper wrote, for the injected fault `lose`."""
+
     def gather(self, reduced: list[Reply]) -> list[Reply]:
         """Return the output's parts, given the reducers'."""
 

@@ -168,6 +168,10 @@ class Files:
             return False
         return True
 
+    def lose(self, mapped: Reply) -> None:
+        largest = max(mapped["regions"], key=lambda location: location["size"])
+        Path(largest["file"]).unlink(missing_ok=True)
+
     def gather(self, reduced: list[Reply]) -> list[Reply]:
         return reduced
 

@@ -72,6 +72,7 @@ class KeyValueStore:
                 file.unlink()
         self._db = sqlite3.connect(folder / DATABASE, check_same_thread=False)
         self._db.executescript(_SCHEMA)
+        self._lost: set[str] = set()
 
     def put(self, writer: str, rows: list[Struct]) -> bool:
         """Store some of an attempt's batches."""
@@ -97,6 +98,13 @@ class KeyValueStore:
             return size == int(location["size"])
         except (batches.Damaged, sqlite3.DatabaseError, TypeError):  # a field may not be bytes
             return False
+
+    def lose(self, writer: str) -> bool:
+        """Lose an attempt's batches on purpose, for the injected fault."""
+        with self._lock, self._db:
+            self._db.execute("DELETE FROM batches WHERE writer = ?", [writer])
+            self._lost.add(writer)  # which could not be told otherwise, if it had none
+        return True
 
     def seal(self, winners: list[Location], regions: int, memory_mb: float) -> int:
         """Make these attempts' batches the store's whole contents, and count its keys."""
@@ -157,7 +165,7 @@ class KeyValueStore:
                     batch = batches.encode([(sort_key(key), values) for key, values in groups])
                 total += size
                 yield _KeyBatch(number, run, batch)
-            if total != int(winner["size"]):
+            if total != int(winner["size"]) or winner["file"] in self._lost:
                 raise batches.Damaged("some of it is missing")
         except batches.Damaged as error:
             raise LostOutput([winner["file"]], str(error)) from None

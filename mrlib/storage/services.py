@@ -8,7 +8,7 @@ the master's loop can learn how the service is without ever waiting for it.
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -69,12 +69,15 @@ class Service:
 class OwnService(Service):
     """The master's hold on a service that it has launched."""
 
-    def __init__(self, option: str, options: Options, folder: Path) -> None:
+    def __init__(
+        self, option: str, options: Options, folder: Path, variables: Mapping[str, str]
+    ) -> None:
         super().__init__(option, "", "master" if options.trace_rpc else None)
         self._wanted_address: str = getattr(options, option)
         self._timeout = options.task_timeout
         self._silence = 0.0  # seconds since its last answer
-        self.process = Process(["-m", f"mrlib.storage.{option}", self._wanted_address, str(folder)])
+        arguments = ["-m", f"mrlib.storage.{option}", self._wanted_address, str(folder)]
+        self.process = Process(arguments, variables)
 
     def launch(self) -> None:
         self.process.start(cwd=ROOT)

@@ -10,7 +10,7 @@ This file has the master's half, and store_worker.py the worker's.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -28,10 +28,12 @@ DATABASE = "kv_store.sqlite3"
 
 
 @contextmanager
-def open_store(options: Options, folder: Path, log: Log) -> Iterator["Store"]:
+def open_store(
+    options: Options, folder: Path, variables: Mapping[str, str], log: Log
+) -> Iterator["Store"]:
     """Launch the two services side by side, and end them afterwards."""
     with ExitStack() as stack:
-        services = [OwnService(option, options, folder / option) for option in NAMES]
+        services = [OwnService(option, options, folder / option, variables) for option in NAMES]
         for service in services:
             stack.callback(service.process.close)
             service.launch()
@@ -92,6 +94,9 @@ class Store:
 
     def is_whole(self, location: Location) -> bool:
         return bool(self._store.call("verify", location))
+
+    def lose(self, mapped: Reply) -> None:
+        self._store.call("lose", mapped["regions"][0]["file"])
 
     def gather(self, reduced: list[Reply]) -> list[Reply]:
         writers = [Path(part["file"]).stem for part in reduced]

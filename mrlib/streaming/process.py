@@ -13,6 +13,7 @@ import io
 import os
 import re
 import select
+import shlex
 import shutil
 import subprocess
 import sys
@@ -226,7 +227,8 @@ class CommandProcess:
             cause = "grep exits with 1 when no line matches, and that counts as a failure."
             if self._habits.properties is not None:
                 return f"{cause} Add -D stream.non.zero.exit.is.failure=false."
-            return f'{cause} Write the command as: sh -c "{self._command} || test \\$? = 1"'
+            forgiving = shlex.quote(f"{self._command} || test $? = 1")
+            return f"{cause} Write the command as: sh -c {forgiving}"
         is_bad_syntax = any(line.startswith(("SyntaxError", "TabError")) for line in self._errors)
         scripts = [word for word in self._command.words if word.endswith(".py")]
         if is_bad_syntax and scripts:

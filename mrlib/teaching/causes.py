@@ -59,8 +59,8 @@ EXPECT = Cause("expect", "The output is not the model answer.")
 # The same causes, in words for an application that is made of commands.
 _FOR_SCRIPTS = {
     STATE: "The answer depends on the number of reducers. Each runs the reducer script on its own "
-    "share of the keys, so a script cannot total, rank or number the lines of different keys. If it "
-    "must see every key, ask for one reducer.",
+    "share of the keys, so a script cannot total, rank or number the lines of different keys. If "
+    "it must see every key, ask for one reducer.",
     COMBINER: "The combiner changes the answer. Its script may be given any of a key's lines, its "
     "own output among them, or not be run at all. So it must print lines of the same form as the "
     "mapper's, and add the counts up, not count the lines.",

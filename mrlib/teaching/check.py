@@ -41,6 +41,8 @@ def check(
     rules: Rules = USUAL_RULES,
 ) -> Verdict:
     output_format = job.options.output_format
+    if expect is not None and output_format == OutputFormat.PAIRS:
+        raise ConfigError("A model answer is compared with text, and output_format=pairs has none.")
     model = None if expect is None else read_answer(expect, output_format, rules)
     verdict = Verdict()
     references: list[JobResult] = []
@@ -111,7 +113,8 @@ class _Checker:
 
     def _look_for_tabs(self) -> None:
         """Warn of a mapper that seems to put something else between its keys and its values."""
-        result = self._trials.run(self._job, variations.plain, **self._sequential | {"reducers": 0})
+        changes: dict[str, Any] = self._sequential | {"reducers": 0}
+        result = self._trials.run(self._job, variations.plain, **changes)
         example = ""
         for key, value in result.pairs():
             if value:

@@ -172,7 +172,7 @@ def _in_the_output(journey: Journey, region: int, step: StepState) -> Iterator[s
     part = step.part_of(region)
     lines = plural(journey.written, "line")
     if step.options.output_format == OutputFormat.PAIRS:
-        yield f"\n5. reduce gave {plural(journey.written, 'pair')} to the next step."
+        yield f"\n5. reduce gave {plural(journey.written, 'pair')} as Python objects."
     elif step.options.is_streaming:
         yield f"\n5. A command cannot be traced, but {part} has {lines} with this start."
     else:

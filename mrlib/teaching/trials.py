@@ -25,7 +25,7 @@ from mrlib.job.result import JobResult
 # A trial is local and quiet, and suffers no fault that it did not ask for.
 _WHERE = "engine", "scheduler", "kv_store", "data_service"
 _FAULTS = "kill_random", "faults", "chaos", "backups"
-_EXTRAS = "keep_intermediate", "resume", "trust_edits", "trace_rpc"
+_EXTRAS = "keep_intermediate", "resume", "trust_edits", "trace_rpc", "watch", "pace"
 CALM: dict[str, Any] = {name: TABLE[name].default for name in _WHERE + _FAULTS + _EXTRAS}
 CALM["max_attempts"] = 1
 

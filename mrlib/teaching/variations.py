@@ -115,5 +115,8 @@ class InOneProcess(NamedTuple):
             *classes, attribute = name.split(".")
             for each in classes:
                 owner = getattr(owner, each)
-            setattr(owner, attribute, variable)
+            if classes:
+                setattr(owner, attribute, variable)
+            else:  # For a worker's `__main__`, these are the script's own variables.
+                vars(owner)[attribute] = variable
         return self.run_job(self.job).pairs()

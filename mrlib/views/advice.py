@@ -7,18 +7,37 @@ import math
 from typing import NamedTuple
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import InputFormat
+from mrlib.base.kinds import EngineKind, InputFormat
 from mrlib.base.options import MOST_MAP_TASKS
 from mrlib.history.state import AttemptState, StepState, Win
 
 SKEW = 1.5  # the busiest reducer is skewed if it has this many times the average load
 UNEVEN = 2  # the slowest mapper is, if it works this many times as long as the others' average
 UNEVEN_SECONDS = 1  # and this much longer
+LOADING_SECONDS = 0.2  # Loading is costly if it takes this long, and a quarter of each task.
 
 
 def about_time(step: StepState) -> list[str]:
     """Return what would make the step quicker, if anything."""
-    return list(filter(None, [_uneven_mappers(step)]))
+    return list(filter(None, [_uneven_mappers(step), _reloading(step)]))
+
+
+def _reloading(step: StepState) -> str:
+    """Notice a job that loads a model, say, in every one of many tasks."""
+    options = step.options
+    if options.reuse_workers or options.engine != EngineKind.XMLRPC or options.is_streaming:
+        return ""
+    mappers = [win.by.times() for win in step.mappers.wins() if win.by]
+    if len(mappers) <= options.N:  # No server would have a second task.
+        return ""
+    loading = sum(times.loading for times in mappers)
+    if loading < LOADING_SECONDS * len(mappers) or 4 * loading < sum(map(sum, mappers)):
+        return ""
+    return (
+        f"{len(mappers):,} map tasks spent {loading:.1f} s in all on loading the application and "
+        "in before_map. With reuse_workers, what a module keeps in a global or a functools.cache "
+        f"is loaded only {plural(options.N, 'time')}."
+    )
 
 
 def _working(state: AttemptState) -> float:

@@ -55,9 +55,10 @@ class Narrator:
                 self._launched(step.state_of(attempt), step)
             case events.AttemptEnded(attempt):
                 self._ended(step.state_of(attempt), step)
-            case events.OutputLost(attempt, reason):
-                name = attempt.name
-                self._say(f"The output of {name} is lost ({reason}), so that task runs again.")
+            case events.TaskStartedAnew(attempt, record):
+                self._say(f"{attempt.name} keeps dying {record}. It starts anew, to skip that.")
+            case events.OutputLost():
+                self._say(words.explain_loss(event))
             case events.StepFinished():
                 for sentence in advice.about_time(step):
                     self._say(sentence)
@@ -96,13 +97,17 @@ class Narrator:
         if state.fault is FaultKind.HANG and timeout:
             self._say(f"  It will hang on purpose. task_timeout ends that in {timeout:g} s.")
         elif state.fault and (self._verbose or state.fault is not FaultKind.KILL):
-            self._say(f"  It will suffer an injected fault: {state.fault}.")
+            self._say(
+                f"  It will suffer an injected fault: {state.fault}. {words.LESSONS[state.fault]}"
+            )
 
     def _ended(self, state: AttemptState, step: StepState) -> None:
         attempt = state.attempt
         message = state.message if self._verbose else state.message.partition("\n")[0]
         if state.outcome in (Outcome.DIED, Outcome.HUNG):
             self._say(message)
+            if explanation := words.explain_death(state):
+                self._say(f"  {explanation}")
         elif state.outcome is Outcome.ERROR:
             self._say(f"{attempt.name}: {message}")
         elif state.outcome is Outcome.SUPERSEDED:
@@ -117,7 +122,9 @@ class Narrator:
         for name, total in counters.items():
             self._say(f"counter {name}: {total:,}")
         output = _nearby(event.output)
-        answer = f"{plural(event.pairs, 'pair')} in {plural(event.parts, 'file')}"
+        answer = plural(event.pairs, "pair")
+        if event.parts:
+            answer += f" in {plural(event.parts, 'file')}"
         self._say(f"The report is {os.path.join(output, REPORT)}")
         self._say(f"Done in {job.now:.2f} s: {answer}. The output is in {output}")
 

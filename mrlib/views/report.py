@@ -1,7 +1,8 @@
-"""_job/report.html: a job's state as a page.  It has no script and needs no network.
+"""The report: a job's state as a page, whether the job is running or over.
 
-This file lays the page out.  timeline.py and shuffle.py draw its larger sections, and
-markup.py keeps users' text as text.
+The last one is stored as _job/report.html, which has no script and needs no network.  This
+file lays the page out.  running.py, timeline.py, data_flow.py and shuffle.py draw its larger
+sections, and markup.py keeps users' text as text.
 """
 
 import shlex
@@ -12,7 +13,7 @@ from mrlib.base.errors import plural
 from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.records import worker_name
 from mrlib.history.state import JobState, StepState
-from mrlib.views import advice, shuffle, timeline, words
+from mrlib.views import advice, data_flow, running, shuffle, timeline, words
 from mrlib.views.markup import alert, code, note, table, text
 
 _PAGE = """\
@@ -80,13 +81,16 @@ def _step(step: StepState, job: JobState) -> list[str]:
     tips = [alert(text(sentence)) for sentence in advice.about_time(step)]
     return [
         heading + _facts(step),
-        _kept(step),
+        running.at_work(step),
         timeline.queue(step),
         timeline.timeline(step, job.now),
+        _kept(step),
         "".join(tips),
+        "".join(alert(text(words.explain_loss(event))) for event in step.losses),
         timeline.failures(step),
-        shuffle.load(step),
+        data_flow.follow_the_data(step),
         shuffle.shuffle(step),
+        shuffle.load(step),
         _skipped(step),
         _counters("Counters", step.counters, step),
     ]

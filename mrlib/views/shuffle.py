@@ -1,16 +1,18 @@
 """The report's view of the shuffle: each reducer's load, and where its values came from.
 
-All of it is drawn from the notes of the reducers that have finished.
+Only a reducer that has finished can say how many values it had.  Until all have, the shuffle is
+shown by the sizes of the files that the mappers have written.
 """
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from mrlib.base.errors import format_size
 from mrlib.base.kinds import StorageKind
 from mrlib.base.notes import Notes
-from mrlib.history.state import StepState, Win
-from mrlib.views import advice
+from mrlib.history.state import StepState
+from mrlib.views import advice, words
 from mrlib.views.markup import alert, code, meter, note, table
 
 MATRIX_ROWS = 32  # more map tasks than this share rows
@@ -61,15 +63,19 @@ def _heaviest(notes: Notes) -> str:
 
 
 def shuffle(step: StepState) -> str:
-    if not step.reducers.sizes:  # the reduce phase has not begun
+    mappers, reducers = step.mappers.wins(), step.reducers.wins()
+    if not step.options.regions or not mappers:
         return ""
     if step.options.storage == StorageKind.STORE:
         return _store(step)
-    reducers = step.reducers.wins()
-    if not reducers:
-        return ""
-    caption = note("The values that each mapper sent to each reducer.")
-    return f"<h2>Shuffle</h2>{caption}{_matrix(reducers)}"
+    if len(reducers) == step.options.regions:
+        caption = "The values that each mapper sent to each reducer."
+        by_reducer = [win.notes.received for win in reducers]
+        rows = dict(enumerate(zip(*by_reducer, strict=True)))
+        return f"<h2>Shuffle</h2>{note(caption)}{_matrix(rows, unit='')}"
+    caption = "The size of the file that each finished mapper has written for each reducer."
+    sizes = {win.task: win.notes.wrote for win in mappers}
+    return f"<h2>Shuffle</h2>{note(caption)}{_matrix(sizes, unit='B')}"
 
 
 def _store(step: StepState) -> str:
@@ -81,43 +87,49 @@ def _store(step: StepState) -> str:
             first, last = win.notes.key_range
             keys = f"from {code(first)} to {code(last)}"
         rows.append([f"reducer {task}", numbers, keys])
-    caption = note(
-        "Every mapper put its pairs in the key-value store. The store sorted the keys, and gave "
-        "each reducer an equal range of them."
+    size = format_size(sum(sum(win.notes.wrote) for win in step.mappers.wins()))
+    html = "<h2>Shuffle, through the store</h2>" + note(
+        f"The mappers have put {size} in the key-value store. When all have finished, the store "
+        "sorts the keys, and gives each reducer an equal range of them."
     )
-    return f"<h2>Shuffle, through the store</h2>{caption}{table(['', 'Range', 'Keys'], rows)}"
+    if rows:
+        html += table(["", "Range", "Keys"], rows)
+    return html
 
 
-def _matrix(reducers: list[Win]) -> str:
-    is_dense = len(reducers) > WIDE_COLUMNS
-    mapper, reducer = ("M", "R") if is_dense else ("mapper ", "reducer ")
-    rows = _values_sent(reducers)
+def _matrix(by_task: Mapping[int, Sequence[float]], unit: str) -> str:
+    """Draw an amount for each map task and reducer."""
+    rows = _few_rows(by_task)
+    regions = max(map(len, rows.values()))
     most = max(map(max, rows.values())) or 1
+    is_dense = regions > WIDE_COLUMNS
+    mapper, reducer = ("M", "R") if is_dense else ("mapper ", "reducer ")
 
     html = "<tr><th></th>"
-    for win in reducers:
-        html += f"<th>{reducer}{win.task}</th>"
-    for tasks, counts in rows.items():
+    for region in range(regions):
+        html += f"<th>{reducer}{region}</th>"
+    for tasks, amounts in rows.items():
         html += f"</tr><tr><th>{mapper}{tasks}</th>"
-        for count in counts:
-            shown = _short(count) if is_dense else f"{count:,}"
-            html += f'<td style="--share:{0.45 * count / most:.2f}" title="{count:,}">{shown}</td>'
+        for amount in amounts:
+            full = f"{amount:,.0f} {unit}".strip()
+            shown = _short(amount) if is_dense else full
+            html += f'<td style="--share:{0.45 * amount / most:.2f}" title="{full}">{shown}</td>'
     style = "matrix dense" if is_dense else "matrix"
     return f'<div class=wide><table id=shuffle class="{style}">{html}</tr></table></div>'
 
 
-def _values_sent(reducers: list[Win]) -> dict[str, list[int]]:
+def _few_rows(by_task: Mapping[int, Sequence[float]]) -> dict[str, list[float]]:
     """Return the matrix's rows, each under the numbers of its map tasks."""
-    mappers = len(reducers[0].notes.received)
-    in_a_row = math.ceil(mappers / MATRIX_ROWS)
+    tasks = list(by_task)
+    in_a_row = math.ceil(len(tasks) / MATRIX_ROWS)
     rows = {}
-    for first in range(0, mappers, in_a_row):
-        last = min(first + in_a_row, mappers) - 1
-        name = f"{first}-{last}" if last > first else str(first)
-        rows[name] = [sum(win.notes.received[first : last + 1]) for win in reducers]
+    for start in range(0, len(tasks), in_a_row):
+        some = tasks[start : start + in_a_row]
+        columns = zip(*(by_task[task] for task in some), strict=True)
+        rows[words.ranges(some)] = [sum(column) for column in columns]
     return rows
 
 
-def _short(count: int) -> str:
+def _short(amount: float) -> str:
     """Write 12345 as 12.3k."""
-    return format_size(count).replace(" ", "").removesuffix("B")
+    return format_size(amount).replace(" ", "").removesuffix("B")

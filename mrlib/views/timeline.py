@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import DeathKind, Outcome
+from mrlib.base.kinds import DeathKind, Killer, Outcome
 from mrlib.base.records import worker_name
 from mrlib.history.state import AttemptState, PhaseState, StepState, Times
 from mrlib.views import words
@@ -34,6 +34,7 @@ _ENDINGS: dict[Outcome | DeathKind, Ending] = {
     DeathKind.KILLED: Ending("bad", "✕ killed", "its process was killed"),
     DeathKind.EXITED: Ending("bad", "✕ exited", "its process ended itself"),
     DeathKind.CRASHED: Ending("bad", "✕ died", "its process crashed, was lost or never started"),
+    DeathKind.UNHEARD: Ending("bad", "✕ no reply", "it did its task, but its reply was lost"),
     Outcome.HUNG: Ending("hung", "‖ hung", "no progress, so the master ended it"),
     Outcome.ERROR: Ending("bad", "! error", "it raised an exception"),
     Outcome.FATAL: Ending("bad", "! failed", "it stopped the job"),
@@ -151,6 +152,9 @@ def _bar(state: AttemptState, row: int, axis: _Axis, is_thin: bool = False) -> s
     if state.fault:
         facts.append(f"{state.fault} injected")
 
+    if state.killer is Killer.BUTTON:
+        facts.append("from the page")
+
     times = state.times(axis.now)
     seconds = sum(times)
     title = (
@@ -222,7 +226,9 @@ def _failure(state: AttemptState, step: StepState) -> str:
         facts.append(f"{state.fault} injected")
     html = f"<b>{attempt.name}</b>, {', '.join(facts)}: <b>{ending_of(state).label}</b>"
     html += f"<pre>{text(state.message)}</pre>"
+    sentences = [words.explain_death(state)]
     after = step.phase(attempt.phase).neighbour(attempt, 1)
     if after and after.pid:
-        html += note(f"Attempt {after.attempt.number}, pid {after.pid}, took its place.")
+        sentences.append(f"Attempt {after.attempt.number}, pid {after.pid}, took its place.")
+    html += note(" ".join(sentences).strip())
     return f"<li>{html}</li>"

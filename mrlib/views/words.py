@@ -1,7 +1,9 @@
 """Phrases that the narration and the report share."""
 
 from mrlib.base.errors import plural, shorten
-from mrlib.history.events import WorkNotKept
+from mrlib.base.kinds import DeathKind, FaultKind, Killer
+from mrlib.history.events import OutputLost, WorkNotKept
+from mrlib.history.state import AttemptState
 
 # What resuming cannot know.  It is said whenever work is kept.
 NOT_COMPARED = (
@@ -33,3 +35,33 @@ def must_run_again(event: WorkNotKept) -> str:
     if event.could_be_trusted:
         sentence += " If you know that this makes no difference, resume with trust_edits next time."
     return sentence
+
+
+# What each injected fault shows.
+LESSONS = {
+    FaultKind.KILL: "The master will kill it in the middle of its work.",
+    FaultKind.TEAR: "The master will kill it when its output is half written.",
+    FaultKind.SLOW: "It will take some seconds longer, like a straggler.",
+    FaultKind.HANG: "It will hang on purpose.",
+    FaultKind.DROP: "It will finish its task, but its reply will be lost.",
+    FaultKind.LOSE: "After it has won, one of its files will be lost.",
+}
+
+
+def explain_death(state: AttemptState) -> str:
+    """Say what the message of a dead attempt cannot."""
+    if state.killer is Killer.BUTTON:
+        return "Someone killed it with the Kill button on the live page."
+    if state.death is DeathKind.UNHEARD:
+        return (
+            "The task was done and its files were written, but the master cannot know that. So "
+            "the call runs twice. Only the second attempt's files are used, so the answer is right."
+        )
+    return ""
+
+
+def explain_loss(event: OutputLost) -> str:
+    return (
+        f"The output of {event.attempt.name} is lost ({event.reason}), so that task runs again, "
+        "though it had finished. The reducers then start over, since it may give other pairs."
+    )

@@ -24,6 +24,13 @@ SLOW_SECONDS = 5
 
 
 class Sabotage:
+    KINDS = (
+        FaultKind.KILL,
+        FaultKind.HANG,
+        FaultKind.SLOW,
+        FaultKind.TEAR,
+    )  # The master does the rest.
+
     def __init__(self, storage: WorkerStorage, kind: FaultKind, progress: Progress) -> None:
         self._storage = storage
         self._kind = kind

@@ -19,11 +19,11 @@ from xmlrpc.client import Fault
 from zlib import crc32
 
 from mrlib.application import loading
-from mrlib.application.methods import Application, AtHand, TaskContext
+from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, Terminated, brief
-from mrlib.base.kinds import Phase, ServerState
+from mrlib.base.kinds import FaultKind, Phase, ServerState
 from mrlib.base.notes import Notes
 from mrlib.base.progress import NOTHING, Progress
 from mrlib.base.records import Pair, Reply, Struct, worker_name
@@ -34,9 +34,10 @@ from mrlib.data.reader import Reader
 from mrlib.data.scratch import Scratch
 from mrlib.storage.contract import WorkerStorage, part_checksum
 from mrlib.storage.files import WorkerFiles
+from mrlib.worker import following, skipping
 from mrlib.worker.blame import blame
+from mrlib.worker.pacing import paced
 from mrlib.worker.sabotage import Sabotage
-from mrlib.worker.skipping import skipping_bad_records
 
 
 @contextmanager
@@ -98,10 +99,13 @@ class RunningTask:
             reader=self.reader,
         )
         application = at_hand.application if at_hand else self._load(job)
-        self.methods = application.start(context)
-        if job.options.skip_bad_records:
-            self.methods = skipping_bad_records(self.methods, context)
+        self.methods = _wrapped(application.start(context), job, context)
+        self._context = context
         progress.state = ServerState.WORKING
+
+    def sampled(self, calls: Iterator[Iterable[Pair]]) -> Iterator[Iterable[Pair]]:
+        """Pass on the pairs of each call of `map`, and note the first few for the report."""
+        return following.sampled(calls, self._context)
 
     def _bytes_mapped(self) -> int:
         item = self.progress.item  # which is a key and its values during a spill
@@ -118,8 +122,8 @@ class RunningTask:
             if not job.is_from_our_master:  # which makes its own
                 os.makedirs(job.folder, exist_ok=True)
             storage = WorkerFiles(os.path.abspath(job.folder), job.options.regions)
-        if job.fault:
-            return Sabotage(storage, job.fault, self.progress)
+        if job.fault in Sabotage.KINDS:
+            return Sabotage(storage, FaultKind(job.fault), self.progress)
         return storage
 
     def _load(self, job: JobStruct) -> Application:
@@ -160,9 +164,23 @@ class RunningTask:
         totals = self.counters.totals
         reply["counters"] = {str(name): _plain_number(total) for name, total in totals.items()}
         self.notes.skipped = self.reader.skipped
+        self.notes.wrote = [location["size"] for location in reply.get("regions", ())]
         self.notes.loading = self.progress.loading_seconds
         reply["notes"] = to_struct(self.notes)
         return reply
+
+
+def _wrapped(methods: Methods, job: JobStruct, context: TaskContext) -> Methods:
+    """Put each extra that the job asks for round the application's methods."""
+    if job.names_records:
+        methods = skipping.naming_each_record(methods, context)
+    if job.options.skip_bad_records:
+        methods = skipping.skipping_bad_records(methods, context, job.deadly)
+    if job.follow:
+        methods = following.following_a_key(methods, context, job.follow)
+    if job.options.pace:
+        methods = paced(methods, context)
+    return methods
 
 
 def _plain_number(total: Any) -> float:

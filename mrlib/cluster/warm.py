@@ -1,0 +1,331 @@
+"""The warm parent: on Linux, a quicker way to start a server.  A reader can skip this file.
+
+A new Python spends about 150 ms on its imports, and a fork takes about 3.  So one process imports
+the toolkit, and none of the user's code, and then forks a server whenever the master asks:
+
+    master --(a program's arguments, its three streams, a socket)--> warm parent --fork--> server
+           <--(on that socket: the server's pid, and later its exit status)--
+
+A job must not be able to tell.  So a parent is used only while everything that a subprocess
+would inherit is as it was when that parent started.  If anything differs, such as a variable
+or the working folder, another parent is started.  If a parent dies, its servers go on, and
+the next one comes from a new parent.  A parent ends when its master does.
+
+The first half of this file runs in the master.  The second is the parent itself.
+"""
+
+import atexit
+import gc
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import import_module, invalidate_caches
+from typing import IO, Any, NamedTuple
+
+assert sys.platform == "linux"
+
+# What a server would import, as it starts and as it loads an application.
+PRELOADED = (
+    "mapper_server",
+    "reducer_server",
+    "mapreduce",
+    "mrlib.application.shipping",
+    "mrlib.cluster.server",
+    "pkgutil",
+    "runpy",
+    "tempfile",
+)
+
+MOST_PARENTS = 4  # --check uses four hash seeds
+ANSWER_SECONDS = 20  # how long a parent may take to start and to fork
+STATUS_SECONDS = 1  # and to tell of a server that has ended
+UNKNOWN_STATUS = 1000  # of a server whose parent died first.  No real one is so large.
+
+_MESSAGE_SIZE = 2**16
+_INHERITED = b"Umask", b"Uid", b"Gid", b"Groups", b"SigIgn", b"Cpus_allowed"  # in /proc
+
+
+def is_wanted() -> bool:
+    return os.environ.get("MAPREDUCE_FORK") != "0" and _is_possible()
+
+
+@cache
+def _is_possible() -> bool:
+    """A *pidfd* lets the master wait for a process that is not its child.  It needs Linux 5.3."""
+    try:
+        os.close(os.pidfd_open(os.getpid()))
+    except (AttributeError, OSError):
+        return False
+    return os.path.exists("/proc/self/status")
+
+
+class ParentFailed(OSError):
+    """It has died, or does not answer."""
+
+
+class Child:
+    """A forked server, with as much of subprocess.Popen as processes.py uses."""
+
+    def __init__(self, pid: int, pidfd: int, line: socket.socket, stdin: Any, stdout: Any) -> None:
+        self.pid = pid
+        self.stdin: IO[bytes] = stdin
+        self.stdout: IO[bytes] = stdout
+        self._pidfd = pidfd
+        self._line = line
+        self._status: int | None = None
+        self._lock = threading.Lock()
+        weakref.finalize(self, os.close, pidfd)
+        weakref.finalize(self, line.close)
+
+    def poll(self) -> int | None:
+        return self._read_status() if self._ends_within(0) else None
+
+    def wait(self) -> int:
+        self._ends_within(None)
+        return self._read_status()
+
+    def send_signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(self._pidfd, number)
+
+    def kill_group(self) -> None:
+        self.send_signal(signal.SIGKILL)  # It may not have made its group yet.
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def _ends_within(self, milliseconds: int | None) -> bool:
+        watcher = select.poll()
+        watcher.register(self._pidfd, select.POLLIN)
+        return bool(watcher.poll(milliseconds))
+
+    def _read_status(self) -> int:
+        with self._lock:
+            if self._status is None:
+                self._line.settimeout(STATUS_SECONDS)
+                try:
+                    self._status = int(self._line.recv(_MESSAGE_SIZE))
+                except (OSError, ValueError):
+                    self._status = UNKNOWN_STATUS
+            return self._status
+
+
+class _Parent:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        import subprocess  # which the parent itself does not need
+
+        self.has_forked = False
+        self._socket, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with its_end:
+            self._process = subprocess.Popen(
+                [sys.executable, __file__],
+                stdin=its_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                env=environment,
+                start_new_session=True,
+            )
+
+    def fork(self, arguments: list[str]) -> Child:
+        its_stdin, stdin = _pipe()
+        stdout, its_stdout = _pipe()
+        line, its_line = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        try:
+            with its_stdin, its_stdout, its_line:
+                files = [its_stdin.fileno(), its_stdout.fileno(), 2, its_line.fileno()]
+                socket.send_fds(self._socket, [marshal.dumps(arguments)], files)
+            line.settimeout(ANSWER_SECONDS)
+            pid, (pidfd,), _, _ = socket.recv_fds(line, _MESSAGE_SIZE, 1)
+        except (OSError, ValueError):
+            for each in stdin, stdout, line:
+                each.close()
+            raise ParentFailed("the process that forks servers has ended") from None
+        os.set_inheritable(pidfd, False)
+        self.has_forked = True
+        return Child(int(pid), pidfd, line, stdin, stdout)
+
+    def end(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._socket.close()
+
+
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    reading, writing = os.pipe()
+    return open(reading, "rb"), open(writing, "wb")
+
+
+class _Inheritance(NamedTuple):
+    """What a subprocess that was started now would get from this process."""
+
+    python: str
+    environment: frozenset[tuple[str, str]]
+    folder: str
+    folder_identity: int
+    limits: bytes
+    status: tuple[bytes, ...]
+    priority: int
+
+    @classmethod
+    def now(cls, environment: Mapping[str, str]) -> "_Inheritance":
+        with open("/proc/self/limits", "rb") as limits, open("/proc/self/status", "rb") as status:
+            return cls(
+                python=sys.executable,
+                environment=frozenset(environment.items()),
+                folder=os.readlink("/proc/self/cwd"),
+                folder_identity=os.stat(".").st_ino,
+                limits=limits.read(),
+                status=tuple(line for line in status if line.startswith(_INHERITED)),
+                priority=os.getpriority(os.PRIO_PROCESS, 0),
+            )
+
+
+_parents: dict[_Inheritance, _Parent] = {}  # the one that was used last is the last
+_parents_lock = threading.Lock()
+
+
+def parent_for(environment: Mapping[str, str]) -> _Parent:
+    """Return a parent, which may still be starting."""
+    inheritance = _Inheritance.now(environment)
+    with _parents_lock:
+        if inheritance in _parents:
+            _parents[inheritance] = _parents.pop(inheritance)
+        else:
+            _parents[inheritance] = _Parent(environment)
+        if len(_parents) > MOST_PARENTS:
+            oldest = next(iter(_parents))
+            _parents.pop(oldest).end()
+        return _parents[inheritance]
+
+
+def fork(arguments: list[str], environment: Mapping[str, str]) -> Child | None:
+    """Start a Python program as a subprocess would be.  Return None if one must be used instead."""
+    parent = parent_for(environment)
+    try:
+        return parent.fork(arguments)
+    except ParentFailed:
+        was_the_first_to_know = _dismiss(parent)
+        if was_the_first_to_know and not parent.has_forked:
+            raise  # Python itself did not start, so this launch has failed, as a subprocess would.
+        return None
+
+
+def _dismiss(parent: _Parent) -> bool:
+    with _parents_lock:
+        for inheritance in list(_parents):
+            if _parents[inheritance] is parent:
+                _parents.pop(inheritance).end()
+                return True
+    return False
+
+
+def _end_all() -> None:
+    for parent in list(_parents.values()):
+        _dismiss(parent)
+
+
+def _forget_all() -> None:
+    """If the user's program forks, the parents are not its child's."""
+    global _parents_lock
+    _parents_lock = threading.Lock()
+    _parents.clear()
+
+
+# The parent.
+
+
+def _serve(requests: socket.socket) -> list[str]:
+    """Fork a child for each request.  This returns only in a child, with its arguments."""
+    lines: dict[int, tuple[int, socket.socket]] = {}  # each child's pid and socket, by its pidfd
+    watcher = select.poll()
+    watcher.register(requests, select.POLLIN)
+    while True:
+        for ready, _ in watcher.poll():
+            if ready in lines:  # That child has ended.
+                watcher.unregister(ready)
+                os.close(ready)
+                _report(*lines.pop(ready))
+                continue
+            message, files, _, _ = socket.recv_fds(requests, _MESSAGE_SIZE, 4)
+            if not message:  # The master has ended.
+                os._exit(0)
+            *streams, line_file = files
+            line = socket.socket(fileno=line_file)
+            pid = os.fork()
+            if pid == 0:
+                for pidfd, (_, other_line) in lines.items():
+                    os.close(pidfd)
+                    other_line.close()
+                line.close()
+                requests.close()
+                _take_streams(streams)
+                arguments: list[str] = marshal.loads(message)
+                return arguments
+            for stream in streams:
+                os.close(stream)
+            pidfd = os.pidfd_open(pid)
+            lines[pidfd] = pid, line
+            watcher.register(pidfd, select.POLLIN)
+            with suppress(OSError):  # The master may have stopped waiting.
+                socket.send_fds(line, [b"%d" % pid], [pidfd])
+
+
+def _report(pid: int, line: socket.socket) -> None:
+    _, status = os.waitpid(pid, 0)
+    with line, suppress(OSError):
+        line.send(b"%d" % os.waitstatus_to_exitcode(status))
+
+
+def _take_streams(streams: list[int]) -> None:
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+
+
+def _run(arguments: list[str]) -> None:
+    """In a child: be what `python ARGUMENTS` would be."""
+    import runpy
+
+    os.setsid()
+    invalidate_caches()  # Files may have come since the parent looked.
+    sys.orig_argv = [sys.executable, *arguments]
+    if arguments[0] == "-m":
+        sys.argv = arguments[1:]
+        runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+    else:
+        sys.argv = arguments
+        runpy.run_path(arguments[0], run_name="__main__")
+
+
+def _warm_up() -> socket.socket:
+    """Import the toolkit, and let go of the master's streams.  Return the socket for requests."""
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [os.path.dirname(os.path.dirname(here)), *(p for p in sys.path if p != here)]
+    gc.disable()  # The imports leave little garbage.
+    for module in PRELOADED:
+        import_module(module)
+    # A child that exits would free these objects one by one, and so copy every page that it
+    # shares.  In a frozen cycle, they are never freed.
+    everything = gc.get_objects()
+    everything.append(everything)
+    gc.freeze()
+    gc.enable()
+
+    requests = socket.socket(fileno=os.dup(0))
+    with open(os.devnull, "r+b") as nothing:
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(nothing.fileno(), 2)
+    return requests
+
+
+if __name__ == "__main__":
+    _run(_serve(_warm_up()))
+else:
+    atexit.register(_end_all)
+    os.register_at_fork(after_in_child=_forget_all)

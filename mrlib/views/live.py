@@ -1,0 +1,186 @@
+"""--watch: the report, served while its job runs.  A reader can skip this file.
+
+    the master's loop --events--> a deque --> the page's own JobState --> render() --> a browser
+    the master's queue <--KillRequested------------ a POST from a Kill button <--------+
+
+The page has a state of its own, built from the same events.  So the master only ever appends to
+a deque, and no browser, however slow, can hold it up.  The server listens on loopback, and
+answers only a URL that has its secret.
+"""
+
+import hmac
+import os
+import sys
+import threading
+import time
+from collections import deque
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from queue import Queue
+from socketserver import ThreadingTCPServer
+from typing import Any
+
+from mrlib.base.errors import say
+from mrlib.cluster.news import KillRequested, News
+from mrlib.cluster.threads import in_thread
+from mrlib.history import events
+from mrlib.history.state import JobState
+from mrlib.views.report import render
+from mrlib.views.running import button_name
+
+REFRESH_SECONDS = 0.25
+RECENT_SECONDS = 2  # A browser that asked so lately is taken to be open.
+LAST_SECONDS = 3  # how long the master waits for an open page to fetch the final report
+LINGER_SECONDS = 0.3  # and then for any others
+
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+_FOLLOWS_THE_JOB = (
+    '<script defer src="live.js"></script>'
+    '<noscript><meta http-equiv="refresh" content="1"></noscript>'
+)
+
+
+class LivePage:
+    """A listener."""
+
+    def __init__(self) -> None:
+        self._events: deque[tuple[events.Event, float]] = deque()
+        self._job = JobState()
+        self._began = time.monotonic()
+        self._lock = threading.Lock()  # among the page's own threads
+        self._queues: list[Queue[News]] = []  # of each step's master
+        self._pause = REFRESH_SECONDS
+        self._last_asked: float | None = None
+        self._is_opening = False  # We have started a browser.
+        self._is_over = threading.Event()
+        self._has_shown_the_end = threading.Event()
+        self._server = _Server(self)
+        in_thread(self._server.serve_forever, 0.05)
+
+    def __call__(self, event: events.Event, job: JobState) -> None:
+        self._events.append((event, job.now))
+
+    def add_step(self, news: "Queue[News]") -> None:
+        """Take the queue of a step's master.  The first means that the job will really run."""
+        self._queues.append(news)
+        if len(self._queues) > 1:
+            return
+        say(f"Watch the job at {self._server.url}")
+        if sys.stderr and sys.stderr.isatty():
+            import webbrowser
+
+            self._is_opening = True
+            in_thread(webbrowser.open, self._server.url)
+
+    def close(self) -> None:
+        """Give an open page a moment to fetch the final report, and stop serving."""
+        self._is_over.set()
+        is_watched = self._is_opening
+        if self._last_asked is not None:
+            is_watched = time.monotonic() - self._last_asked < RECENT_SECONDS + self._pause
+        self.catch_up()
+        if is_watched and self._job.is_over and self._has_shown_the_end.wait(LAST_SECONDS):
+            time.sleep(LINGER_SECONDS)
+        self._server.shutdown()
+        self._server.server_close()
+
+    # The rest is for the server's threads.
+
+    def catch_up(self) -> None:
+        with self._lock:
+            while self._events:
+                self._job.apply(*self._events.popleft())
+
+    def draw(self, after_a_pause: bool) -> tuple[str, bool]:
+        """Return the page, and whether it is the final report."""
+        self._last_asked = time.monotonic()
+        if after_a_pause:  # Here, since a browser slows the timers of a tab that is not in front.
+            self._is_over.wait(self._pause)
+        self.catch_up()
+        with self._lock:
+            if self._job.is_over:
+                return render(self._job), True
+            start = time.monotonic()
+            self._job.now = max(self._job.now, start - self._began)
+            page = render(self._job, _FOLLOWS_THE_JOB)
+            # Drawing shares the interpreter with the master, so a large page is drawn seldom.
+            self._pause = max(REFRESH_SECONDS, 10 * (time.monotonic() - start))
+        return page, False
+
+    def note_end_shown(self) -> None:
+        self._has_shown_the_end.set()
+
+    def press(self, button: str) -> None:
+        """Ask the master to kill an attempt.  If that has ended meanwhile, nothing happens."""
+        self.catch_up()
+        with self._lock:
+            step = self._job.step
+            for attempt in step.current.running if step.current else ():
+                if button_name(step, attempt) == button:
+                    self._queues[step.number - 1].put(KillRequested(attempt))
+
+
+class _Server(ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, page: LivePage) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.page = page
+        self.secret = os.urandom(16).hex()
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.secret}/"
+
+    def service_actions(self) -> None:
+        self.page.catch_up()  # so that events do not pile up while nobody is watching
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], OSError):  # A browser may go at any time.
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 5  # A caller that says nothing is dropped.
+
+    def do_GET(self) -> None:
+        wanted = self._wanted()
+        if wanted in ("", "next"):
+            html, is_final = self.server.page.draw(after_a_pause=wanted == "next")
+            self._send(html.encode(), "text/html")
+            if is_final:
+                self.server.page.note_end_shown()
+        elif wanted == "live.js":
+            self._send(Path(__file__).with_suffix(".js").read_bytes(), "text/javascript")
+        elif wanted is not None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def do_POST(self) -> None:
+        wanted = self._wanted()
+        if wanted is not None:
+            self.server.page.press(wanted)
+            self.send_response(HTTPStatus.NO_CONTENT)  # so the browser stays where it is
+            self.end_headers()
+
+    def _wanted(self) -> str | None:
+        """Return what follows the secret in the path.  Without it, refuse the caller."""
+        secret, _, rest = self.path.removeprefix("/").partition("/")
+        if hmac.compare_digest(secret.encode("utf-8", "replace"), self.server.secret.encode()):
+            return rest.partition("?")[0]
+        self.send_error(HTTPStatus.FORBIDDEN)
+        return None
+
+    def _send(self, body: bytes, kind: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", _POLICY)
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *arguments: Any) -> None:
+        """The terminal is the user's."""
