@@ -29,11 +29,14 @@ Read Master first, then mapper_server.py and reducer_server.py.  The ways to wri
 a job, which all end in run_job(), are in the second half of this file.
 """
 
-import mrlib  # noqa: F401 (first, since it checks that the other imports can work)
+# This comes first, since importing mrlib checks that the other imports can work.
+from mrlib.cluster.head_start import warm_up
+
+if __name__ == "__main__":  # A job is about to run.  On Linux, get ready to fork its servers.
+    warm_up()
 
 # isort: split
 import os
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -87,7 +90,7 @@ STATUS_SECONDS = 1  # how long status() may take.  A server that is silent has m
 def run_job(job: Job, *listeners: "Listener") -> JobResult:
     """Run a job's steps, of which most jobs have one, and publish the last one's parts."""
     if job.options.engine == EngineKind.XMLRPC:
-        warm_up(job)
+        warm_up(job.hash_seed)
     from mrlib.job.run import open_run
 
     with open_run(job, *listeners) as run:
@@ -95,15 +98,6 @@ def run_job(job: Job, *listeners: "Listener") -> JobResult:
             with open_engine(step) as engine, open_storage(step, run.log) as storage:
                 Master(step, engine, storage, run.log).run()
         return run.publish()
-
-
-def warm_up(job: Job) -> None:
-    """On Linux, start the parent from which servers are forked, while the master gets ready."""
-    if sys.platform == "linux":
-        from mrlib.cluster import warm
-
-        if warm.is_wanted():
-            warm.parent_for({**os.environ, **job.variables})
 
 
 class Call:

@@ -6,7 +6,7 @@ call them need no branches.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mrlib.base.api import Counters
 from mrlib.base.kinds import Phase
@@ -14,8 +14,10 @@ from mrlib.base.notes import Notes, TaskWarning
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
-from mrlib.data.reader import Reader
-from mrlib.data.scratch import Scratch
+
+if TYPE_CHECKING:  # `import mapreduce` comes through here, and should be quick
+    from mrlib.data.reader import Reader
+    from mrlib.data.scratch import Scratch
 
 METHODS = {
     Phase.MAP: ("map", "combine", "partition", "before_map", "after_map"),
@@ -60,8 +62,8 @@ class TaskContext(NamedTuple):
     progress: Progress
     counters: Counters
     notes: Notes
-    scratch: Scratch  # which also ends, with the task, whatever is pushed on it
-    reader: Reader
+    scratch: "Scratch"  # which also ends, with the task, whatever is pushed on it
+    reader: "Reader"
     sent: str = ""  # on a cluster, the folder that the application's files were sent to
 
     def warn(self, topic: str, message: str) -> None:

@@ -91,11 +91,13 @@ class Reach:
 
     def imported_variables(self) -> dict[Variable, Any]:
         """Return the variables that the code names, and that a worker makes for itself."""
-        return {
-            variable: value
-            for variable, value in self._imported.items()
-            if variable.name.rpartition(".")[2] in self._names
-        }
+        variables = {}
+        for variable, value in self._imported.items():
+            cls, _, name = variable.name.rpartition(".")
+            is_a_method = cls and isinstance(value, FunctionType)  # which shipping.py checks
+            if name in self._names and not is_a_method:
+                variables[variable] = value
+        return variables
 
     def widen_if_it_lost_track(self) -> None:
         """If the code may read variables that it does not name, take all there are."""

@@ -34,12 +34,12 @@ assert sys.platform == "linux"
 
 # What a server would import, as it starts and as it loads an application.
 PRELOADED = (
+    "encodings.utf_8_sig",
     "mapper_server",
     "reducer_server",
     "mapreduce",
     "mrlib.application.shipping",
     "mrlib.cluster.server",
-    "pkgutil",
     "runpy",
     "tempfile",
 )
@@ -296,24 +296,24 @@ def _run(arguments: list[str]) -> None:
     invalidate_caches()  # Files may have come since the parent looked.
     sys.orig_argv = [sys.executable, *arguments]
     if arguments[0] == "-m":
-        sys.argv = arguments[1:]
-        runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
-    else:
-        sys.argv = arguments
-        runpy.run_path(arguments[0], run_name="__main__")
+        arguments = arguments[1:]
+    sys.argv = arguments
+    # Our scripts are modules too, and as such they are compiled already.
+    module = os.path.basename(arguments[0]).removesuffix(".py")
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
 def _warm_up() -> socket.socket:
     """Import the toolkit, and let go of the master's streams.  Return the socket for requests."""
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [os.path.dirname(os.path.dirname(here)), *(p for p in sys.path if p != here)]
+    preloaded: list[Any] = []
+    atexit.register(_abandon, preloaded)  # first, so that it runs after all the others
     gc.disable()  # The imports leave little garbage.
     for module in PRELOADED:
         import_module(module)
-    # A child that exits would free these objects one by one, and so copy every page that it
-    # shares.  In a frozen cycle, they are never freed.
-    everything = gc.get_objects()
-    everything.append(everything)
+    preloaded += sys.modules.values()
+    preloaded.append(preloaded)  # In a frozen cycle, they are never freed.
     gc.freeze()
     gc.enable()
 
@@ -322,6 +322,18 @@ def _warm_up() -> socket.socket:
         os.dup2(nothing.fileno(), 0)
         os.dup2(nothing.fileno(), 2)
     return requests
+
+
+def _abandon(preloaded: list[Any]) -> None:
+    """As a child exits, keep Python from taking the parent's modules apart.
+
+    That would copy most of the pages that they share, and is a tenth of a short task's time.
+    The user's own modules end as usual, so their files are flushed.
+    """
+    abandoned = set(map(id, preloaded))
+    for name, module in list(sys.modules.items()):
+        if id(module) in abandoned and name not in ("sys", "builtins"):
+            del sys.modules[name]
 
 
 if __name__ == "__main__":

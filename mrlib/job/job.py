@@ -15,7 +15,7 @@ from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, ContractError, brief, warn
 from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import Options
-from mrlib.data.output import render
+from mrlib.cluster.head_start import HASH_SEED
 
 
 class Items:
@@ -23,6 +23,8 @@ class Items:
 
     def __init__(self, iterable: Iterable[Any]) -> None:
         import tempfile
+
+        from mrlib.data.output import render
 
         if isinstance(iterable, str | bytes) or not isinstance(iterable, Iterable):
             raise ConfigError(f"items takes a list or another iterable, not {brief(iterable)}.")
@@ -77,13 +79,8 @@ class Job(NamedTuple):
     files: Mapping[str, str]  # side files' paths, by name
     output: Path  # options.output, unless it is temporary
     command: tuple[str, ...] = ()  # that would run it again, if it came from the command line
-    hash_seed: str = "0"  # one for all workers, so that every attempt orders its sets alike
+    hash_seed: str = HASH_SEED
     is_verbose: bool = False  # a trace then shows the private fields too
-
-    @property
-    def variables(self) -> dict[str, str]:
-        """What its servers' environment has, beyond the master's."""
-        return {"PYTHONHASHSEED": self.hash_seed}
 
     @property
     def is_temporary(self) -> bool:

@@ -27,6 +27,7 @@ from mrlib.base.options import Options
 from mrlib.base.records import Attempt, Reply, Winner
 from mrlib.base.structs import from_struct
 from mrlib.cluster.fault_plan import FaultPlan
+from mrlib.cluster.head_start import servers_variables
 from mrlib.cluster.job_struct import JobStruct
 from mrlib.cluster.news import News
 from mrlib.cluster.trace import Trace
@@ -58,7 +59,7 @@ class Step:
     ) -> None:
         self.options = given.options
         self.folder = folder
-        self.variables = job.variables
+        self.variables = servers_variables(job.hash_seed)
         self.news: Queue[News] = Queue()  # for its master
         self.is_from_command_line = bool(job.command)
         self.splits = plan_splits(given.documents, given.options, log.warn)

@@ -17,6 +17,7 @@ from mrlib.application.methods import Application, Wrapped, Wrapper
 from mrlib.application.pipelines import Pipeline, stages_of
 from mrlib.base.api import users_counters
 from mrlib.base.options import TABLE
+from mrlib.cluster.head_start import HASH_SEED
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.job.planning import options_of_steps
@@ -40,7 +41,7 @@ class Trials:
         return self._folder / str(next(self._numbers))
 
     def run(
-        self, job: Job, wrapper: Wrapper | None = None, hash_seed: str = "0", **changes: Any
+        self, job: Job, wrapper: Wrapper | None = None, hash_seed: str = HASH_SEED, **changes: Any
     ) -> JobResult:
         """Run a job with a wrapper and other options."""
         options = replace(job.options, **(CALM | changes))
