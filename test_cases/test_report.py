@@ -106,7 +106,8 @@ def test_the_load_is_diagnosed_rightly():
     words = "".join(f"w{number} " for number in range(1600))
     tied = load_of(jobs.CombinedCount, f"{words}{words}\n" * 8, 2)
     assert re.search(r"The busiest, reducer \d.*, got 1.\d\d times the average", tied)
-    assert "The combiner saved 50% of" in tied and "keys tie at 8" in tied and "'w" not in tied
+    assert "The combiner saved 50% of" in tied and "keys tie at 8" in tied
+    assert "'w" not in tied.partition("Load per reducer")[2]
 
     blamed = load_of(jobs.Count, words + "the " * 90, 16)
     assert "'the', has 90 of its" in blamed and "That key explains it" in blamed

@@ -136,7 +136,8 @@ def test_time_that_everything_slept_is_not_counted():
 
 def test_a_store_that_dies_while_starting():
     hook = "import os, sys\n'mrlib.storage.kv_store' in sys.orig_argv and os._exit(5)"
-    done = cli(write_job(COUNT), "--storage=store", env=with_hook(hook), status=1)
+    plain = with_hook(hook) | {"MAPREDUCE_FORK": "0"}  # A fork would not run the hook.
+    done = cli(write_job(COUNT), "--storage=store", env=plain, status=1)
     assert re.search(r"While starting, the key-value store .* exited with status 5", done.stderr)
     assert events("_Output.failed")[-1]["event"] == "job_failed"
 

@@ -3,15 +3,19 @@
 The class or pipeline with the wanted name is taken.  A student's `hw1.py` may have none,
 so then its one pipeline will do, or else its one Mapper.  A Mapper with no `reduce` is
 paired with the module's one Reducer.  Where two could be meant, we ask and do not guess.
+A file that has none of these may have the plain functions `mapper`, `reducer` and `combiner`.
 """
 
 from types import ModuleType
 from typing import Any
 
 from mrlib.application.classes import Classes, is_subclass
+from mrlib.application.functions import Functions
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, suggest
+
+Found = Classes | Pipeline | Functions
 
 
 def is_application(item: object) -> bool:
@@ -20,7 +24,7 @@ def is_application(item: object) -> bool:
     return is_subclass(item, Mapper) and item is not Mapper
 
 
-def application_in(module: ModuleType, name: str, any_name: bool) -> Classes | Pipeline:
+def application_in(module: ModuleType, name: str, any_name: bool) -> Found:
     """Return a module's application, which is called `name` unless `any_name` will do."""
     items = _distinct_values(module)
     classes = [item for item in items if is_subclass(item, Mapper | Reducer)]
@@ -37,11 +41,14 @@ def application_in(module: ModuleType, name: str, any_name: bool) -> Classes | P
         if candidates:
             found = candidates[0]
             mappers = candidates
+        elif _has_a_plain_mapper(module):
+            return _functions_in(module)
     if found is None:
         where = getattr(module, "__file__", module.__name__)
         hint = suggest(name, [cls.__name__ for cls in mappers])
         raise ApplicationError(
-            f"{where} has no class {name}, nor any other subclass of Mapper.{hint}"
+            f"{where} has no class {name}, nor any other subclass of Mapper.{hint} "
+            "It may have the two functions mapper(text, doc_id) and reducer(values) instead."
         )
     if isinstance(found, Pipeline):
         return found
@@ -53,6 +60,20 @@ def application_in(module: ModuleType, name: str, any_name: bool) -> Classes | P
         rivals = " and ".join(cls.__name__ for cls in reducers)
         raise ApplicationError(f"{rivals} could each be {name}'s reducer. Keep one.")
     return Classes.of(found, reducers[0])
+
+
+def _has_a_plain_mapper(module: ModuleType) -> bool:
+    mapper = getattr(module, "mapper", None)
+    return callable(mapper) and not isinstance(mapper, type)
+
+
+def _functions_in(module: ModuleType) -> Functions:
+    if not hasattr(module, "reducer"):  # If it were only misspelt, the answer would be wrong.
+        raise ApplicationError(
+            f"{module.__file__} has a function mapper, but no reducer(values). "
+            "If the job needs none, write `reducer = None`."
+        )
+    return Functions(module.mapper, module.reducer, getattr(module, "combiner", None)).checked()
 
 
 def _distinct_values(module: ModuleType) -> list[Any]:

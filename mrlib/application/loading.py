@@ -19,10 +19,8 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
 from mrlib import TOOLKIT
-from mrlib.application.choosing import application_in, is_application
-from mrlib.application.classes import Classes
+from mrlib.application.choosing import Found, application_in, is_application
 from mrlib.application.pins import Pins
-from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ApplicationError, MapReduceError, suggest
 from mrlib.base.tracebacks import format_error, is_standard, is_users
 
@@ -89,7 +87,7 @@ def afresh() -> Iterator[None]:
                 vars(module).clear()  # which closes the files that it opened
 
 
-def find_application(name: str, config_folder: str) -> Classes | Pipeline:
+def find_application(name: str, config_folder: str) -> Found:
     """Return what `application=NAME` or `application=module:Name` stands for."""
     name = name.removesuffix(".py")
     folders = _search_folders(config_folder)
@@ -144,6 +142,8 @@ def _is_streaming_script(path: str) -> bool:
     with open(path, "rb") as file:
         source = file.read()
     if re.search(rb"\bMapper\b|import +mapreduce|from +mapreduce|class \w+\(", source):
+        return False
+    if re.search(rb"\bdef mapper\([^)]+,", source):  # as in mapper(text, doc_id)
         return False
     reads_its_input = re.search(rb"\bstdin\b|\bfileinput\b|\binput\(\)|open\(0", source)
     return bool(reads_its_input) or not path.endswith(".py")

@@ -96,6 +96,10 @@ def _conflict(flags: argparse.Namespace) -> str:
         return "--grade needs --expect."
     if flags.stage and not flags.lab_check:
         return "--stage needs --lab-check."
+    if flags.lab_check and flags.config and _is_a_master(flags.config):
+        return "--lab-check takes one master. To check several, give a folder that holds them."
+    if flags.lab_check and flags.json and os.path.isdir(flags.lab_check):
+        return "--lab-check FOLDER prints CSV. --json is for one master."
     if not flags.expect and (flags.ordered or flags.exact or has_tolerance):
         return "--ordered, --exact and --tolerance say how to compare, so they need --expect."
     if flags.exact and has_tolerance:
@@ -103,6 +107,10 @@ def _conflict(flags: argparse.Namespace) -> str:
     if flags.time_limit is not None and not (flags.expect or flags.check or flags.json):
         return "--time-limit is for --check, --expect and --grade. A job has --task-timeout."
     return ""
+
+
+def _is_a_master(word: str) -> bool:
+    return word.endswith(".py") or os.path.isfile(os.path.join(word, "master.py"))
 
 
 def _amount(text: str) -> float:
@@ -133,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--explain", metavar="KEY", help="print one key's journey through the job")
     add("--check", action="store_true", help="look for mistakes that only distribution shows")
     add("--lab", metavar="NAME", help="write the lab: a master to finish, and its assignment")
-    add("--lab-check", metavar="FILE", help="test a master that was written for the lab")
+    add("--lab-check", metavar="PATH", help="test a master for the lab, or a folder of them")
     add = tools.add_argument
     add("--stage", metavar="NAME", help="with --lab-check: run this stage alone")
     add("--expect", metavar="PATH", help="check, and compare with a model answer")

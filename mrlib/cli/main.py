@@ -12,8 +12,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from mrlib import ROOT
+from mrlib.application.functions import Functions
 from mrlib.application.loading import find_application
 from mrlib.base.errors import ConfigError, MapReduceError, say
+from mrlib.base.kinds import InputFormat
 from mrlib.base.options import COMMANDS, TABLE
 from mrlib.cli.flags import parse
 from mrlib.job.config import Settings
@@ -62,6 +64,10 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
         from mrlib.teaching.lab.handout import write_lab
 
         write_lab(flags.lab)
+    elif flags.lab_check is not None and os.path.isdir(flags.lab_check):
+        from mrlib.teaching.lab.marking import mark_masters
+
+        mark_masters(flags.lab_check, flags.stage)
     elif flags.lab_check is not None:
         from mrlib.teaching.lab.stages import check_master
 
@@ -112,7 +118,10 @@ def _job(flags: argparse.Namespace, settings: Settings, *required: str) -> Job:
             return make_job(settings, flags.hadoop)
         return settings.streaming_job()
     settings.require("application", "input", *required, "N")
-    return settings.job(find_application(settings.values["application"], settings.folder))
+    application = find_application(settings.values["application"], settings.folder)
+    if isinstance(application, Functions):
+        settings.values.setdefault("input_format", InputFormat.CHUNKS)  # as in mapreduce().run
+    return settings.job(application)
 
 
 def _command(arguments: list[str]) -> tuple[str, ...]:

@@ -54,7 +54,15 @@ _INHERITED = b"Umask", b"Uid", b"Gid", b"Groups", b"SigIgn", b"Cpus_allowed"  # 
 
 
 def is_wanted() -> bool:
-    return os.environ.get("MAPREDUCE_FORK") != "0" and _is_possible()
+    return os.environ.get("MAPREDUCE_FORK") != "0" and _is_possible() and _has_standard_error()
+
+
+def _has_standard_error() -> bool:
+    """If a program closes it, its number goes to some other file, which no server should get."""
+    try:
+        return os.get_inheritable(2)
+    except OSError:
+        return False
 
 
 @cache
@@ -327,13 +335,17 @@ def _warm_up() -> socket.socket:
 def _abandon(preloaded: list[Any]) -> None:
     """As a child exits, keep Python from taking the parent's modules apart.
 
-    That would copy most of the pages that they share, and is a tenth of a short task's time.
-    The user's own modules end as usual, so their files are flushed.
+    That would copy most of the pages that they share, and is a third of a short task's time.
+    Python empties those modules that are still in sys.modules and still alive.  The user's must
+    be among them, and so must ours that hold the application, or its files are not flushed.
     """
     abandoned = set(map(id, preloaded))
     for name, module in list(sys.modules.items()):
-        if id(module) in abandoned and name not in ("sys", "builtins"):
+        is_needed = name in ("sys", "builtins") or name.startswith("mrlib.application")
+        if id(module) in abandoned and not is_needed:
             del sys.modules[name]
+        else:
+            preloaded.append(module)
 
 
 if __name__ == "__main__":

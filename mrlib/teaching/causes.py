@@ -75,6 +75,16 @@ def for_scripts(cause: Cause) -> Cause:
     return cause._replace(explanation=_FOR_SCRIPTS.get(cause, cause.explanation))
 
 
+def for_rounding(cause: Cause) -> Cause:
+    if cause.name not in (COMBINER.name, ORDER.name):
+        return cause
+    return cause._replace(
+        explanation="The answers differ by less than 1 in 10,000, which is probably rounding. "
+        "A combiner or another order adds the same numbers differently, and float32 keeps only "
+        "7 digits. Add up Python's own floats, or whole numbers."
+    )
+
+
 def no_tab(line: str) -> Cause:
     return Cause(
         "keys",

@@ -23,13 +23,14 @@ from mrlib.base.records import InjectedFault
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
-from mrlib.teaching import causes, variations
-from mrlib.teaching.answers import Difference, Rules, first_difference, read_answer
+from mrlib.teaching import causes, credit, variations
+from mrlib.teaching.answers import Difference, Line, Rules, first_difference, read_answer
 from mrlib.teaching.causes import Cause
 from mrlib.teaching.trials import CALM, Trials, application_of, each_step, open_trials
 from mrlib.teaching.verdicts import Finding, Verdict
 
 USUAL_RULES = Rules()
+ROUGH_RULES = Rules(tolerance=1e-4)  # Answers that pass these may differ only by rounding.
 
 _ENDS_IN_A_NUMBER = re.compile(r".+[,;:| ]-?[\d.]+\s*")
 
@@ -53,19 +54,22 @@ def check(
             except MapReduceError as error:
                 if isinstance(error, ConfigError) and not isinstance(error, ApplicationError):
                     raise  # The mistake is the checker's own, and not the application's.
-                subject = f"In {name}, the job" if name else "The job"
-                message = f"{subject} fails even sequentially.\n{error}"
-                return Verdict.of_error(message, error.trouble)
-            checker.check_step()
-            if not verdict:
+                if verdict:
+                    subject = f"In {name}, the job" if name else "The job"
+                    message = f"{subject} fails even sequentially.\n{error}"
+                    verdict = Verdict.of_error(message, error.trouble)
+                if model is not None:
+                    credit.give_no_credit(verdict, model)
+                return verdict
+            if verdict:  # After a failure, the later steps run only for the score.
+                checker.check_step()
+            if not verdict and model is None:
                 return verdict
             references.append(checker.reference)
-        if len(references) > 1:
+        if len(references) > 1 and verdict:
             checker.check_pipeline(job)
-        if model is not None and verdict:
-            answer = read_answer(checker.own.output, output_format, rules)
-            difference = first_difference(model, answer, rules)
-            checker.fail(checker.judge(causes.EXPECT, "the model answer", difference))
+        if model is not None:
+            checker.check_against(model, output_format, rules)
     return verdict
 
 
@@ -132,6 +136,20 @@ class _Checker:
         if self._verdict:
             self._verdict.counters = dict(self.own.counters)
             self.fail(self._in_one_process(job))
+
+    def check_against(self, model: list[Line], output_format: str, rules: Rules) -> None:
+        """After the last step, score the sequential answer, and judge the job's own."""
+        sequential = read_answer(self.reference.output, output_format, rules)
+        credit.give_credit(self._verdict, model, sequential, rules)
+        if not self._verdict:
+            return
+        answer = read_answer(self.own.output, output_format, rules)
+        difference = first_difference(model, answer, rules)
+        explanation = causes.EXPECT.explanation
+        if difference:
+            explanation += credit.differing_lines(model, answer, rules)
+        cause = causes.EXPECT._replace(explanation=explanation)
+        self.fail(self.judge(cause, "the model answer", difference))
 
     def fail(self, finding: Finding | None) -> None:
         if finding:
@@ -273,7 +291,10 @@ class _Checker:
         except MapReduceError as error:
             message = f"{cause.explanation}\nHere it made the job fail: {error}"
             return Finding(cause.name, message, name, detail=str(error.trouble))
-        return self.judge(cause, name, first_difference(self._pairs, result.pairs()))
+        difference = first_difference(self._pairs, result.pairs())
+        if difference and not first_difference(self._pairs, result.pairs(), ROUGH_RULES):
+            cause = causes.for_rounding(cause)
+        return self.judge(cause, name, difference)
 
     def _in_its_words(self, cause: Cause) -> Cause:
         return causes.for_scripts(cause) if self._job.options.is_streaming else cause

@@ -20,15 +20,16 @@ from typing import NamedTuple
 
 from mrlib import ROOT
 from mrlib.base.errors import ConfigError, say, shorten
-from mrlib.base.kinds import OutputFormat, Trouble
+from mrlib.base.kinds import Trouble
 from mrlib.base.options import make_options
 from mrlib.cluster.processes import start_group
 from mrlib.data.documents import find_documents
 from mrlib.job.config import Settings
-from mrlib.teaching.answers import read_answer
+from mrlib.teaching.answers import Line
+from mrlib.teaching.credit import give_no_credit
 from mrlib.teaching.gradebook import write_gradebook
 from mrlib.teaching.handins import find_submissions
-from mrlib.teaching.submissions import out_of_time, rules_in
+from mrlib.teaching.submissions import out_of_time, read_model
 from mrlib.teaching.verdicts import Finding, Verdict, read_verdict
 
 TIME_LIMIT = 120
@@ -48,6 +49,9 @@ class Row(NamedTuple):
     shuffled_values: int | None
     largest_key_share: float | None
     seconds: float
+    score: float | None
+    missing: int | None
+    extra: int | None
 
     @classmethod
     def of(cls, submission: Path, verdict: Verdict, seconds: float) -> "Row":
@@ -63,6 +67,9 @@ class Row(NamedTuple):
             shuffled_values=verdict.shuffled_values,
             largest_key_share=verdict.largest_key_share,
             seconds=round(seconds, 1),
+            score=verdict.score,
+            missing=verdict.missing,
+            extra=verdict.extra,
         )
 
 
@@ -77,11 +84,12 @@ def _on_one_line(failure: Finding) -> str:
 def grade(flags: argparse.Namespace, arguments: list[str], settings: Settings) -> None:
     """Print the gradebook.  `arguments` is the command line, from which `flags` was parsed."""
     _check_the_assignment(flags, settings)
+    model = read_model(flags, settings)
     submissions = find_submissions(flags.grade)
     if flags.config:  # which a script may have found beside itself
         arguments = [settings.config if word == flags.config else word for word in arguments]
     time_limit = TIME_LIMIT if flags.time_limit is None else flags.time_limit
-    write_gradebook(Row._fields, _Grader(arguments, time_limit).rows(submissions))
+    write_gradebook(Row._fields, _Grader(arguments, time_limit, model).rows(submissions))
 
 
 def _check_the_assignment(flags: argparse.Namespace, settings: Settings) -> None:
@@ -91,8 +99,6 @@ def _check_the_assignment(flags: argparse.Namespace, settings: Settings) -> None
     settings.require("input", "N")
     options = make_options(settings.values)
     find_documents(options.input, options.output)
-    output_format = OutputFormat.BYTES if options.mapper else options.output_format
-    read_answer(flags.expect, output_format, rules_in(flags))
     for path in settings.files.values():
         if not os.path.isfile(path):
             raise ConfigError(f"The side file {path} does not exist.")
@@ -114,9 +120,10 @@ def _show_progress(line: str, is_last: bool) -> None:
 class _Grader:
     """Checks submissions side by side.  Each has a thread, which waits for its process."""
 
-    def __init__(self, arguments: list[str], time_limit: float) -> None:
+    def __init__(self, arguments: list[str], time_limit: float, model: list[Line]) -> None:
         self._arguments = arguments
         self._time_limit = time_limit  # 0 for none
+        self._model = model
         self._lock = threading.Lock()  # so that no process starts once we have stopped
         self._is_stopped = False
         self._kills: set[Callable[[], None]] = set()  # for the processes that are running
@@ -145,6 +152,8 @@ class _Grader:
                 verdict = read_verdict(file.read_bytes())
             except (OSError, ValueError):
                 verdict = self._without_a_verdict(status)
+        if verdict.score is None:
+            give_no_credit(verdict, self._model)
         return Row.of(submission, verdict, time.monotonic() - began)
 
     def _run_check(self, submission: Path, file: Path) -> int | None:

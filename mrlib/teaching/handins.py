@@ -21,6 +21,7 @@ _CANNOT_RUN = {
 
 _SCAFFOLDING = re.compile(r"setup|conftest|test_.*")  # the names of a project's other files
 _SIGN_OF_AN_APPLICATION = re.compile(rb"\bMapper\b|steps\(")
+_SIGN_OF_FUNCTIONS = re.compile(rb"^(def mapper\b|mapper *=)", re.MULTILINE)
 
 
 def find_submissions(folder: str) -> list[Path]:
@@ -77,7 +78,8 @@ def _candidates(files: list[Path], expected_name: str) -> list[Path]:
 
     named = [file for file in files if file.stem == expected_name]
     with_classes = [file for file in files if _SIGN_OF_AN_APPLICATION.search(file.read_bytes())]
-    return named or with_classes or files
+    with_functions = [file for file in files if _SIGN_OF_FUNCTIONS.search(file.read_bytes())]
+    return named or with_classes or with_functions or files
 
 
 def _files_below(folder: Path) -> list[Path]:

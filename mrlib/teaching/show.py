@@ -97,6 +97,8 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name in self._PLAIN.get(module, ()):
             return super().find_class(module, name)
+        if module == "mrlib.data.numpy_keys":
+            return int if name == "NumpyInt" else float
         return type(name, (_StandIn,), {})
 
 

@@ -15,13 +15,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mrlib.base.errors import ApplicationError, Terminated
-from mrlib.base.kinds import Trouble
-from mrlib.base.options import COMMANDS, TABLE
+from mrlib.base.kinds import OutputFormat, Trouble
+from mrlib.base.options import COMMANDS, TABLE, make_options
 from mrlib.job.config import Settings
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
-from mrlib.teaching.answers import Rules
+from mrlib.teaching.answers import Line, Rules, read_answer
 from mrlib.teaching.check import check
+from mrlib.teaching.credit import give_no_credit
 from mrlib.teaching.handins import application_in
 from mrlib.teaching.verdicts import Verdict
 
@@ -29,6 +30,12 @@ from mrlib.teaching.verdicts import Verdict
 def rules_in(flags: argparse.Namespace) -> Rules:
     tolerance = Rules().tolerance if flags.tolerance is None else flags.tolerance
     return Rules(flags.ordered, tolerance, flags.exact)
+
+
+def read_model(flags: argparse.Namespace, settings: Settings) -> list[Line]:
+    options = make_options(settings.values)
+    output_format = OutputFormat.BYTES if options.mapper else options.output_format
+    return read_answer(flags.expect, output_format, rules_in(flags))
 
 
 def out_of_time(seconds: float) -> Verdict:
@@ -55,6 +62,8 @@ def check_submission(
         verdict_file.write_text(verdict.json(), encoding="utf-8")
     else:
         verdict = _verdict(flags, settings, make_job, run_job, flags.time_limit or 0)
+        if flags.expect and verdict.score is None:
+            give_no_credit(verdict, read_model(flags, settings))
         print(verdict.json() if flags.json else verdict)
     return verdict.passed
 

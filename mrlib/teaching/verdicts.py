@@ -45,6 +45,10 @@ class Verdict:
     counters: dict[str, Any] = field(default_factory=dict)
     shuffled_values: int | None = None  # after any combiner
     largest_key_share: float | None = None  # of the map's pairs, before any combiner
+    # For partial credit, if there is a model answer.  See credit.py.
+    score: float | None = None  # from 0 to 1
+    missing: int | None = None
+    extra: int | None = None
 
     @classmethod
     def of_error(cls, message: str, detail: Trouble) -> "Verdict":
@@ -61,6 +65,8 @@ class Verdict:
         lines = [f"ok    {trial}" for trial in self.trials]
         lines += [f"WARN  {finding}" for finding in self.warnings]
         lines += [f"FAIL  {finding}" for finding in self.failures]
+        if self.score is not None and not self.passed:
+            lines.append(f"Score {self.score:.4g}: {self.missing} missing, {self.extra} extra.")
         lines.append("The check passed." if self.passed else "The check failed.")
         return printable("\n".join(lines))
 

@@ -19,6 +19,7 @@ from xmlrpc.client import Fault
 from zlib import crc32
 
 from mrlib.application import loading
+from mrlib.application.functions import Functions
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Counters
@@ -134,6 +135,8 @@ class RunningTask:
         application = loading.find_application(job.application, ".")
         if isinstance(application, Pipeline):
             raise MapReduceError(f"{job.application} is a pipeline. A server runs one step.")
+        if isinstance(application, Functions):  # whose chunks the protocol does not offer
+            raise MapReduceError(f"{job.application} has plain functions. A server needs a Mapper.")
         return application
 
     def write_part(self, pairs: Iterable[Pair]) -> Reply:

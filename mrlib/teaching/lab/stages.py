@@ -53,6 +53,11 @@ class Failure:
             lines += [f"  {line}" for line in self.printed]
         return printable("\n".join(f"      {line}" for line in lines))
 
+    def summary(self) -> str:
+        """Return it on one line, for a gradebook."""
+        seen, expected = self.problem.seen, self.problem.expected
+        return f"[{self.stage}] when: {self.situation}; seen: {seen}; expected: {expected}"
+
 
 @dataclass(frozen=True)
 class LabResult:
@@ -85,7 +90,7 @@ def check_master(file: str, stage: str | None, as_json: bool) -> bool:
     """Be the command: check one master, print the result, and return whether it passed."""
     master = Path(file)
     if not master.is_file():
-        raise ConfigError(f"--lab-check takes a master's file, such as master.py, and not {file}.")
+        raise ConfigError(f"--lab-check takes a master's file or a folder, and there is no {file}.")
     stages = choose_stages(stage)
     ways = sum(len(STAGES[name]) for name in stages)
     say(f"Running {master.name} in {plural(ways, 'way')}. This usually takes half a minute.")
