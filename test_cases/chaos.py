@@ -1,6 +1,7 @@
 """Seeded jobs under random faults, with masters that are killed and resumed.
 
-Each is compared with the sequential answer.
+Each is compared with the sequential answer.  On Linux the warm parent is killed too, and some
+jobs do without one.
 """
 
 import argparse
@@ -8,12 +9,14 @@ import json
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -43,7 +46,14 @@ def draw(seed):
     }
     switches = [switch for switch in ("--backups", "--kill-random") if dice.random() < 0.5]
     words = [f"--{name}={value}" for name, value in flags.items() if value or name == "seed"]
-    return dice.choice(list(oracle.KEYS)), text, words + switches
+    application = dice.choice(list(oracle.KEYS))
+    if dice.random() < 0.3:
+        switches.append("--reuse-workers")
+    for fault in "drop:map:0", "drop:reduce:0", "lose:map:0":
+        if dice.random() < 0.2:
+            switches.append(f"--faults={fault}")
+            break
+    return application, text, words + switches
 
 
 def kill_the_master(command, how, dice):
@@ -63,6 +73,25 @@ def kill_the_master(command, how, dice):
     )
 
 
+def run_to_the_end(command, how, dice):
+    """Run a job, and perhaps kill its warm parent after some line of its narration.
+
+    Return its exit status, what it said, and the faults that were added here.
+    """
+    faults = []
+    with subprocess.Popen(command, stderr=subprocess.PIPE, **how) as master:
+        said = "".join(islice(master.stderr, dice.randint(1, 6)))
+        if sys.platform == "linux" and dice.random() < 0.5:
+            children = ["ps", "-o", "pid,args", "-ww", "--ppid", str(master.pid)]
+            listing = subprocess.run(children, capture_output=True, text=True).stdout
+            for pid in re.findall(r"(\d+) .*warm\.py", listing):
+                with suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
+                    faults.append("warm parent killed")
+        said += master.stderr.read()
+    return master.returncode, said, faults
+
+
 def try_seed(seed):
     """Return the run's problems, and the faults that it suffered."""
     application, text, flags = draw(seed)
@@ -74,6 +103,8 @@ def try_seed(seed):
         command = [sys.executable, ROOT / "mapreduce.py", config, *paths, *flags, "--resume"]
         # TMPDIR also marks the job's processes.
         how = {"cwd": folder, "env": {**os.environ, "TMPDIR": name}, "text": True}
+        if seed % 5 == 4:
+            how["env"]["MAPREDUCE_FORK"] = "0"
         dice, finished, kills = random.Random(f"master {seed}"), set(), []
         for _ in range(dice.choice([0, 1, 1, 3])):
             if (tasks := kill_the_master(command, how, dice)) is None:
@@ -81,9 +112,11 @@ def try_seed(seed):
                 break
             finished |= tasks
             kills.append("master killed")
-        done = subprocess.run(command, capture_output=True, timeout=300, **how)
-        if done.returncode or "Traceback" in done.stderr:
-            return [f"exit status {done.returncode}:\n{done.stderr}"], []
+        status, said, others = run_to_the_end(command, how, dice)
+        if status or "Traceback" in said:
+            return [f"exit status {status}:\n{said}"], []
+        if "--faults=lose:map:0" in flags:  # That mapper must run again, and so must the reducers.
+            finished = {task for task in finished if task[0] == "map" and task[1] != "0"}
 
         parts = sorted((folder / "Output").glob("part-*"))
         lines = [line for part in parts for line in part.read_text("utf-8").splitlines()]
@@ -101,7 +134,7 @@ def try_seed(seed):
             "processes are left": f"TMPDIR={name}".encode() not in processes,
         }
     faults = [event["fault"] for event in log if event.get("fault")]
-    faults += kills + ["task kept"] * len(kept)
+    faults += kills + others + ["task kept"] * len(kept)
     return [problem for problem, passed in checks.items() if not passed], faults
 
 

@@ -234,3 +234,76 @@ def test_missing_and_extra_lines_are_found_in_any_order():
 def test_lines_that_sorting_keeps_apart_still_match():
     answers = read_both("a\t1.001 5\na\t1.002 3", "a\t1.002 5\na\t1.001 3")
     assert match(*answers, Rules(tolerance=0.01)) == (2, [], [])
+
+
+FUNCTIONS = """
+    def mapper(text, doc_id):
+        return [(word, 1) for word in text.split()]
+    reducer = sum
+"""
+
+
+def test_partial_credit_and_submissions_of_two_functions(assignment):
+    write_source("class/plain/hw.py", FUNCTIONS + "    combiner = sum")
+    write("class/plain/helper.py", "")
+    write_source("class/misses.py", FUNCTIONS.replace("split()", "split() if word != 'b'"))
+    write_source("class/guesses.py", FUNCTIONS.replace("split()", "split() + list('cdefgh')"))
+    write_source("class/combines.py", FUNCTIONS.replace("sum", "len") + "    combiner = len")
+    write_source("class/misspelt.py", FUNCTIONS.replace("reducer", "reduser"))
+    rows = gradebook(*assignment)
+    columns = "passed", "cause", "score", "missing", "extra"
+    assert {name: tuple(map(row.get, columns)) for name, row in rows.items()} == {
+        "plain": ("true", "", "1.0", "0", "0"),
+        "misses.py": ("false", "expect", "0.5", "1", "0"),
+        "guesses.py": ("false", "expect", "0.25", "0", "6"),
+        "combines.py": ("false", "combiner", "1.0", "0", "0"),
+        "misspelt.py": ("false", "error", "0.0", "2", "0"),
+    }
+    assert list(rows["plain"])[-4:] == ["seconds", "score", "missing", "extra"]
+    assert "missing: 'b\\t1'" in rows["misses.py"]["message"]
+    assert "extra: 'e\\t1' extra: and 3 more" in rows["guesses.py"]["message"]
+    assert "no reducer(values)" in rows["misspelt.py"]["message"]
+
+
+def verdict_of(*arguments, status):
+    verdict = json.loads(cli(*arguments, "--json", status=status).stdout)
+    return verdict["score"], verdict["missing"], verdict["extra"]
+
+
+def test_the_score_of_nothing_and_of_a_pipeline_that_fails_early(assignment):
+    write("broken.py", "1 / 0")
+    assert verdict_of(*assignment, "--application=broken.py", status=1) == (0, 2, 0)
+    assert verdict_of(assignment[0], "--application=broken.py", status=1) == (None, None, None)
+    pipeline = """
+        from mapreduce import Mapper, MapReduce
+        class Count(Mapper):
+            def map(self, key, value): return [(word, 1) for word in value.split()]
+            def reduce(self, key, values): yield key, len(list(values))
+            combine = reduce
+        class Copy(Mapper):
+            def map(self, key, value): yield key, value
+        both = MapReduce.steps(Count, Copy)
+    """
+    write_source("two.py", pipeline)
+    assert verdict_of(*assignment, "--application=two.py", status=1) == (1, 0, 0)
+    write("model", "")
+    write_job("def map(self, key, value): return []")
+    assert verdict_of(*assignment, status=0) == (1, 0, 0)
+
+
+def test_a_files_functions_get_chunks_and_the_configs_storage():
+    write("hw.py", "def mapper(text, doc_id): return [(doc_id, text)]\nreducer = list")
+    config = write_job("pass", "a\nb\n", "N=1")
+    said = cli(config, "--application=hw.py").stderr
+    assert lines() == ["input.txt\t['a\\nb\\n']"] and "key-value store" not in said
+
+
+def test_a_difference_that_is_only_rounding_is_called_that():
+    methods = """
+        def map(self, key, value): yield "sum", float(value)
+        def reduce(self, key, values):
+            yield key, round(sum(values), 3)
+        combine = reduce
+    """
+    said = cli(write_job(methods, "1000.0004\n" * 9), "--check", status=1).stdout
+    assert "probably rounding" in said and "not len" not in said

@@ -1,5 +1,6 @@
 """The lab's check passes any right master, and fails a wrong one at its stage."""
 
+import csv
 import json
 import re
 import subprocess
@@ -165,3 +166,24 @@ def test_a_wrong_master_fails_its_stage(stage):
     assert verdict(master, "--stage", stage, status=1)["stages"] == {stage: False}
     if stage == "cleanup":
         assert not alive(list(map(int, Path("pids").read_text().split())))
+
+
+def test_a_folder_of_masters_gives_a_gradebook():
+    right = (SOLUTIONS / "threads.py").read_text("utf-8")
+    write("class/ann/master.py", right)
+    write("class/ann/Count.py", "")
+    write("class/bob.py", "print('done')")
+    write("class/cat/Count.py", "")
+    book = cli("--lab-check", "class", "--stage", "error").stdout
+    header, *rows = csv.reader(book.splitlines())
+    assert header == ["submission", "passed", "score", "error", "message"]
+    assert [row[:4] for row in rows] == [
+        ["ann", "true", "1.0", "true"],
+        ["bob.py", "false", "0.0", "false"],
+        ["cat", "false", "0.0", "false"],
+    ]
+    assert rows[1][4].startswith("[error] when:") and "no master.py" in rows[2][4]
+
+    for second in "class/bob.py", "class/ann":
+        said = cli("--lab-check", "class/ann/master.py", second, status=2).stderr
+        assert "give a folder that holds them" in said

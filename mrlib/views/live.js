@@ -37,7 +37,7 @@ addEventListener("pointercancel", () => (isPressed = false));
 // The form would work by itself, but sending it would stop the fetch that is under way.
 addEventListener("submit", (event) => {
   event.preventDefault();
-  fetch(event.target.action, { method: "POST" });
+  fetch(event.target.action, { method: "POST", redirect: "manual" });
 });
 
 async function follow() {

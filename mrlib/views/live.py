@@ -162,7 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
         wanted = self._wanted()
         if wanted is not None:
             self.server.page.press(wanted)
-            self.send_response(HTTPStatus.NO_CONTENT)  # so the browser stays where it is
+            self.send_response(HTTPStatus.SEE_OTHER)  # which takes a browser back to the page
+            self.send_header("Location", "./")
             self.end_headers()
 
     def _wanted(self) -> str | None:
