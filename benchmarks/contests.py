@@ -18,7 +18,8 @@ class Contest(NamedTuple):
 
 LIMIT = "map alone"  # which has no answer to compare
 PEERS = {"dask.bag": "dask", "PySpark": "pyspark", "madoop": "madoop", "mrjob": "mrjob"}
-NEEDS = {**PEERS, "Python's": "numpy", "NumPy's": "numpy"}  # by label, the module that it needs
+# By a word of its label, the module that a contestant needs.
+NEEDS = {**PEERS, "Python's": "numpy", "NumPy's": "numpy", "arrays": "numpy"}
 
 
 def peers(workload: str, *labels: str) -> dict[str, str]:
@@ -31,8 +32,42 @@ def storages(workload: str) -> dict[str, str]:
 
 COUNT = {"Pool": "by_hand count", LIMIT: "by_hand map_alone", "ours": "ours count"}
 
+
+def twenty_lines(inputs: Inputs) -> Path:
+    return inputs.head(20)
+
+
+STARTING = [
+    Contest(
+        "count-20-lines",
+        twenty_lines,
+        {"Pool": "by_hand count", "ours": "ours count"} | peers("count", "madoop"),
+        repeats=3,
+    ),
+    Contest("command-line", twenty_lines, {"ours": "command_line count"}, repeats=3),
+    Contest("ten-small-jobs", twenty_lines, {"ours": "ours ten_alone"}),
+    Contest("ten-chained-jobs", twenty_lines, {"ours": "ours ten_chained"}),
+    Contest("hundred-tasks", twenty_lines, {"ours": "ours count map_tasks=100"}),
+    Contest("check", twenty_lines, {"ours": "ours count_checked"}),
+]
+
+COSTLY = [
+    Contest(
+        "slow-to-load",
+        lambda inputs: inputs.text(1),
+        {
+            "Pool with an initializer": "costly model_with_pool",
+            "ours, reuse_workers": "costly model_with_ours",
+        },
+    ),
+    Contest(
+        "arrays",
+        lambda inputs: inputs.head(3000),
+        {"Pool, arrays": "costly arrays_with_pool", "ours, arrays": "costly arrays_with_ours"},
+    ),
+]
+
 SPEED = [
-    Contest("count-20-lines", lambda inputs: inputs.head(20), COUNT, repeats=3),
     Contest("count-3MB", lambda inputs: inputs.text(1), COUNT | peers("count", *PEERS)),
     Contest(
         "count-33MB",
@@ -42,6 +77,7 @@ SPEED = [
             "ours, no combiner": "ours count_uncombined",
             "ours, store": "ours count storage=store",
             "ours, store, no combiner": "ours count_uncombined storage=store",
+            "ours, watch": "ours count watch=true",
             "ours, plain functions": "ours count_functions",
         }
         | peers("count", *PEERS),
@@ -68,11 +104,6 @@ SPEED = [
         lambda inputs: inputs.sales(10**6),
         {"DictReader loop": "by_hand sales", "ours": "ours sales input_format=csv"},
     ),
-    Contest(
-        "ten-small-jobs",
-        lambda inputs: inputs.head(20),
-        {"each alone": "ours ten_alone", "chained": "ours ten_chained"},
-    ),
 ]
 
 ORDINARY = [
@@ -98,8 +129,12 @@ FEATURES = [
     Contest(
         "streaming",
         lambda inputs: inputs.text(10),
-        {"ours, streaming": "streaming mapreduce", "madoop": "streaming madoop"}
-        | {"map | sort | reduce": "streaming shell"},
+        {
+            "ours": "streaming mapreduce",
+            "ours, Hadoop's line": "streaming hadoop",
+            "madoop": "streaming madoop",
+            "map | sort | reduce": "streaming shell",
+        },
     ),
     Contest(
         "numpy-keys", Inputs.baskets, {"Python's": "ours python_keys", "NumPy's": "ours numpy_keys"}
@@ -130,7 +165,7 @@ FAULTS = [
     ),
     Contest(
         "straggler",
-        lambda inputs: inputs.head(20),
+        twenty_lines,
         {
             "no straggler": "ours steady N=4",
             "backups": "ours straggler N=4 backups=true",
@@ -163,6 +198,8 @@ LARGE = [
 ]
 
 SUITES = {
+    "starting": STARTING,
+    "costly": COSTLY,
     "speed": SPEED,
     "ordinary": ORDINARY,
     "features": FEATURES,

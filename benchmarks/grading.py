@@ -1,4 +1,4 @@
-"""Time --grade on a made-up class:  python -m benchmarks.grading [SUBMISSIONS]"""
+"""Time --grade on a made-up class:  python -m benchmarks.grading [SUBMISSIONS [CLONE]]"""
 
 import csv
 import subprocess
@@ -28,15 +28,15 @@ class Homework(Mapper, Reducer):
 MISTAKES = {"sum(": "len(", "split()": "split('e')", "word, 1": "wrod, 1", "class ": "clas "}
 
 
-def main(size: int) -> None:
+def main(size: int, toolkit: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="benchmark-") as name:
         folder = Path(name)
         (folder / "class").mkdir()
         sources = [RIGHT] * 6 + [RIGHT.replace(*mistake) for mistake in MISTAKES.items()]
         for number in range(size):
             (folder / "class" / f"student{number}.py").write_text(sources[number % 10])
-        config = ROOT / "applications" / "WordCount" / "config.properties"
-        command = [sys.executable, str(ROOT / "mapreduce.py"), str(config), "-q", "-N2"]
+        config = toolkit / "applications" / "WordCount" / "config.properties"
+        command = [sys.executable, str(toolkit / "mapreduce.py"), str(config), "-q", "-N2"]
         model = "--application=class/student0.py", "--output=model"
         subprocess.run([*command, *model], cwd=folder, check=True)
         began = time.perf_counter()
@@ -48,4 +48,5 @@ def main(size: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200)
+    size = int(sys.argv[1]) if sys.argv[1:] else 200
+    main(size, Path(sys.argv[2]).resolve() if sys.argv[2:] else ROOT)

@@ -30,12 +30,15 @@ def measure(
     output, log = folder / "output", folder / "log"
     folder.mkdir()
     peaks: dict[str, float] = {}
+    environment = _environment(folder, (toolkit or ROOT).resolve())
+    if watch:  # A server is known by its command line, and a forked one has its parent's.
+        environment["MAPREDUCE_FORK"] = "0"
     with open(log, "wb") as file:
         start = time.perf_counter()
         with subprocess.Popen(
             [sys.executable, script, workload, source, output, *arguments],
             cwd=folder,
-            env=_environment(folder, (toolkit or ROOT).resolve()),
+            env=environment,
             stdout=file,
             stderr=file,
         ) as process:

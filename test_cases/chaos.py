@@ -50,7 +50,7 @@ def draw(seed):
     if dice.random() < 0.3:
         switches.append("--reuse-workers")
     for fault in "drop:map:0", "drop:reduce:0", "lose:map:0":
-        if dice.random() < 0.2:
+        if dice.random() < 0.3 and "--kill-random" not in switches:  # which needs a task too
             switches.append(f"--faults={fault}")
             break
     return application, text, words + switches

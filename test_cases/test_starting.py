@@ -14,6 +14,7 @@ from mrlib.job.config import Settings
 
 import jobs
 from support import (
+    APPLICATIONS,
     MASTER,
     TEXT,
     alive,
@@ -212,17 +213,28 @@ def test_pairs_alone_are_written_and_can_be_chained(storage):
 
 
 @pytest.mark.parametrize("kind", ["lines", "items"])
-def test_progress_follows_the_records_that_were_mapped(kind):
-    shares = []
+def test_progress_follows_the_records_and_keys_that_are_done(kind):
+    shares = {"map": set(), "reduce": set()}
 
     def listen(event, job):
-        if job.steps and (phase := job.step.current) and phase.phase == "map":
-            shares.extend(
-                phase.bytes_done(each) / phase.sizes[0] for each in phase.running.values()
-            )
+        if job.steps and (phase := job.step.current):
+            for attempt in phase.running.values():
+                shares[phase.phase].add(phase.bytes_done(attempt) / phase.sizes[0])
 
-    source = MapReduce.items(range(40)) if kind == "items" else write("in", "a\n" * 40)
-    settings = Settings.of({"input": source, "output": "Output", "N": 1, "reducers": 0})
-    settings.add_keywords({"pace": 0.04})
-    run_job(settings.job(Classes.of(jobs.Echo)), listen)
-    assert any(0.1 < share < 0.9 for share in shares)
+    words = list("abcd")
+    source = MapReduce.items(words) if kind == "items" else write("in", "\n".join(words))
+    settings = Settings.of({"input": source, "output": "Output", "N": 1, "pace": 0.45})
+    run_job(settings.job(Classes.of(jobs.Count)), listen)
+    for seen in shares.values():
+        assert len({share for share in seen if 0.1 < share < 0.9}) >= 2
+
+
+@pytest.mark.parametrize("fork", ["0", "1"])
+def test_an_included_application_resumes_however_its_servers_start(fork, monkeypatch):
+    monkeypatch.setenv("MAPREDUCE_FORK", fork)
+    job = APPLICATIONS / "WordCount" / "config.properties", "-N1", "--output=Output"
+    with started(*MASTER, *job, "--faults=hang:reduce:0") as master:
+        read_until(master, r"reducer 0 \(pid")
+        master.kill()
+        master.stderr.read()  # which ends when its servers have
+    assert "Warning" not in cli(*job, "--resume").stderr and events(kind="task_kept")

@@ -167,6 +167,10 @@ if __name__ == "__main__":
         MapReduce.run(Count, **options, resume=True)
     elif workload in ("sessions", "together", "join", "rank"):
         MapReduce.run(Ordinary, **options, params={"job": workload})
+    elif workload == "count_checked":
+        verdict = MapReduce.check(Count, input=source, N=2)
+        Path(output).mkdir()
+        Path(output, "part-00000").write_text(f"{verdict.passed}\n")
     elif workload == "ten_alone":
         for _ in range(10):
             MapReduce.run(Count, **options)

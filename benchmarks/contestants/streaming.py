@@ -24,4 +24,7 @@ if __name__ == "__main__":
         subprocess.run(pipeline, shell=True, check=True)
     else:
         flags = "-input", source, "-output", output, "-mapper", "map.py", "-reducer", "reduce.py"
-        subprocess.run([sys.executable, "-m", runner, *flags], check=True)
+        program = [runner]
+        if runner == "hadoop":  # with as many reducers as the others have by default
+            program = ["mapreduce", "streaming", "-numReduceTasks", "4"]
+        subprocess.run([sys.executable, "-m", *program, *flags], check=True)

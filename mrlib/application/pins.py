@@ -19,6 +19,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from mrlib import TOOLKIT
 from mrlib.application.inspecting import file_of, is_library
 from mrlib.base.names import SCRIPT
 from mrlib.base.tracebacks import is_users
@@ -49,6 +50,8 @@ class Pins:
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
         """Find a module as Python would.  If it is the user's, have it read through us."""
+        if name in TOOLKIT:  # A file of that name only leads to us, as applications/ has one.
+            return None
         spec = PathFinder.find_spec(name, path, target)
         if spec and type(spec.loader) is SourceFileLoader and is_users(spec.loader.path):
             spec.loader = _Loader(name, spec.loader.path, self)

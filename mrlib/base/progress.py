@@ -32,7 +32,7 @@ class _Lot(NamedTuple):
 
     bytes_before: int
     bytes_after: int
-    count_before: int
+    items_before: int
     size: int
 
 
@@ -41,6 +41,7 @@ class Progress:
 
     def __init__(self) -> None:
         self.count = 0  # of records, keys and blocks.  It never falls, even between tasks.
+        self._advances = 0  # the part of the count that was neither a record nor a key
         self._reported = -1  # the count at the last call of status()
         self.end_task()
 
@@ -84,13 +85,16 @@ class Progress:
     def each_lot(self, lots: Iterable[Sequence[T]]) -> Iterator[Sequence[T]]:
         """Pass on lists of items, which each() is about to take one by one."""
         for lot in lots:
-            self._lot = _Lot(self._lot.bytes_after, self.bytes, self.count, len(lot) or 1)
+            self._lot = _Lot(self._lot.bytes_after, self.bytes, self._items(), len(lot) or 1)
             yield lot
+
+    def _items(self) -> int:
+        return self.count - self._advances
 
     def _bytes_of_the_lots(self) -> int:
         """Reading runs a lot ahead of the work, so share the lot's bytes among its items."""
         lot = self._lot
-        finished = min(max(self.count - lot.count_before - 1, 0), lot.size)
+        finished = min(max(self._items() - lot.items_before - 1, 0), lot.size)
         return lot.bytes_before + (lot.bytes_after - lot.bytes_before) * finished // lot.size
 
     def during(self, method: str, function: Callable[[], T]) -> T:
@@ -111,6 +115,7 @@ class Progress:
     def advance(self, size: int = 0) -> None:
         """Note other work, and how many bytes of the input it took."""
         self.bytes += size
+        self._advances += self._step
         self.count += self._step
 
     @contextmanager
