@@ -30,10 +30,9 @@ a job, which all end in run_job(), are in the second half of this file.
 """
 
 # This comes first, since importing mrlib checks that the other imports can work.
-from mrlib.cluster.head_start import warm_up
+from mrlib.cluster.head_start import warm_up, warm_up_for_a_script
 
-if __name__ == "__main__":  # A job is about to run.  On Linux, get ready to fork its servers.
-    warm_up()
+warm_up_for_a_script()  # On Linux, get ready to start servers quickly.  It is only for speed.
 
 # isort: split
 import os

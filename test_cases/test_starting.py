@@ -238,3 +238,12 @@ def test_an_included_application_resumes_however_its_servers_start(fork, monkeyp
         master.kill()
         master.stderr.read()  # which ends when its servers have
     assert "Warning" not in cli(*job, "--resume").stderr and events(kind="task_kept")
+
+
+@linux_only
+def test_only_a_script_starts_the_parent_by_importing(forking):
+    source = "import os, mapreduce; print(open(f'/proc/self/task/{os.getpid()}/children').read())"
+    (parent,) = python(write("script.py", source)).stdout.split()
+    assert not alive([int(parent)])
+    assert not python("-c", source).stdout.split()
+    assert not python(write("other.py", "import script")).stdout.split()

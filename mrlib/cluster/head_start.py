@@ -5,8 +5,12 @@ This file imports almost nothing, so that it can come first.
 
 import os
 import sys
+from contextlib import suppress
 
 HASH_SEED = "0"  # Every server has this one, so that each attempt orders its sets alike.
+
+# The modules whose code runs between a script's `import mapreduce` and this file.
+_BETWEEN = "mapreduce", "importlib", "_frozen_importlib"
 
 
 def servers_variables(hash_seed: str) -> dict[str, str]:
@@ -20,4 +24,20 @@ def warm_up(hash_seed: str = HASH_SEED) -> None:
         from mrlib.cluster import warm
 
         if warm.is_wanted():
-            warm.parent_for({**os.environ, **servers_variables(hash_seed)})
+            with suppress(OSError):  # The first launch will meet the same error, and report it.
+                warm.parent_for({**os.environ, **servers_variables(hash_seed)})
+
+
+def warm_up_for_a_script() -> None:
+    """Warm up if a script's own top level is importing us, since a job is then likely to follow.
+
+    That takes a quarter off a small job.  A worker, a test runner or a notebook imports us from
+    elsewhere, and starts no process by doing so.
+    """
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_BETWEEN):
+        frame = frame.f_back
+    names = frame.f_globals
+    is_at_the_top = frame.f_code.co_name == "<module>"
+    if is_at_the_top and names.get("__name__") == "__main__" and "__file__" in names:
+        warm_up()
