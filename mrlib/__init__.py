@@ -1,20 +1,6 @@
 """The machinery behind `mapreduce`.  Private: any name here may change.
 
-Each folder imports only those below it:
-
-    cli           the command line
-    teaching      --check, --explain, grading, the lab
-    job           a run as a whole: config, workspace, steps, result
-    views         what shows a job: narration, the progress line, the report
-    resume        the journal, and the rule for which finished work is kept
-    events        the log of what happens in a job
-    worker        a task as its server sees it
-    storage       where data waits between the mappers and the reducers
-    cluster       processes, XML-RPC plumbing, the scheduler, faults, Dask
-    streaming     applications that are made of commands
-    application   the user's code: loading it, and sending it to workers
-    data          keys, formats, splits, grouping, merging, output
-    base          errors, options, and the records that all the others share
+docs/architecture.md lists its folders, and docs/tour.md says which files to read.
 
 This file is imported first, so it looks for the two things that would make the
 other imports fail with a riddle.  Any Python 3 must be able to run it.
@@ -23,7 +9,7 @@ other imports fail with a riddle.  Any Python 3 must be able to run it.
 import os
 import sys
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 
 # The folder that holds this package and the three top-level files.
 ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))

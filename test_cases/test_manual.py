@@ -1,5 +1,6 @@
 """The manual is true: its commands run as shown, its links lead somewhere, and it omits nothing."""
 
+import json
 import re
 import shlex
 import shutil
@@ -9,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import ROOT, command, lines, python, started, write
+from support import MASTER, ROOT, command, lines, posix_only, python, started, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -103,13 +104,53 @@ def test_the_readmes_programs_run(clone):
     assert sorted(lines("Tally/Output")) == lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
 
 
+SERVICES = dict(FENCE.findall(read("docs/services.md")))  # by language
+HOMEWORK = "def mapper(text, doc_id): return [(w, 1) for w in text.split()]\nreducer = sum\n"
+
+
+def set_homework(folder):
+    write(f"{folder}/config.properties", "input=input.txt\nN=1\n")
+    write(f"{folder}/input.txt", "a a b\n")
+    write(f"{folder}/model", "a\t2\nb\t1\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("change", "scores"), [("", [8, 2]), (" if w == 'a'", [4, 0])])
+def test_the_recipe_for_gradescope(change, scores):
+    set_homework("source/hw1")
+    write("submission/hw1.py", HOMEWORK.replace("split()", f"split(){change}"))
+    results = write("results/results.json", "")
+    python(write("run_autograder", SERVICES["python"]))
+    assert [test["score"] for test in json.loads(results.read_text())["tests"]] == scores
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize(("source", "status"), [(HOMEWORK, 0), ("import os; os._exit(0)", 1)])
+def test_the_recipe_for_github_classroom(source, status):
+    set_homework("hw1")
+    write("student/hw1.py", source)
+    line = re.search(r" command: (.*)", SERVICES["yaml"])[1]
+    command("sh", "-c", line.replace(".venv/bin/mapreduce", shlex.join(MASTER)), status=status)
+
+
+@pytest.mark.slow
+def test_the_recipe_for_colab():
+    pytest.importorskip("IPython")
+    install, _, cell = SERVICES["ipython"].partition("\n")
+    name = re.search(r'^name = "(.+)"', read("pyproject.toml"), re.MULTILINE)[1]
+    assert install.endswith(f" {name.replace('-', '_')}-*.whl")
+    python("-m", "IPython", "--ipython-dir=.", "-c", cell)
+    assert lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", FENCE.sub("", read(page)), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_every_link_leads_somewhere():
-    for page in PAGES:
+    for page in *PAGES, ROOT / "CONTRIBUTING.md":
         for link in re.findall(r"\]\((.+?)\)", FENCE.sub("", read(page))):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page

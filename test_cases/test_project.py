@@ -8,10 +8,11 @@ import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from support import ROOT, command, lines, posix_only, python, with_hook, write
+from support import ROOT, command, lines, posix_only, python, read_until, started, with_hook, write
 
 # Each may import only those before it.
 LAYERS = ["base", "data", "application", "streaming", "cluster", "history", "storage", "worker"]
@@ -128,6 +129,15 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
     assert "the\t4" in lines("Mine/Output")
     command(scripts / "python", "-m", "mapreduce", "Mine/config.properties", "--storage", "store")
     assert "the\t4" in lines("Mine/Output")
+
+    shutil.copytree(ROOT / "applications" / "Streaming", "course")
+    line = "jar hadoop-streaming.jar -files map.py,reduce.py -input input.txt -output ../out "
+    line += "-mapper map.py -reducer reduce.py --watch --pace 0.02"
+    with started(scripts / "mapreduce", *line.split(), cwd="course") as master:
+        url = re.search(r"http://\S+", read_until(master, "Watch"))[0]
+        with build_opener(ProxyHandler({})).open(url + "live.js") as script:
+            assert b"function" in script.read()
+        assert master.wait() == 0 and "ferry\t2" in lines("out")
 
     command(scripts / "mapreduce", "--lab", "lab")
     assert "PYTHONPATH" not in Path("lab/master.py").read_text()

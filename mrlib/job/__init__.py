@@ -1,1 +1,1 @@
-"""A run as a whole: its config, its folder, its journal, its log and its result."""
+"""A run as a whole: its config, its folder, its steps and its result."""
