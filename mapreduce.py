@@ -23,7 +23,10 @@ put *news* on a queue, and one loop takes it and decides, so nothing needs a loc
 
 If a server dies or raises, its task is due again, and the loop starts another attempt:
 that is the relaunch.  A server that hangs is killed, and then it has died like any other.
-An attempt writes privately, so a failed one leaves no trace in the answer.
+An attempt writes privately, so a failed one leaves no trace in the answer.  If a reducer
+finds a mapper's file lost, then that map task runs again, and so do all the reducers.
+
+(With reuse_workers, a mapper that has succeeded serves the next attempt too.)
 
 Read Master first, then mapper_server.py and reducer_server.py.  The ways to write
 a job, which all end in run_job(), are in the second half of this file.
@@ -124,7 +127,7 @@ class Master:
         self.servers = Pool(engine, step.options.reuse_workers)
         self.clock = AwakeClock()
         self.schedulers = {phase: Scheduler(phase, step.options, self.clock) for phase in Phase}
-        self.history = failures.FailureHistory(step.options, step.is_from_command_line)
+        self.past_failures = failures.FailureHistory(step.options, step.is_from_command_line)
         self.calls: dict[Attempt, Call] = {}  # the attempts that are still wanted
         self.news: Queue[News] = step.news
 
@@ -141,7 +144,7 @@ class Master:
                 reduce_tasks = self.storage.plan_reduces(mappers.replies())
                 self.run_phase(reducers, reduce_tasks)
                 break
-            except LostOutput as lost:  # so go round again
+            except LostOutput as lost:  # from failed(), or from the store.  So go round again.
                 self.forget_lost_output(lost)
         self.step.finish(self.storage, mappers.replies(), reducers.replies())
 
@@ -169,7 +172,7 @@ class Master:
         """Give an attempt its server and its two threads."""
         job = self.step.job_for(attempt)
         self.storage.add_addresses(job)
-        self.history.instruct(attempt, job)
+        self.past_failures.instruct(attempt, job)  # about records that kill mappers
         call = Call(attempt, task, job, self.servers.take(attempt.phase, job.fault))
         call.trace = self.step.trace_for(attempt)
         self.calls[attempt] = call
@@ -245,9 +248,9 @@ class Master:
             self.failed(call, failures.of_fault(news.fault))
         elif isinstance(news, Died):
             self.died(call, news.death)
-        elif isinstance(news, KillRequested):
+        elif isinstance(news, KillRequested):  # by the Kill button on the page of --watch
             self.kill(call, Killer.BUTTON)
-        else:
+        else:  # The news is that the attempt's own thread Broke.
             message = str(news.error)
             self.end(call, events.AttemptEnded(news.attempt, Outcome.FATAL, message=message))
             raise news.error
@@ -269,9 +272,9 @@ class Master:
     def kill_the_hung(self, scheduler: Scheduler) -> None:
         """Kill each server that has made no progress for task_timeout seconds."""
         self.storage.check()
-        if self.storage.is_stalled():  # Servers that wait for the store are not to blame.
+        if self.storage.is_stalled():  # With storage=store, the servers may be waiting for that.
             self.clock.skip()
-        self.clock()  # which must be looked at often, or it takes the gap for sleep
+        self.clock()  # If it is not read often, it thinks that the computer has slept.
         for call in self.calls.values():
             if scheduler.is_overdue(call.attempt):
                 self.kill(call, Killer.TIMEOUT)
@@ -282,7 +285,7 @@ class Master:
             return
         call.killer = killer
         if killer is Killer.TIMEOUT:
-            call.worker.kill_for_stack()
+            call.worker.kill_for_stack()  # As it dies, it says on which line it was stuck.
         else:
             call.worker.kill()
 
@@ -308,23 +311,30 @@ class Master:
         scheduler = self.schedulers[attempt.phase]
         self.storage.check()  # before a worker is blamed for a service's death
         self.end(call, events.attempt_failed(attempt, failure, call.killer))
-        was_on_purpose = call.job.fault is not None or call.killer is Killer.BUTTON
-        self.history.add(attempt, failure, was_on_purpose)  # raises if a retry is useless
-        is_due_again = scheduler.failed(attempt)
-        if not is_due_again:
-            record = self.history.record_to_skip(attempt, failure)  # raises if there is none
-            self.log.emit(events.TaskStartedAnew(attempt, record.words))
+        if failure.outcome is Outcome.LOST:  # Fault 3: the reducer is not to blame.  See run().
+            raise LostOutput(failure.facts.lost_files, failure.facts.lost_reason)
+
+        was_injected = call.job.fault is not None  # as by --kill-random
+        was_on_purpose = was_injected or call.killer is Killer.BUTTON
+        # This ends the job if a retry is useless, as when one error has come twice.
+        self.past_failures.add(attempt, failure, was_on_purpose)
+        has_a_chance = scheduler.failed(attempt)
+        if not has_a_chance:
+            # The task has had all its attempts, which also ends the job.  But if one line of
+            # input killed them, skip_bad_records lets it skip that (the paper's section 4.6).
+            bad_record = self.past_failures.record_to_skip(attempt, failure)
+            self.log.emit(events.TaskStartedAnew(attempt, bad_record.words))
             scheduler.start_anew(attempt.task)
 
     def end(self, call: Call, event: events.AttemptEnded) -> None:
         """Forget an attempt, and hand its server back."""
         del self.calls[call.attempt]
         if event.outcome is Outcome.WON and not call.killer:
-            self.servers.take_back_winner(call.worker, call.attempt.phase)
+            self.servers.take_back_winner(call.worker, call.attempt.phase)  # It may be reused.
         elif event.outcome in (Outcome.CANCELLED, Outcome.SUPERSEDED):
-            self.servers.discard(call.worker)
+            self.servers.discard(call.worker)  # It is still at work, so it is killed.
         else:
-            self.servers.release(call.worker)
+            self.servers.release(call.worker)  # It is dead, or about to exit.
         self.log.emit(event)
 
     def forget_lost_output(self, lost: LostOutput) -> None:
@@ -337,9 +347,9 @@ class Master:
             raise lost
         for attempt in writers:
             self.log.emit(events.OutputLost(attempt, lost.reason))
-            is_due_again = mappers.revoke(attempt.task)
-            if not is_due_again:
-                raise self.history.out_of_attempts(failures.of_loss(attempt, lost))
+            has_a_chance = mappers.revoke(attempt.task)
+            if not has_a_chance:
+                raise self.past_failures.out_of_attempts(failures.of_loss(attempt, lost))
 
 
 def open_engine(step: "Step") -> AbstractContextManager[Engine]:

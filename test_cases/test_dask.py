@@ -177,6 +177,29 @@ def test_an_unreachable_scheduler():
     assert f"Cannot reach the Dask scheduler at {address}" in done.stderr
 
 
+@needs_dask
+@pytest.mark.slow
+def test_a_cluster_that_scales_from_0(tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with LocalCluster(n_workers=0, **local) as cluster, Client(cluster) as client:
+        cluster.adapt(minimum=0, maximum=1)
+        options = {"engine": "dask", "scheduler": client, "output": "Output", "N": 1}
+        MapReduce.run(jobs.Count, input=write("in", "a a\n"), **options)
+    assert lines() == ["a\t2"]
+
+
+@needs_dask
+def test_a_scheduler_with_tls_is_told_where_the_certificates_go():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tls://127.0.0.1:{ours.getsockname()[1]}"
+        done = cli(write_job(COUNT), "--engine", "dask", "--scheduler", address, status=1)
+    assert "distributed.comm.tls" in done.stderr
+
+
 def test_a_missing_extra():
     hide = "import sys, mapreduce; sys.modules['distributed'] = None; mapreduce.MapReduce.main()"
     done = python("-c", hide, write_job(COUNT), "--engine", "dask", status=2)

@@ -19,7 +19,7 @@ from mrlib.data.documents import find_documents, passed_over_warning
 from mrlib.data.splits import plan_splits
 
 import jobs
-from support import ROOT, command, lines, posix_only, run, write
+from support import COUNT, ROOT, cli, command, lines, posix_only, run, write, write_job
 
 
 def records(**options):
@@ -193,3 +193,10 @@ def test_the_manuals_test_finds_an_xz_file_that_is_half_read():
     assert (size_by_xz != size_by_python) == is_half_read
     command("sh", "-c", cure)
     assert len(records(input="whole.xz", engine="inline")) == 2
+
+
+def test_a_job_warns_of_a_file_that_its_glob_passed_over():
+    for name in "a.txt", "_DSC2.txt", "_SUCCESS":
+        write(f"in/{name}", "a\n")
+    said = cli(write_job(COUNT), "-q", "--input=in/*", "--engine=inline").stderr
+    assert said.count("Warning") == 1 and "_DSC2.txt" in said and "_SUCCESS" not in said

@@ -281,10 +281,11 @@ def test_a_dead_service_costs_no_finished_task():
 
 
 @pytest.mark.parametrize("name", ["files", "store"])
-def test_a_journal_of_format_1_opens(name):
-    shutil.copytree(Path(__file__).with_name("stored") / "journal-1" / name, WORK)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_journal_opens(name, version):
+    shutil.copytree(Path(__file__).with_name("stored") / f"journal-{version}" / name, WORK)
     journal = Journal(WORK.absolute())
-    assert journal.header["format"] == 1
+    assert journal.header["format"] == version
     assert journal.reply("map", 0)["counters"]["map_output_records"] == 3
     assert Path(journal.reply("reduce", 0)["file"]).read_bytes() in (b"a\t2\n", b"")
     shown = [

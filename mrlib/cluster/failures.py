@@ -88,8 +88,6 @@ class FailureHistory:
         if attempt.phase is Phase.MAP and failure.death and not was_on_purpose:
             self._deaths.setdefault(attempt.task, []).append(failure.death.record)
         facts = failure.facts
-        if failure.outcome is Outcome.LOST:
-            raise LostOutput(facts.lost_files, facts.lost_reason)
         if failure.outcome is Outcome.FATAL or self._options.engine == EngineKind.INLINE:
             raise failure.as_error()
         if facts.exception:

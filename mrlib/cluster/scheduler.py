@@ -8,7 +8,7 @@ due and tells it what happened, one thing at a time:
         ...report with heard_from(), succeeded() and failed()...
         if scheduler.is_overdue(attempt): ...kill it, and report that it failed...
 
-None of these looks at every task, so a task costs the same however many there are.
+These look only at the running attempts, so a long queue of tasks does not slow them.
 """
 
 import time
@@ -74,10 +74,11 @@ class Scheduler:
         self.running: dict[Attempt, _Running] = {}
         self._options = options
         self._clock = clock
+        # At most N mappers run at once.  The reducers all run together.
         self._at_once = options.N if phase == Phase.MAP else tasks
         self._waiting = deque(range(tasks))
-        self._issued = [0] * tasks
-        self._charged = [0] * tasks  # as issued, less those that were not the task's fault
+        self._issued = [0] * tasks  # how many attempts each task has had
+        self._charged = [0] * tasks  # those that count towards max_attempts: see start_over()
         self._durations: list[float] = []  # of the winners, in order
 
     @property
@@ -165,9 +166,11 @@ class Scheduler:
         return losers
 
     def failed(self, attempt: Attempt) -> bool:
-        """Forget an attempt.  Its task is due again.  Return False if it has no chance left."""
+        """Forget an attempt.  Return False if its task has no chance left."""
         del self.running[attempt]
-        return bool(self.rivals(attempt.task)) or self._again(attempt.task)
+        if self.rivals(attempt.task):  # Another attempt at the task carries on.
+            return True
+        return self._again(attempt.task)
 
     def revoke(self, task: int) -> bool:
         """Forget a winner whose output is lost.  Return False if its task has no chance left."""

@@ -86,7 +86,9 @@ def _live_page(job: Job) -> AbstractContextManager["LivePage | None"]:
 
 class JobRun:
     def __init__(self, job: Job, listeners: Sequence[Listener], page: "LivePage | None") -> None:
-        self.log = Log(*listeners, page) if page else Log(*listeners)
+        if page:
+            listeners = [*listeners, page]
+        self.log = Log(*listeners)
         self._page = page
         self.workspace = Workspace(job.output)
         self._job = job

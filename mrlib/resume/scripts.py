@@ -147,7 +147,9 @@ def _texts_in(script: str) -> list[str]:
             case ast.Import(aliases):
                 texts += [alias.name for alias in aliases]
             case ast.ImportFrom(module, aliases):
-                texts += [module or "", *(f"{module or ''}.{alias.name}" for alias in aliases)]
+                package = module or ""  # It has no name in `from . import helper`.
+                texts.append(package)
+                texts += [f"{package}.{alias.name}" for alias in aliases]
             case ast.Constant(str(text)) if node not in docstrings:
                 texts.append(text)
     return texts

@@ -1,9 +1,9 @@
 """storage=files: the shuffle goes through M x R files on a disk that all workers share.
 
-    mapper 0 --> intermediate_file<pid>_0   intermediate_file<pid>_1
-    mapper 1 --> intermediate_file<pid>_0   intermediate_file<pid>_1
-                          |                          |
-                      reducer 0                  reducer 1
+    mapper 0, pid 4101 --> intermediate_file4101_0   intermediate_file4101_1
+    mapper 1, pid 4102 --> intermediate_file4102_0   intermediate_file4102_1
+                                      |                         |
+                                  reducer 0                 reducer 1
 
 A file holds a sorted *run* for each time that its mapper's memory filled up.  The pid
 keeps an attempt's files apart from those of the attempt that replaces it.  A dead
@@ -17,7 +17,7 @@ master as Fault 3, and the master runs the file's mapper again.
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -124,11 +124,16 @@ def _sources_in(location: Location) -> list[Source]:
     runs, checksum = _read_headers(path, location.get("size"))
     if checksum != location.get("checksum", checksum):
         raise batches.Damaged("its checksum is wrong")
-    return [Source(path, lambda: open(path, "rb"), run) for run in runs]
+    opener = partial(Path(path).open, "rb")
+    return [Source(path, opener, run) for run in runs]
 
 
 def _read_headers(path: str, expected_size: float | None) -> tuple[list[batches.Run], str]:
-    """Find a file's runs and its checksum, without reading its pairs."""
+    """Find a file's runs and its checksum, from the headers of its batches.
+
+    Each header holds a checksum of that batch's pairs.  The merge checks those as it reads,
+    and it too raises LostOutput.
+    """
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size

@@ -58,8 +58,10 @@ class KeyFields(NamedTuple):
         for word in words:
             if word in ("-n", "-r", "-nr"):
                 for_all += word[1:]
-            elif word.startswith("-k") and (positions := word[2:] or next(words, "")):
-                stretches.append(_stretch(positions))
+            elif word.startswith("-k"):
+                positions = word[2:] or next(words, "")  # as in -k2,2 or in -k 2,2
+                if positions:
+                    stretches.append(_stretch(positions))
         if options and not stretches:
             stretches.append(Stretch())
         stretches = [each._replace(letters=each.letters or for_all) for each in stretches]

@@ -102,7 +102,8 @@ class _Checker:
         self._note_figures()
         # A job that varies by itself fails any trial.  So before another cause is blamed,
         # it gets several chances to show that.
-        if unsteady := self._again(times=3 if failure else 1):
+        unsteady = self._again(times=3 if failure else 1)
+        if unsteady:
             self._verdict.trials.clear()
             self.fail(unsteady)
             return

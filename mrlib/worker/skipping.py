@@ -42,7 +42,8 @@ def skipping_bad_records(
         return reader.skip(record[0], reader.format.last_line(record), value, cause)
 
     def careful_map(key: Any, value: Any) -> list[Pair]:
-        if known_causes and (cause := known_causes.get(reader.identify(progress.item))):
+        cause = known_causes.get(reader.identify(progress.item)) if known_causes else None
+        if cause:
             if skip(value, cause):
                 return []
             problem = f"map failed {progress.place()}\n{cause}"
@@ -53,7 +54,8 @@ def skipping_bad_records(
         except MapReduceError:
             raise  # the application is wrong, not the record
         except Exception as error:
-            if skip(value, shorten(traceback.format_exception_only(error)[-1].strip())):
+            last_line = traceback.format_exception_only(error)[-1].strip()
+            if skip(value, shorten(last_line)):
                 lifeline.say_record(None)
                 return []
             problem = blame(error, progress).faultString
