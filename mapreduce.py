@@ -314,8 +314,7 @@ class Master:
         if failure.outcome is Outcome.LOST:  # Fault 3: the reducer is not to blame.  See run().
             raise LostOutput(failure.facts.lost_files, failure.facts.lost_reason)
 
-        was_injected = call.job.fault is not None  # as by --kill-random
-        was_on_purpose = was_injected or call.killer is Killer.BUTTON
+        was_on_purpose = call.killer in (Killer.SWITCH, Killer.BUTTON)
         # This ends the job if a retry is useless, as when one error has come twice.
         self.past_failures.add(attempt, failure, was_on_purpose)
         has_a_chance = scheduler.failed(attempt)

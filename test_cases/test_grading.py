@@ -13,7 +13,7 @@ from mrlib.base.errors import ApplicationError
 from mrlib.teaching.answers import Rules, first_difference, match, read_answer
 from mrlib.teaching.handins import application_in
 
-from support import APPLICATIONS, cli, lines, python, write, write_job, write_source
+from support import APPLICATIONS, cli, lines, posix_only, python, write, write_job, write_source
 
 RIGHT = """
     from mapreduce import Mapper, Reducer
@@ -307,3 +307,21 @@ def test_a_difference_that_is_only_rounding_is_called_that():
     """
     said = cli(write_job(methods, "1000.0004\n" * 9), "--check", status=1).stdout
     assert "probably rounding" in said and "not len" not in said
+
+
+@pytest.mark.slow
+def test_a_trial_that_never_ends_leaves_the_sequential_score(assignment):
+    loops = FUNCTIONS + "    combiner = lambda values: __import__('time').sleep(600)"
+    path = write_source("class/loops.py", loops)
+    row = gradebook(*assignment, "--time-limit=15")["loops.py"]
+    assert (row["detail"], row["score"]) == ("timeout", "1.0")
+    flags = "--application", path, "--time-limit=15"
+    assert verdict_of(*assignment, *flags, status=1) == (1, 0, 0)
+
+
+@posix_only
+def test_a_broken_link_is_passed_over_and_a_test_file_may_be_the_application():
+    write("ann/helpers.py", "")
+    application = write_source("ann/test_wc.py", RIGHT)
+    os.symlink("/nowhere/mapper_server.py", "ann/mapper_server.py")
+    assert application_in(Path("ann"), "wc") == application

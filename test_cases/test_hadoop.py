@@ -155,6 +155,14 @@ def test_any_line_on_standard_error_is_progress():
     streaming("-mapper", write("slow.py", source), "--task-timeout=1", "--max-attempts=1")
 
 
+def test_an_earlier_output_as_a_shell_expands_it_and_an_empty_separator():
+    streaming(*COUNT, "--engine=inline")
+    words = sorted(Path("Output").iterdir())
+    flags = "-output", "Next", "-mapper", "cat.py", "-Dmapred.textoutputformat.separator="
+    command(*MASTER, "streaming", "-input", *words, *flags, "--engine=inline")
+    assert lines("Next") == ["a2", "b1", "c1"]
+
+
 def test_a_secondary_sort():
     text = "b\t7\nb\t22\na\t-1.5\na\t1e3\na\t10\nb\n"
     flags = *sorted_by("-k1,1 -k2,2nr"), "-Dmapred.text.key.partitioner.options=-k1,1"

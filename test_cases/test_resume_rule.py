@@ -133,6 +133,9 @@ HARMFUL = {
     ),
     "a helper imported late": Change("", "__import__('helper').N", "33", "44", helper="N = 33"),
     "a docstring that is read": Change("def f(): 'x33'", "f.__doc__", "33", "44"),
+    "sys.modules": Change(
+        "import helper", "'{0.N}'.format(sys.modules['helper'])", helper=f"N = {N}"
+    ),
 }
 HARMLESS = {
     "nothing": Change(
@@ -144,13 +147,19 @@ HARMLESS = {
     "a docstring": Change(
         "def f(w):\n    pass#\n    return w", "f(word)", "pass#", "'New.'\n    pass"
     ),
+    "a method called eval": Change(
+        "import time; T = time.time()", "word or word.eval() or word.modules()", "", ""
+    ),
+    "a function of random's": Change("from random import choice", "choice([word])", "", ""),
     "the reducer": Change("", "word", "sum(values)", "-sum(values)"),
     "the main block": Change("", "word", "resume=True)", "resume=True); print(1)"),
     "a file that only the main block reads": Change(f"UNUSED = {N}", "word"),
 }
 # These cannot travel by value, and are refused in any case.
 NEEDS_AN_IMPORT = {"a dict's keys", "an object with a lock and a cycle", "a connection", "nothing"}
-NEEDS_AN_IMPORT |= {"a state that is hidden from pickle", "a docstring that is read"}
+NEEDS_AN_IMPORT |= {"a state that is hidden from pickle"}
+# Nor can these: a worker would lack the module, or get the master's random generator.
+NEEDS_AN_IMPORT |= {"sys.modules", "a function of random's"}
 
 
 def table(changes):
@@ -220,6 +229,8 @@ SCRIPTS = {
     "shares.py": "import reduce; print(reduce.N)",
     "reduce.py": "import os\nN = 11\nif __name__ == '__main__':\n"
     "    assert not os.path.exists('fail'); print(input())",
+    "uses.py": "from common import N; print(N)",
+    "common/__init__.py": "from reduce import N",
     "notes.txt": "11",
 }
 COMMANDS = {
@@ -227,6 +238,7 @@ COMMANDS = {
     "a module's import": Command(f"'{PYTHON}' -m pkg.m", "top.py"),
     "a helper below": Command("map.py", "lib/deep.py"),
     "a reducer that the mapper imports": Command("shares.py", "reduce.py"),
+    "a reducer that a package imports": Command("uses.py", "reduce.py"),
     "the reducer": Command("map.py", "reduce.py", is_harmless=True),
     "a file that is no script": Command("map.py", "notes.txt", is_harmless=True),
     "a script's script": pytest.param(Command("bin/run.sh", "map.py"), marks=posix_only),
@@ -252,6 +264,11 @@ def test_a_change_to_a_commands_files(command, monkeypatch):
     launch("Fresh")
     assert lines("Output") == lines("Fresh")
     assert bool(events(kind="task_kept")) == command.is_harmless
+
+
+def test_a_script_in_another_language_may_name_one_without_its_suffix():
+    mapper, reducer = write("map.js", "require('./reduce')"), write("reduce.js", "")
+    assert str(reducer) in scripts._mentioned_by([str(mapper)], ".", {})
 
 
 def test_a_folder_with_too_many_files_cannot_be_compared(monkeypatch, capsys):

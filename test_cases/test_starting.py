@@ -182,6 +182,21 @@ def test_a_record_that_crashes_or_hangs_its_mapper_is_named_and_can_be_skipped(h
     assert lines() == ["sum\t38"]
 
 
+def test_a_crash_counts_though_a_fault_was_planned_for_its_attempt():
+    config = write_job(DEADLY.format("os._exit(3)"), NUMBERS, "N=1\nmax_attempts=3")
+    cli(config, "--skip-bad-records=1", "--faults=kill:map:0")
+    assert lines() == ["sum\t38"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [CRASH, "time.sleep(600)"])
+def test_a_deadly_record_is_skipped_on_dask(how):
+    pytest.importorskip("distributed")
+    config = write_job(DEADLY.format(how), NUMBERS, "N=1\nmax_attempts=3\ntask_timeout=3")
+    cli(config, "--skip-bad-records=1", "--engine=dask")
+    assert lines() == ["sum\t38"]
+
+
 def test_deadly_records_count_against_the_limit():
     config = write_job(DEADLY.format("os._exit(3)"), "7\n1\n7\n", "N=1\nmax_attempts=3")
     assert "skip_bad_records" in cli(config, "--skip-bad-records=1", status=1).stderr

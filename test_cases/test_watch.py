@@ -264,3 +264,20 @@ def test_a_trace_fits_a_projector_and_has_private_fields_only_when_asked():
     assert max(map(len, trace.splitlines())) <= 100 and "code:" not in trace
     assert len(re.findall(r"-> mapper 0 +map\(", trace)) == 1
     assert "code:" in cli(config, "-v", "-N1", "--trace-rpc").stderr
+
+
+def test_lose_passes_over_a_map_only_step():
+    both = MapReduce.steps(jobs.Count, reducers=0).then(jobs.Double)
+    result = MapReduce.run(both, input=write("in", "a a\n"), N=1, faults="lose:map:0")
+    assert outcomes(result, "map") == ["won", "discarded", "won"]
+
+
+def test_the_page_does_not_call_a_job_finished_whose_output_was_refused():
+    with started(*MASTER, write_job(WAITS), "-N1", "--watch") as master:
+        url = re.search(r"http://\S+", read_until(master, "Watch the job"))[0]
+        wait_until(lambda: "Kill" in fetch(url))
+        write("Output/mine.txt", "")
+        write("go", "")
+        while "<script" in (page := fetch(url + "next")):
+            pass
+        assert "cannot replace its output" in page and master.wait() == 1

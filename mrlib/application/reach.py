@@ -20,7 +20,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from importlib.util import resolve_name
 from itertools import pairwise
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from mrlib.application.digests import digest
@@ -42,6 +42,9 @@ _UNFOLLOWABLE = {
     *("getattr", "vars", "globals", "eval", "exec", "__dict__", "__globals__", "__getattribute__"),
     *("attrgetter", "methodcaller", "getmembers", "import_module", "__import__", "modules"),
 }
+# But not as in model.eval() or model.modules().  These count as attributes of Python's own only.
+_COMMON_METHODS = {"eval", "exec", "modules"}
+_PYTHONS_OWN = {"sys", "builtins", "__builtins__"}
 
 # How a program is told to resume.  They are no change to its arguments.
 _RESUMING_FLAGS = "--resume", "--trust-edits"
@@ -120,6 +123,9 @@ class Reach:
                     self._namespaces.append(met)
             for namespace in self._namespaces:
                 self._visit_namespace(namespace.code)
+        if self._names & {"__doc__", "getdoc"}:  # A function's own digest leaves its docstring out.
+            docstrings = sorted(str(code.__doc__) for code in self._met.values())
+            self.digests["a docstring"] = [digest(docstrings)]
 
     def _meet(self, code: Any, is_imported: bool) -> None:
         if (id(code), is_imported) not in self._met:
@@ -132,7 +138,7 @@ class Reach:
             is_imported = True
         names = _names_used_by(function)
         self._names.update(names)
-        if names & _UNFOLLOWABLE or _passes_a_module_on(function):
+        if _reads_unnamed_variables(function, names) or _passes_a_module_on(function):
             self._has_lost_track = True
         for name, value in globals_of(function).items():
             if name != "__file__":  # A project's folder may be moved.
@@ -168,6 +174,8 @@ class Reach:
         if (owner, variable.name, is_imported) in self._noted:
             return
         self._noted.add((owner, variable.name, is_imported))
+        if is_imported and _is_from_random(value):
+            return
         if is_imported and not self._takes_everything:
             self._imported[variable] = value
         self._note(str(variable), value, is_imported)
@@ -175,6 +183,13 @@ class Reach:
     def _note(self, name: str, value: Any, is_imported: bool) -> None:
         meet = partial(self._meet, is_imported=is_imported)
         self.digests.setdefault(name, []).append(digest(value, meet))
+
+
+def _is_from_random(value: Any) -> bool:
+    """As after `from random import choice`.  Its hidden generator differs in every process."""
+    if "random" not in sys.modules or not isinstance(value, MethodType | BuiltinFunctionType):
+        return False
+    return value.__self__ is sys.modules["random"].random.__self__
 
 
 def _functions_in(code: Iterable[Any]) -> Iterator[Any]:
@@ -192,6 +207,14 @@ def _names_used_by(function: FunctionType) -> set[str]:
     names = set(names_in(code, *GLOBAL_OPERATIONS, *_ATTRIBUTE_OPERATIONS))
     constants = _strings_in(function)  # as in getattr(self, "reduce")
     return names | (constants - _UNFOLLOWABLE)
+
+
+def _reads_unnamed_variables(function: FunctionType, names: set[str]) -> bool:
+    suspects = names & _UNFOLLOWABLE
+    if not names & _PYTHONS_OWN:
+        bare_names = set(names_in(function.__code__, *GLOBAL_OPERATIONS))
+        suspects -= _COMMON_METHODS - bare_names
+    return bool(suspects)
 
 
 def _strings_in(function: FunctionType) -> set[str]:

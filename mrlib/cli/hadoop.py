@@ -111,8 +111,12 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
     for role in "mapper", "combiner", "reducer":
         translated += [f"--{role}={text}" for text in given[f"-{role}"][:1] if text != "NONE"]
     translated += [f"--output={_local(path)}" for path in given["-output"][:1]]
+    locations = []
     for patterns in given["-input"]:
-        translated += [f"--input={location}" for location in _inputs(patterns)]
+        locations += _inputs(patterns)
+    # A shell makes out/* into out/_job, out/_SUCCESS and the parts.  Hadoop reads only the parts.
+    visible = [location for location in locations if not _is_hidden(location)]
+    translated += [f"--input={location}" for location in visible or locations]
     if not given["-mapper"] and not any(word.startswith(("--mapper", "--help")) for word in ours):
         raise ConfigError(f"-mapper is missing. {_INSTEAD_OF_JAVA['mapper']}")
     return translated + ours, line  # Ours come last, so they win.
@@ -209,6 +213,10 @@ def _inputs(patterns: str) -> list[str]:
         matching = [choice for choice in choices if os.path.exists(choice) or glob.glob(choice)]
         locations += matching or [pattern]  # which is then refused as not being there
     return locations
+
+
+def _is_hidden(location: str) -> bool:
+    return os.path.basename(os.path.abspath(location)).startswith(("_", "."))
 
 
 def _split_at_commas(text: str) -> list[str]:

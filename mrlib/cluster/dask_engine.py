@@ -27,7 +27,7 @@ from mrlib import __version__
 from mrlib.base.errors import ConfigError, MapReduceError
 from mrlib.base.kinds import DeathKind, Phase, ServerState, StorageKind
 from mrlib.base.options import Options
-from mrlib.base.records import Address, Status
+from mrlib.base.records import Address, RecordName, Status
 from mrlib.base.structs import from_struct
 from mrlib.cluster import wire
 from mrlib.cluster.dask_relay import Bulletin, Ending, Order, relay
@@ -159,6 +159,7 @@ class _Cluster:
         _time, message = event
         bulletin = from_struct(Bulletin, message)
         if worker := self.workers.get(bulletin.key):
+            worker.record = bulletin.record
             worker.hear(bulletin.address, bulletin.status)
 
 
@@ -183,6 +184,7 @@ class DaskWorker:
         self._lock = threading.Lock()
         self._address: Address | None = None  # once its server is up
         self._status = b""  # its latest answer to status()
+        self.record: RecordName | None = None  # that it was on then, if it is a retry
         self._heard = time.monotonic()
         self._death: Death | None = None
         self._is_over = threading.Event()
@@ -267,7 +269,7 @@ class DaskWorker:
     def _die(self, kind: DeathKind, cause: str) -> None:
         if not self._death:
             pid = self._address.pid if self._address else None
-            self._death = Death(kind, cause, pid)
+            self._death = Death(kind, cause, pid, record=self.record)
         self._is_over.set()
 
     def kill(self) -> None:

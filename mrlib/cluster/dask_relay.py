@@ -14,8 +14,9 @@ from xmlrpc.client import dumps
 
 from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import Phase
-from mrlib.base.records import Address
-from mrlib.cluster import wire
+from mrlib.base.records import Address, RecordName
+from mrlib.base.structs import to_struct
+from mrlib.cluster import lifeline, wire
 from mrlib.cluster.engine import Death
 from mrlib.cluster.pool import EXIT_SECONDS
 from mrlib.cluster.processes import Process, task_server
@@ -41,6 +42,7 @@ class Bulletin(NamedTuple):
     key: str  # of its Dask task
     address: Address
     status: bytes  # the XML of the server's answer, if it gave one
+    record: RecordName | None  # that the server is on, if it is a retry
 
 
 class Ending(NamedTuple):
@@ -120,5 +122,7 @@ class _Relay:
 
     def _send_bulletin(self, status: bytes) -> None:
         assert self._address
+        record = lifeline.record_in(list(self._server.last_lines))
+        bulletin = Bulletin(self._key, self._address, status, record)
         # An event holds only plain lists, so the master makes a Bulletin of this again.
-        self._dask.log_event(self._order.topic, [self._key, list(self._address), status])
+        self._dask.log_event(self._order.topic, to_struct(bulletin))

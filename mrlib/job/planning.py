@@ -14,7 +14,7 @@ from pathlib import Path
 from mrlib.application.pipelines import stages_of
 from mrlib.base.api import users_counters
 from mrlib.base.errors import ConfigError
-from mrlib.base.kinds import InputFormat, OutputFormat, StorageKind
+from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat, StorageKind
 from mrlib.base.names import ITEMS, PINS, SIDE_FILES, part_name
 from mrlib.base.options import Options, make_options
 from mrlib.base.records import InjectedFault
@@ -52,10 +52,16 @@ def _faults_for(step: Options, all_steps: list[Options]) -> tuple[InjectedFault,
     """A fault strikes every step that has its task.  If none has, it stays, to be refused."""
     faults = []
     for fault in step.faults:
-        most_tasks = max(options.tasks(fault.phase) for options in all_steps)
-        if fault.task < step.tasks(fault.phase) or fault.task >= most_tasks:
+        is_possible_anywhere = any(_can_suffer(options, fault) for options in all_steps)
+        if _can_suffer(step, fault) or not is_possible_anywhere:
             faults.append(fault)
     return tuple(faults)
+
+
+def _can_suffer(step: Options, fault: InjectedFault) -> bool:
+    if fault.kind is FaultKind.LOSE and not step.regions:  # It has no intermediate file to lose.
+        return False
+    return fault.task < step.tasks(fault.phase)
 
 
 def make_steps(job: Job, work_folder: Path, log: Log, is_resumed: bool) -> Iterator[Step]:

@@ -198,7 +198,8 @@ class JobRun:
         job = self.log.state
         if job.step.name and not job.is_over:
             message = f"In step {job.step.number} of {job.step_count}, {job.step.name}:\n{message}"
-        if self._has_answer:
+        if self._has_answer:  # Its stored log says that it finished, but a live page must know.
+            self.log.emit(events.JobFailed(message, interrupted))
             return printable(message)
         tasks = 0 if self._job.is_temporary else finished_tasks(self.workspace.folder)
         self.log.emit(events.JobFailed(message, interrupted, tasks))

@@ -18,6 +18,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
+from mrlib.application.bundles import files_needed
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import Application
 from mrlib.base.kinds import Phase
@@ -76,6 +77,7 @@ def _digests(
         nearby += _scripts_below(folder)
     files = named + [path for path in nearby if os.path.realpath(path) not in spared]
     files += _mentioned_by(named, command.folder, placed)
+    files += files_needed(named).values()  # which follows imports through packages too
 
     home = os.path.join(command.folder, "")  # Names start there, so a project may be moved.
     digests: Digests = {path.removeprefix(home): str(checksum_of(path)) for path in set(files)}
@@ -121,7 +123,11 @@ def _mentioned_by(files: list[str], working_folder: str, placed: Mapping[str, st
     """Return the scripts that some scripts name or import, and those that these do."""
     found = [path for path in files if is_script(path)]
     for script in found:  # which grows meanwhile
-        for name in set(names_in(_texts_in(script))):
+        names = set(names_in(_texts_in(script)))
+        suffix = Path(script).suffix
+        if suffix != ".py":  # as in JavaScript's require("./reduce")
+            names |= {name + suffix for name in names}
+        for name in names:
             beside = os.path.join(os.path.dirname(script), name)
             for path in beside, placed.get(name, os.path.join(working_folder, name)):
                 path = os.path.normpath(path)

@@ -141,7 +141,8 @@ def _fields(properties: Mapping[str, str], phase: Phase) -> Fields:
 
 def _separator(properties: Mapping[str, str], name: str) -> bytes:
     separator = properties.get(name, "\t")
-    if not separator or "\n" in separator:
+    is_missing = not separator and name != _OUTPUT_SEPARATOR  # which may be left empty
+    if is_missing or "\n" in separator:
         raise ConfigError(
             f"{name} needs a character. For a tab, which is the default, leave it out."
         )

@@ -23,9 +23,10 @@ from mrlib.base.records import InjectedFault
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
-from mrlib.teaching import causes, credit, variations
+from mrlib.teaching import causes, variations
 from mrlib.teaching.answers import Difference, Line, Rules, first_difference, read_answer
 from mrlib.teaching.causes import Cause
+from mrlib.teaching.credit import Credit, differing_lines
 from mrlib.teaching.trials import CALM, Trials, application_of, each_step, open_trials
 from mrlib.teaching.verdicts import Finding, Verdict
 
@@ -40,37 +41,57 @@ def check(
     run_job: RunJob,
     expect: str | os.PathLike[str] | None = None,
     rules: Rules = USUAL_RULES,
+    on_credit: Callable[[Credit], None] | None = None,
 ) -> Verdict:
+    """`on_credit` is told the score before any trial, in case one of those never ends."""
     output_format = job.options.output_format
     if expect is not None and output_format == OutputFormat.PAIRS:
         raise ConfigError("A model answer is compared with text, and output_format=pairs has none.")
     model = None if expect is None else read_answer(expect, output_format, rules)
     verdict = Verdict()
-    references: list[JobResult] = []
     with open_trials(run_job) as trials:
-        for name, step in each_step(job, references):
-            try:
-                checker = _Checker(step, name, trials, verdict)
-            except MapReduceError as error:
-                if isinstance(error, ConfigError) and not isinstance(error, ApplicationError):
-                    raise  # The mistake is the checker's own, and not the application's.
-                if verdict:
-                    subject = f"In {name}, the job" if name else "The job"
-                    message = f"{subject} fails even sequentially.\n{error}"
-                    verdict = Verdict.of_error(message, error.trouble)
-                if model is not None:
-                    credit.give_no_credit(verdict, model)
-                return verdict
-            if verdict:  # After a failure, the later steps run only for the score.
-                checker.check_step()
-            if not verdict and model is None:
-                return verdict
-            references.append(checker.reference)
-        if len(references) > 1 and verdict:
-            checker.check_pipeline(job)
+        checkers, error = _run_sequentially(job, trials, verdict)
         if model is not None:
-            checker.check_against(model, output_format, rules)
+            credit = Credit.of_no_answer(model)
+            if not error:
+                answer = read_answer(checkers[-1].reference.output, output_format, rules)
+                credit = Credit.of(model, answer, rules)
+            credit.add_to(verdict)
+            if on_credit:
+                on_credit(credit)
+
+        for checker in checkers:
+            checker.check_step()
+            if not verdict:
+                return verdict
+        if error:
+            verdict.trials.clear()
+            verdict.failures.append(error)
+            return verdict
+        if len(checkers) > 1:
+            checkers[-1].check_pipeline(job)
+        if model is not None and verdict:
+            checkers[-1].check_against(model, output_format, rules)
     return verdict
+
+
+def _run_sequentially(
+    job: Job, trials: Trials, verdict: Verdict
+) -> tuple[list["_Checker"], Finding | None]:
+    """Return a checker for each step that ran, and the error of one that did not."""
+    checkers: list[_Checker] = []
+    references: list[JobResult] = []
+    for name, step in each_step(job, references):
+        try:
+            checkers.append(_Checker(step, name, trials, verdict))
+        except MapReduceError as error:
+            if isinstance(error, ConfigError) and not isinstance(error, ApplicationError):
+                raise  # The mistake is the checker's own, and not the application's.
+            subject = f"In {name}, the job" if name else "The job"
+            message = f"{subject} fails even sequentially.\n{error}"
+            return checkers, Finding("error", message, detail=error.trouble)
+        references.append(checkers[-1].reference)
+    return checkers, None
 
 
 class _Checker:
@@ -139,16 +160,12 @@ class _Checker:
             self.fail(self._in_one_process(job))
 
     def check_against(self, model: list[Line], output_format: str, rules: Rules) -> None:
-        """After the last step, score the sequential answer, and judge the job's own."""
-        sequential = read_answer(self.reference.output, output_format, rules)
-        credit.give_credit(self._verdict, model, sequential, rules)
-        if not self._verdict:
-            return
+        """After the last step, compare the job's own answer with the model."""
         answer = read_answer(self.own.output, output_format, rules)
         difference = first_difference(model, answer, rules)
         explanation = causes.EXPECT.explanation
         if difference:
-            explanation += credit.differing_lines(model, answer, rules)
+            explanation += differing_lines(model, answer, rules)
         cause = causes.EXPECT._replace(explanation=explanation)
         self.fail(self.judge(cause, "the model answer", difference))
 

@@ -1,5 +1,7 @@
 """Partial credit: how much of the model answer a job gave, and which lines differ."""
 
+from typing import NamedTuple
+
 from mrlib.base.errors import brief
 from mrlib.teaching.answers import Line, Rules, match
 from mrlib.teaching.verdicts import Verdict
@@ -7,20 +9,25 @@ from mrlib.teaching.verdicts import Verdict
 LINES_SHOWN = 3  # of the missing, and of the extra
 
 
-def give_credit(verdict: Verdict, model: list[Line], answer: list[Line], rules: Rules) -> None:
-    """Dividing by the longer answer means that printing every guess earns nothing."""
-    matched, missing, extra = match(model, answer, rules)
-    longer = max(len(model), len(answer))
-    verdict.score = matched / longer if longer else 1.0
-    verdict.missing = len(missing)
-    verdict.extra = len(extra)
+class Credit(NamedTuple):
+    score: float
+    missing: int
+    extra: int
 
+    @classmethod
+    def of(cls, model: list[Line], answer: list[Line], rules: Rules) -> "Credit":
+        """Dividing by the longer answer means that printing every guess earns nothing."""
+        matched, missing, extra = match(model, answer, rules)
+        longer = max(len(model), len(answer))
+        score = matched / longer if longer else 1.0
+        return cls(score, len(missing), len(extra))
 
-def give_no_credit(verdict: Verdict, model: list[Line]) -> None:
-    """For a job that does not run."""
-    verdict.score = 0.0
-    verdict.missing = len(model)
-    verdict.extra = 0
+    @classmethod
+    def of_no_answer(cls, model: list[Line]) -> "Credit":
+        return cls(score=0.0, missing=len(model), extra=0)
+
+    def add_to(self, verdict: Verdict) -> None:
+        verdict.score, verdict.missing, verdict.extra = self
 
 
 def differing_lines(model: list[Line], answer: list[Line], rules: Rules) -> str:

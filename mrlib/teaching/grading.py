@@ -7,6 +7,7 @@ verdict, which is a failure.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -26,10 +27,10 @@ from mrlib.cluster.processes import start_group
 from mrlib.data.documents import find_documents
 from mrlib.job.config import Settings
 from mrlib.teaching.answers import Line
-from mrlib.teaching.credit import give_no_credit
+from mrlib.teaching.credit import Credit
 from mrlib.teaching.gradebook import write_gradebook
 from mrlib.teaching.handins import find_submissions
-from mrlib.teaching.submissions import out_of_time, read_model
+from mrlib.teaching.submissions import CREDIT_FILE, out_of_time, read_model
 from mrlib.teaching.verdicts import Finding, Verdict, read_verdict
 
 TIME_LIMIT = 120
@@ -152,8 +153,11 @@ class _Grader:
                 verdict = read_verdict(file.read_bytes())
             except (OSError, ValueError):
                 verdict = self._without_a_verdict(status)
-        if verdict.score is None:
-            give_no_credit(verdict, self._model)
+            try:
+                credit = Credit(*json.loads(Path(folder, CREDIT_FILE).read_bytes()))
+            except (OSError, ValueError):
+                credit = Credit.of_no_answer(self._model)
+        credit.add_to(verdict)
         return Row.of(submission, verdict, time.monotonic() - began)
 
     def _run_check(self, submission: Path, file: Path) -> int | None:

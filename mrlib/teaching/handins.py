@@ -66,20 +66,28 @@ def application_in(submission: Path, expected_name: str) -> Path:
 
 def _candidates(files: list[Path], expected_name: str) -> list[Path]:
     """Narrow the files down to those that are likeliest to be the application."""
-    proper = [
-        file
-        for file in files
-        if file.stem == expected_name or not _SCAFFOLDING.fullmatch(file.stem)
-    ]
-    files = proper or files
-    # Deeper files are helpers, or old copies.
-    top = min(len(file.parts) for file in files)
-    files = [file for file in files if len(file.parts) == top]
+    proper = [file for file in files if not _SCAFFOLDING.fullmatch(file.stem)]
+    named = [file for file in files if file.stem == expected_name]
+    nearest = _nearest_the_top(sorted({*proper, *named}) or files)
+    # Failing all else, a test_wc.py may be the application after all.
+    return (
+        _with_a_sign(nearest, expected_name)
+        or _with_a_sign(_nearest_the_top(files), expected_name)
+        or nearest
+    )
 
+
+def _nearest_the_top(files: list[Path]) -> list[Path]:
+    """Deeper files are helpers, or old copies."""
+    top = min(len(file.parts) for file in files)
+    return [file for file in files if len(file.parts) == top]
+
+
+def _with_a_sign(files: list[Path], expected_name: str) -> list[Path]:
     named = [file for file in files if file.stem == expected_name]
     with_classes = [file for file in files if _SIGN_OF_AN_APPLICATION.search(file.read_bytes())]
     with_functions = [file for file in files if _SIGN_OF_FUNCTIONS.search(file.read_bytes())]
-    return named or with_classes or with_functions or files
+    return named or with_classes or with_functions
 
 
 def _files_below(folder: Path) -> list[Path]:
@@ -91,7 +99,7 @@ def _files_below(folder: Path) -> list[Path]:
             continue
         subfolders[:] = filter(_is_visible, subfolders)  # os.walk then enters only these
         found += [Path(parent, name) for name in filter(_is_visible, names)]
-    return sorted(found)
+    return sorted(filter(os.path.isfile, found))  # A link may lead nowhere on this machine.
 
 
 def _is_visible(name: str) -> bool:

@@ -7,6 +7,7 @@ would, so the job's usual cleaning up ends its workers.
 
 import _thread
 import argparse
+import json
 import os
 import signal
 import threading
@@ -22,9 +23,11 @@ from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.teaching.answers import Line, Rules, read_answer
 from mrlib.teaching.check import check
-from mrlib.teaching.credit import give_no_credit
+from mrlib.teaching.credit import Credit
 from mrlib.teaching.handins import application_in
 from mrlib.teaching.verdicts import Verdict
+
+CREDIT_FILE = "credit.json"  # beside a verdict's file.  It is there even if the check is killed.
 
 
 def rules_in(flags: argparse.Namespace) -> Rules:
@@ -52,18 +55,25 @@ def check_submission(
     """Check a job, hand over the verdict, and return whether it passed."""
     if flags.submission:  # from --grade, which keeps the time itself
         submission, verdict_file = map(Path, flags.submission)
+
+        def save(credit: Credit) -> None:
+            verdict_file.with_name(CREDIT_FILE).write_text(json.dumps(credit))
+
         try:
             _choose(submission.absolute(), settings)
         except ApplicationError as error:
             verdict = Verdict.of_error(str(error), Trouble.IMPORT)
         else:
-            verdict = _verdict(flags, settings, make_job, run_job, time_limit=0)
+            verdict = _verdict(flags, settings, make_job, run_job, time_limit=0, on_credit=save)
         # Not on standard output, where the submission could print a verdict of its own.
         verdict_file.write_text(verdict.json(), encoding="utf-8")
     else:
-        verdict = _verdict(flags, settings, make_job, run_job, flags.time_limit or 0)
-        if flags.expect and verdict.score is None:
-            give_no_credit(verdict, read_model(flags, settings))
+        earned: list[Credit] = []
+        time_limit = flags.time_limit or 0
+        verdict = _verdict(flags, settings, make_job, run_job, time_limit, earned.append)
+        if flags.expect:
+            credit = earned[0] if earned else Credit.of_no_answer(read_model(flags, settings))
+            credit.add_to(verdict)
         print(verdict.json() if flags.json else verdict)
     return verdict.passed
 
@@ -74,6 +84,7 @@ def _verdict(
     make_job: Callable[[Settings], Job],
     run_job: RunJob,
     time_limit: float,
+    on_credit: Callable[[Credit], None],
 ) -> Verdict:
     task_timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
     whole = _Deadline(time_limit)
@@ -83,7 +94,7 @@ def _verdict(
         with whole.running():
             with loading.running():
                 job = make_job(settings)
-            return check(job, run_job, flags.expect, rules_in(flags))
+            return check(job, run_job, flags.expect, rules_in(flags), on_credit)
     except (ApplicationError, Terminated, KeyboardInterrupt) as error:
         if whole.has_passed:
             return out_of_time(time_limit)

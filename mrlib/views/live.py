@@ -100,9 +100,10 @@ class LivePage:
         self._last_asked = time.monotonic()
         if after_a_pause:  # Here, since a browser slows the timers of a tab that is not in front.
             self._is_over.wait(self._pause)
+        is_closing = self._is_over.is_set()
         self.catch_up()
         with self._lock:
-            if self._job.is_over:
+            if is_closing and self._job.is_over:  # Until then, publishing may still fail.
                 return render(self._job), True
             start = time.monotonic()
             self._job.now = max(self._job.now, start - self._began)

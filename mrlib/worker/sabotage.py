@@ -24,12 +24,8 @@ SLOW_SECONDS = 5
 
 
 class Sabotage:
-    KINDS = (
-        FaultKind.KILL,
-        FaultKind.HANG,
-        FaultKind.SLOW,
-        FaultKind.TEAR,
-    )  # The master does the rest.
+    # The master inflicts the other kinds itself.
+    KINDS = FaultKind.KILL, FaultKind.HANG, FaultKind.SLOW, FaultKind.TEAR
 
     def __init__(self, storage: WorkerStorage, kind: FaultKind, progress: Progress) -> None:
         self._storage = storage

@@ -27,7 +27,7 @@ def mark_masters(folder: str, stage: str | None) -> None:
 def _row(submission: Path, stages: Sequence[str]) -> list[object]:
     try:
         master = _master_in(submission)
-    except ApplicationError as error:
+    except (ApplicationError, OSError) as error:
         return [submission.name, False, 0.0, *[False] * len(stages), error]
     result = run_stages(master, stages)
     score = sum(result.stages.values()) / len(stages)
