@@ -69,6 +69,7 @@ def _digest(output: Path, ordered: bool) -> tuple[int, int]:
         with open(part, "rb") as file:
             for line in file:
                 count += 1
+                line = line.rstrip(b"\t\n")  # Hadoop puts a tab after a line that has none.
                 digest = hashlib.blake2b(line, digest_size=16).digest()
                 total += int.from_bytes(digest, "big") * (count if ordered else 1)
     return count, total

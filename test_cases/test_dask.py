@@ -196,7 +196,7 @@ def test_a_scheduler_with_tls_is_told_where_the_certificates_go():
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tls://127.0.0.1:{ours.getsockname()[1]}"
-        done = cli(write_job(COUNT), "--engine", "dask", "--scheduler", address, status=1)
+        done = cli(write_job(COUNT), "--engine", "dask", "--scheduler", address, status=2)
     assert "distributed.comm.tls" in done.stderr
 
 

@@ -55,25 +55,24 @@ def open_dask(options: Options, folder: str, variables: dict[str, str]) -> Itera
             'engine=dask needs the dask extra. In the toolkit\'s folder: pip install ".[dask]"'
         ) from None
 
+    if options.scheduler.startswith("tls://") and not distributed.Security().tls_ca_file:
+        raise ConfigError(
+            "The master makes a connection of its own, which a Client's security= does not reach. "
+            "Name the certificates in Dask's configuration, under distributed.comm.tls."
+        )
+
     with ExitStack() as stack:
         address = options.scheduler or stack.enter_context(_local_cluster(options, folder))
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise _unreachable(address, error) from None
+            raise MapReduceError(
+                f"Cannot reach the Dask scheduler at {address}: {error}. "
+                "Is `dask scheduler` running there?"
+            ) from None
         stack.callback(client.close, timeout=CONNECT_SECONDS)
         shared_folder = folder if options.storage == StorageKind.FILES else ""
         yield partial(DaskWorker, _Cluster(client, address, shared_folder, variables))
-
-
-def _unreachable(address: str, error: Exception) -> MapReduceError:
-    advice = "Is `dask scheduler` running there?"
-    if address.startswith("tls://"):
-        advice = (
-            "The master makes a connection of its own, which a Client's security= does not reach. "
-            "Name the certificates in Dask's configuration, under distributed.comm.tls."
-        )
-    return MapReduceError(f"Cannot reach the Dask scheduler at {address}: {error}. {advice}")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ master as Fault 3, and the master runs the file's mapper again.
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -124,7 +124,10 @@ def _sources_in(location: Location) -> list[Source]:
     runs, checksum = _read_headers(path, location.get("size"))
     if checksum != location.get("checksum", checksum):
         raise batches.Damaged("its checksum is wrong")
-    opener = partial(Path(path).open, "rb")
+
+    def opener() -> IO[bytes]:
+        return open(path, "rb")
+
     return [Source(path, opener, run) for run in runs]
 
 
