@@ -35,7 +35,15 @@ from support import (
     write_source,
 )
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a warm parent")
+
+def has_a_warm_parent():
+    if sys.platform != "linux":
+        return False
+    major, minor = re.findall(r"\d+", os.uname().release)[:2]
+    return (int(major), int(minor)) >= (5, 3)
+
+
+linux_only = pytest.mark.skipif(not has_a_warm_parent(), reason="A warm parent needs Linux 5.3")
 
 WAITS = """
     def map(self, key, value):

@@ -50,6 +50,7 @@ STATUS_SECONDS = 1  # and to tell of a server that has ended
 UNKNOWN_STATUS = 1000  # of a server whose parent died first.  No real one is so large.
 
 _MESSAGE_SIZE = 2**16
+_PIDFD_OPEN = 434  # the number of that system call
 _INHERITED = b"Umask", b"Uid", b"Gid", b"Groups", b"SigIgn", b"Cpus_allowed"  # in /proc
 
 
@@ -67,12 +68,25 @@ def _has_standard_error() -> bool:
 
 @cache
 def _is_possible() -> bool:
-    """A *pidfd* lets the master wait for a process that is not its child.  It needs Linux 5.3."""
     try:
-        os.close(os.pidfd_open(os.getpid()))
-    except (AttributeError, OSError):
+        os.close(_open_pidfd(os.getpid()))
+    except (ImportError, OSError):
         return False
     return os.path.exists("/proc/self/status")
+
+
+def _open_pidfd(pid: int) -> int:
+    """A *pidfd* lets the master wait for a process that is not its child.  It needs Linux 5.3."""
+    if hasattr(os, "pidfd_open"):
+        return os.pidfd_open(pid)
+
+    import ctypes  # Conda's Pythons are built without that function, so we ask the kernel.
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    pidfd: int = libc.syscall(_PIDFD_OPEN, pid, 0)
+    if pidfd < 0:
+        raise OSError(ctypes.get_errno(), "no pidfd can be opened")
+    return pidfd
 
 
 class ParentFailed(OSError):
@@ -101,8 +115,9 @@ class Child:
         return self._read_status()
 
     def send_signal(self, number: int) -> None:
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._pidfd, number)
+        if not self._ends_within(0):  # Its pid may be another's afterwards.
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
     def kill_group(self) -> None:
         self.send_signal(signal.SIGKILL)  # It may not have made its group yet.
@@ -277,7 +292,7 @@ def _serve(requests: socket.socket) -> list[str]:
                 return arguments
             for stream in streams:
                 os.close(stream)
-            pidfd = os.pidfd_open(pid)
+            pidfd = _open_pidfd(pid)
             lines[pidfd] = pid, line
             watcher.register(pidfd, select.POLLIN)
             with suppress(OSError):  # The master may have stopped waiting.
