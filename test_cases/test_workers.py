@@ -66,6 +66,8 @@ def test_a_killed_mapper_with_children_is_noticed_as_a_death_and_they_end():
     methods = """
         def map(self, key, value):
             from concurrent.futures import ProcessPoolExecutor
+            import tempfile
+            tempfile.tempdir = "."  # for what a forkserver leaves behind
             with ProcessPoolExecutor(1) as pool:
                 child = pool.submit(os.getpid).result()
                 if not os.path.exists("died"):

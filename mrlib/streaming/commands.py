@@ -283,7 +283,7 @@ class _Reducing(_Task):
         for line in waiting:
             key = line[:-1]
             self._context.progress.advance()
-            yield self._habits.rank(key), key, next(waiting)
+            yield self._habits.rank(key), key, waiting.readline()
 
     def _warn_of_a_tie(self, first: bytes | None, second: bytes) -> None:
         if not self._context.notes.warnings:
