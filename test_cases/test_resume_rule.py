@@ -391,6 +391,7 @@ def test_values_that_differ_have_different_digests_and_equal_ones_the_same():
             re.compile(str(n)),
             datetime.date(2000, 1, n), pathlib.PurePath(str(n)), functools.partial(max, n),
             {n: 0}.keys(), [n].count, bytearray([n]), (lambda k: lambda: k)(n), iter([n]),
+            list[(int, str)[n - 1]],
         ]
     """
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mrlib.application import contracts
+from mrlib.application.inspecting import is_class
 from mrlib.application.methods import METHODS, Methods, TaskContext
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, brief
@@ -42,7 +43,7 @@ _MISNOMERS = {
 
 def is_subclass(item: object, base: Any) -> bool:
     """As issubclass(), but for an item that may be no class at all."""
-    return isinstance(item, type) and issubclass(item, base)
+    return is_class(item) and issubclass(item, base)
 
 
 class Classes(NamedTuple):

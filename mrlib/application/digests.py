@@ -33,6 +33,7 @@ from mrlib.application.inspecting import (
     LRU_CACHE,
     cells_of,
     instructions,
+    is_class,
     is_importable,
     is_library,
 )
@@ -103,7 +104,7 @@ class _Digester:
             return chain(value.keys(), value.values())
         if _holds_no_data(value):
             return []
-        if isinstance(value, ModuleType | type):
+        if isinstance(value, ModuleType) or is_class(value):
             return self._parts_of_a_namespace(value)
         if isinstance(value, FunctionType):
             return self._parts_of_a_function(value)

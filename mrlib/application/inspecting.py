@@ -11,14 +11,19 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType
-from typing import Any
+from types import CodeType, FunctionType, GenericAlias
+from typing import Any, TypeGuard
 
 from mrlib.base.tracebacks import is_users
 
 LRU_CACHE = type(functools.cache(len))
 
 GLOBAL_OPERATIONS = "LOAD_GLOBAL", "LOAD_NAME"
+
+
+def is_class(item: object) -> TypeGuard[type]:
+    """In Python 3.10, isinstance() alone takes an alias such as list[int] for a class."""
+    return isinstance(item, type) and not isinstance(item, GenericAlias)
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:

@@ -30,6 +30,7 @@ from mrlib.application.inspecting import (
     cells_of,
     file_of,
     globals_of,
+    is_class,
     is_importable,
     names_in,
     nested,
@@ -71,7 +72,7 @@ class Packer:
 
     def reduce(self, item: Any) -> Any:
         """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
-        if isinstance(item, type):
+        if is_class(item):
             self._note_class(item)
         elif isinstance(item, FunctionType | LRU_CACHE):
             return self._reduce_callable(item)
@@ -180,7 +181,7 @@ def _pack(application: Application, params: Mapping[str, Any], base: Any) -> tup
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, item: Any) -> Any:
             recipe = packer.reduce(item)
-            if with_cloudpickle and isinstance(item, type):
+            if with_cloudpickle and is_class(item):
                 goes_by_name = (item.__module__, item.__qualname__) in packer.classes
                 if not goes_by_name:
                     return super().reducer_override(item)
