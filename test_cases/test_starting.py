@@ -30,6 +30,7 @@ from support import (
     run,
     started,
     wait_until,
+    with_hook,
     write,
     write_job,
     write_source,
@@ -59,6 +60,10 @@ def in_a_mapper(function):
         MapReduce.items([0]), lambda text, doc_id: [(0, function())], lambda values: values[0]
     )
     return dict(result.pairs())[0]
+
+
+def outcomes_logged():
+    return [end["outcome"] for end in events(kind="attempt_ended")]
 
 
 @pytest.fixture
@@ -118,6 +123,22 @@ def test_a_file_that_a_class_holds_is_flushed():
 
 
 @linux_only
+def test_a_parent_that_is_killed_while_it_starts_costs_no_attempt(forking, storage):
+    hook = "import os, sys\nsys.orig_argv[-1].endswith('warm.py') and os.kill(os.getpid(), 9)"
+    config = write_job("def map(self, key, value): yield value, 1", "a\n")
+    cli(config, "-N1", "--storage", storage, env=with_hook(hook))
+    assert lines() == ["a\t1"]
+    assert outcomes_logged() == ["won", "won"]
+
+
+@linux_only
+def test_a_python_that_cannot_start_is_blamed_for_the_store(forking):
+    hook = "import os, sys\nsys.orig_argv[-1].endswith('warm.py') and os._exit(5)"
+    done = cli(write_job(WAITS), "--storage=store", env=with_hook(hook), status=1)
+    assert re.search("While starting, the key-value store .* forks servers has ended", done.stderr)
+
+
+@linux_only
 def test_the_job_goes_on_when_the_parent_dies(forking):
     with started(*MASTER, write_job(WAITS, "a\nb\n"), "-N1", "--map-tasks=2") as master:
         parent = int(re.search(r"below (\d+)", read_until(master, "below"))[1])
@@ -125,7 +146,8 @@ def test_the_job_goes_on_when_the_parent_dies(forking):
         os.kill(parent, signal.SIGKILL)
         write("go", "")
         assert master.wait() == 0
-    assert lines() == ["a\t1", "b\t1"] and not events(kind="attempt_failed")
+    assert lines() == ["a\t1", "b\t1"]
+    assert outcomes_logged() == ["won", "won", "won"]
 
 
 @linux_only

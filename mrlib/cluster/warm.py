@@ -144,7 +144,6 @@ class _Parent:
     def __init__(self, environment: Mapping[str, str]) -> None:
         import subprocess  # which the parent itself does not need
 
-        self.has_forked = False
         self._socket, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with its_end:
             self._process = subprocess.Popen(
@@ -170,13 +169,14 @@ class _Parent:
                 each.close()
             raise ParentFailed("the process that forks servers has ended") from None
         os.set_inheritable(pidfd, False)
-        self.has_forked = True
         return Child(int(pid), pidfd, line, stdin, stdout)
 
-    def end(self) -> None:
+    def end(self) -> int:
+        """Return its exit status, which is negative if it was killed."""
         self._process.kill()
-        self._process.wait()
+        status = self._process.wait()
         self._socket.close()
+        return status
 
 
 def _pipe() -> tuple[IO[bytes], IO[bytes]]:
@@ -233,19 +233,17 @@ def fork(arguments: list[str], environment: Mapping[str, str]) -> Child | None:
     try:
         return parent.fork(arguments)
     except ParentFailed:
-        was_the_first_to_know = _dismiss(parent)
-        if was_the_first_to_know and not parent.has_forked:
-            raise  # Python itself did not start, so this launch has failed, as a subprocess would.
+        _dismiss(parent)
+        if parent.end() > 0:  # Nobody killed it, so a subprocess would have failed too.
+            raise
         return None
 
 
-def _dismiss(parent: _Parent) -> bool:
+def _dismiss(parent: _Parent) -> None:
     with _parents_lock:
         for inheritance in list(_parents):
             if _parents[inheritance] is parent:
                 _parents.pop(inheritance).end()
-                return True
-    return False
 
 
 def _end_all() -> None:

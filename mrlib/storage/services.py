@@ -80,7 +80,10 @@ class OwnService(Service):
         self.process = Process(arguments, variables)
 
     def launch(self) -> None:
-        self.process.start(cwd=ROOT)
+        try:
+            self.process.start(cwd=ROOT)
+        except OSError:
+            raise self._did_not_start() from None
 
     def wait_until_ready(self) -> None:
         try:
