@@ -112,6 +112,7 @@ REGEX = 're.match("(a+)+$", "a" * 99 + "b")'
 
 
 @pytest.mark.parametrize("stuck", ["while True: pass", REGEX])
+@pytest.mark.slow
 def test_a_job_that_hangs_says_where(stuck):
     if stuck == REGEX and sys.platform == "win32":
         pytest.skip("Windows has no signal that could make a worker in a C call show its stack")
@@ -122,11 +123,13 @@ def test_a_job_that_hangs_says_where(stuck):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_stopped_worker_is_replaced():
     result = run(jobs.StopsOnce, "a\n", N=1, task_timeout=1.5)
     assert outcomes(result, "map") == ["hung", "won"]
 
 
+@pytest.mark.slow
 def test_a_long_task_that_makes_progress_is_left_alone():
     result = run(jobs.Plods, "a\n" * 30, N=1, task_timeout=1.5)
     assert outcomes(result, "map") == ["won"]
@@ -273,6 +276,7 @@ def test_only_the_same_error_on_the_same_record_counts_as_failing_twice():
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_death_is_noticed_though_an_escaped_child_holds_the_connection():
     methods = """
         def map(self, key, value):

@@ -66,6 +66,7 @@ def test_no_submission_passes_by_exiting_or_ends_the_run(assignment):
     assert figures == ["4", "2", "0.75"] and "smu" in rows["raises.py"]["message"]
 
 
+@pytest.mark.slow
 def test_a_time_limit(assignment):
     write("class/loops.py", "while True:\n try:\n  while True: pass\n except BaseException: pass")
     assert gradebook(*assignment, "--time-limit=1")["loops.py"]["detail"] == "timeout"
@@ -243,6 +244,7 @@ FUNCTIONS = """
 """
 
 
+@pytest.mark.slow
 def test_partial_credit_and_submissions_of_two_functions(assignment):
     write_source("class/plain/hw.py", FUNCTIONS + "    combiner = sum")
     write("class/plain/helper.py", "")
@@ -270,6 +272,7 @@ def verdict_of(*arguments, status):
     return verdict["score"], verdict["missing"], verdict["extra"]
 
 
+@pytest.mark.slow
 def test_the_score_of_nothing_and_of_a_pipeline_that_fails_early(assignment):
     write("broken.py", "1 / 0")
     assert verdict_of(*assignment, "--application=broken.py", status=1) == (0, 2, 0)
@@ -298,6 +301,7 @@ def test_a_files_functions_get_chunks_and_the_configs_storage():
     assert lines() == ["input.txt\t['a\\nb\\n']"] and "key-value store" not in said
 
 
+@pytest.mark.slow
 def test_a_difference_that_is_only_rounding_is_called_that():
     methods = """
         def map(self, key, value): yield "sum", float(value)

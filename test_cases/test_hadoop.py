@@ -150,6 +150,7 @@ def test_a_reducer_with_no_input_runs_but_is_not_heard():
     streaming("-Dstream.non.zero.exit.is.failure=false", *flags)
 
 
+@pytest.mark.slow
 def test_any_line_on_standard_error_is_progress():
     source = "import sys, time\nfor _ in range(20): print('.', file=sys.stderr); time.sleep(0.1)"
     streaming("-mapper", write("slow.py", source), "--task-timeout=1", "--max-attempts=1")
@@ -332,6 +333,7 @@ def test_resuming_keeps_the_maps_after_a_fix_to_the_reducer_but_not_after_anothe
     assert dict(JobResult("Output").pairs()) == {"a": "2", "b": "1", "c": "1"}
 
 
+@pytest.mark.slow
 def test_the_check_speaks_of_scripts():
     write("commas.py", "import sys\nfor word in sys.stdin.read().split(): print(word + ',1')")
     said = streaming("-mapper", "commas.py", "-reducer", "cat.py", "--check").stdout

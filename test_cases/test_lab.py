@@ -96,6 +96,7 @@ def test_a_right_master_is_short_and_survives_a_death():
 
 
 @pytest.mark.parametrize("design", BAD_DESIGNS)
+@pytest.mark.slow
 def test_a_bad_design_fails_its_stage_and_is_told_why(design, capsys):
     stage, right, wrong, lesson = BAD_DESIGNS[design]
     result = stages.run_stages(wrong_master(right, wrong), [stage])
@@ -112,6 +113,7 @@ def test_a_run_that_starts_late_gets_less_time_but_enough():
         assert run.seconds_allowed == allowed
 
 
+@pytest.mark.slow
 def test_backups_are_not_taken_for_waste():
     assert stages.run_stages(SOLUTIONS / "backups.py", ["answer", "reducer_dies"]).passed
 
@@ -168,6 +170,7 @@ def test_a_wrong_master_fails_its_stage(stage):
         assert not alive(list(map(int, Path("pids").read_text().split())))
 
 
+@pytest.mark.slow
 def test_a_folder_of_masters_gives_a_gradebook():
     right = (SOLUTIONS / "threads.py").read_text("utf-8")
     write("class/ann/master.py", right)

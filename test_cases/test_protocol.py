@@ -226,6 +226,7 @@ def test_the_secrets_are_in_no_record_argument_list_or_trace(monkeypatch, capfd)
     assert len(secrets) == 6 and not any(secret in text for text in texts for secret in secrets)
 
 
+@pytest.mark.slow
 def test_a_message_past_the_limit_is_refused():
     with pytest.raises(MapReduceError, match="limit of 64 MiB for an RPC body"):
         run(jobs.Count, "a", N=1, params={"big": bytes(50 * 2**20)})

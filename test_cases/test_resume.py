@@ -162,6 +162,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(("change", "mappers", "reducers", "why"), CHANGES.values(), ids=CHANGES)
+@pytest.mark.slow
 def test_what_is_kept_after_a_change(failed, change, mappers, reducers, why):
     change()
     said = cli(failed, "--resume", "-q").stderr

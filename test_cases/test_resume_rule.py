@@ -163,17 +163,14 @@ NEEDS_AN_IMPORT |= {"sys.modules", "a function of random's"}
 
 
 def table(changes):
-    """Every form with every change.  Those on one diagonal are quick tests."""
+    """Every form with every change."""
     cases = []
-    for row, change in enumerate(changes):
+    for change in changes:
         forms = [name for name in FORMS if name != "notebook" or find_spec("cloudpickle")]
         if change in NEEDS_AN_IMPORT:
             forms = [name for name in forms if name not in ("functions", "notebook")]
-        for column, form in enumerate(forms):
-            marks = () if column == row % len(forms) else pytest.mark.slow
-            cases.append(
-                pytest.param(FORMS[form], changes[change], marks=marks, id=f"{form}: {change}")
-            )
+        for form in forms:
+            cases.append(pytest.param(FORMS[form], changes[change], id=f"{form}: {change}"))
     return cases
 
 
@@ -202,12 +199,14 @@ def fail_change_and_resume(form, change, monkeypatch):
 
 
 @pytest.mark.parametrize(("form", "change"), table(HARMFUL))
+@pytest.mark.slow
 def test_a_change_that_matters_gives_a_fresh_runs_answer(form, change, monkeypatch):
     said, kept = fail_change_and_resume(form, change, monkeypatch)
     assert kept == [] and "must run again, because" in said and "trust_edits" in said
 
 
 @pytest.mark.parametrize(("form", "change"), table(HARMLESS))
+@pytest.mark.slow
 def test_a_harmless_change_keeps_the_work(form, change, monkeypatch):
     assert fail_change_and_resume(form, change, monkeypatch) == ("", ["map"])
 
@@ -247,6 +246,7 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+@pytest.mark.slow
 def test_a_change_to_a_commands_files(command, monkeypatch):
     def launch(output):
         options = {"N": 1, "engine": "inline", "resume": True}
@@ -319,6 +319,7 @@ def test_a_bound_method_in_params_stands_for_its_object():
     assert resume({"a": "new"}) == [("total", ["new"])]
 
 
+@pytest.mark.slow
 def test_the_same_items_keep_their_work_though_they_hold_sets(monkeypatch):
     source = """
         import os

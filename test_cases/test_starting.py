@@ -184,6 +184,7 @@ def test_reused_servers_keep_globals_and_get_a_new_instance_for_each_task(storag
     assert not alive(pids_in(said))
 
 
+@pytest.mark.slow
 def test_a_reused_server_that_fails_is_replaced():
     faults = "kill:map:1,tear:map:2,drop:map:3,hang:map:4"
     options = {"N": 1, "map_tasks": 7, "reuse_workers": True, "task_timeout": 1}
@@ -203,6 +204,7 @@ CRASH = "__import__('ctypes').string_at(0)" if os.name == "posix" else "os._exit
 
 
 @pytest.mark.parametrize("how", [CRASH, "os._exit(3)", "time.sleep(600)"])
+@pytest.mark.slow
 def test_a_record_that_crashes_or_hangs_its_mapper_is_named_and_can_be_skipped(how):
     timeout = 1 if "sleep" in how else 120
     config = write_job(DEADLY.format(how), NUMBERS, f"N=1\nmax_attempts=3\ntask_timeout={timeout}")
@@ -244,6 +246,7 @@ def test_deaths_on_different_records_skip_none():
     assert "has had its 4 attempts" in said and "both ended" not in said
 
 
+@pytest.mark.slow
 def test_injected_faults_never_cost_a_record():
     result = run(jobs.Total, NUMBERS, N=1, chaos=0.9, seed=3, skip_bad_records=9, task_timeout=1)
     assert len(outcomes(result, "map")) > 1 and [total for _, total in result.pairs()] == [45]
@@ -258,6 +261,7 @@ def test_pairs_alone_are_written_and_can_be_chained(storage):
 
 
 @pytest.mark.parametrize("kind", ["lines", "items"])
+@pytest.mark.slow
 def test_progress_follows_the_records_and_keys_that_are_done(kind):
     shares = {"map": set(), "reduce": set()}
 
@@ -275,6 +279,7 @@ def test_progress_follows_the_records_and_keys_that_are_done(kind):
 
 
 @pytest.mark.parametrize("fork", ["0", "1"])
+@pytest.mark.slow
 def test_an_included_application_resumes_however_its_servers_start(fork, monkeypatch):
     monkeypatch.setenv("MAPREDUCE_FORK", fork)
     job = APPLICATIONS / "WordCount" / "config.properties", "-N1", "--output=Output"

@@ -142,6 +142,7 @@ def test_a_failure_has_the_status_the_last_errors_and_the_input(role, where):
     assert "  30\n" not in str(caught.value)
 
 
+@pytest.mark.slow
 def test_a_command_that_hangs_is_killed_with_its_children():
     source = """
         import os, subprocess, sys, time

@@ -172,6 +172,7 @@ def test_close_keys_keep_the_regions_of_the_second_release():
     assert keys.stable_hash(numpy.longdouble(1) / 3) == keys.stable_hash(1 / 3)
 
 
+@pytest.mark.slow
 def test_close_keys_are_not_merged(storage):
     moments = close_keys()[0]
     result = run_pairs([(key, 1) for key in moments * 2], jobs.Sum, reducers=1, storage=storage)

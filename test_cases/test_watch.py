@@ -89,6 +89,7 @@ def test_kill_is_an_ordinary_death_and_the_page_says_who_did_it(storage):
     assert report().count("with the Kill button") == 1 and "Attempt 3" not in report()
 
 
+@pytest.mark.slow
 def test_the_button_never_costs_a_record():
     flags = "-N1", "--watch", "--max-attempts=3", "--skip-bad-records=1"
     with started(*MASTER, write_job(WAITS), *flags) as master:
@@ -98,6 +99,7 @@ def test_the_button_never_costs_a_record():
         assert "has had its 3 attempts" in master.stderr.read() and master.wait() == 1
 
 
+@pytest.mark.slow
 def test_strangers_are_refused_and_silent_callers_delay_nothing():
     with watched(*MASTER, write_job(WAITS), "-N1", "--watch") as url:
         address = urlsplit(url)
@@ -113,6 +115,7 @@ def test_strangers_are_refused_and_silent_callers_delay_nothing():
     assert lines() == ["a a\t1"] and "Failed attempts" not in report()
 
 
+@pytest.mark.slow
 def test_a_pipeline_from_python_is_one_page():
     script = """
         import os, time
@@ -240,6 +243,7 @@ def test_a_pipelines_failures_and_bars_have_one_clock():
     assert starts == sorted(starts)
 
 
+@pytest.mark.slow
 def test_a_job_that_reloads_in_every_task_is_told_of_reuse_workers():
     methods = f"def before_map(self): time.sleep(0.3)\n{COUNT}"
     cli(write_job(methods, TEXT), "-N1", "--map-tasks=2")

@@ -80,6 +80,7 @@ def test_a_killed_mapper_with_children_is_noticed_as_a_death_and_they_end():
     wait_until(lambda: not alive([int(Path("died").read_text())]))
 
 
+@pytest.mark.slow
 def test_a_winner_ends_as_a_program_does_but_not_at_its_leisure():
     config = write_job("def map(self, key, value):\n    print(value, file=LOG)", "a\nb\n")
     above_the_class(
@@ -99,6 +100,7 @@ def test_a_segfault_shows_the_users_line():
     assert re.search(r'signal 11 .*\n  File "App.py", line 5, in map\n +__import__', done.stderr)
 
 
+@pytest.mark.slow
 def test_importing_is_part_of_starting():
     config = write_job(COUNT)
     above_the_class("'mapper_server' in str(sys.orig_argv) and time.sleep(2.5)")
@@ -121,6 +123,7 @@ def test_a_suspended_service_is_named_and_no_worker_is_blamed(service):
 
 
 @posix_only
+@pytest.mark.slow
 def test_time_that_everything_slept_is_not_counted():
     with started(
         *MASTER, write_job(WAITS), "-N1", "--task-timeout=2", "--max-attempts=1"
@@ -262,6 +265,7 @@ def test_two_thousand_tasks_stay_readable(capsys):
         run(jobs.Count, map_tasks=10_001)
 
 
+@pytest.mark.slow
 def test_uneven_mappers_get_advice():
     config = write_job("def map(self, key, value): time.sleep(float(value))", "0\n0\n.8\n.8\n")
     assert "map_tasks=8 would share" in cli(config, "--engine=inline").stderr
