@@ -197,16 +197,19 @@ class _Inheritance(NamedTuple):
 
     @classmethod
     def now(cls, environment: Mapping[str, str]) -> "_Inheritance":
-        with open("/proc/self/limits", "rb") as limits, open("/proc/self/status", "rb") as status:
-            return cls(
-                python=sys.executable,
-                environment=frozenset(environment.items()),
-                folder=os.readlink("/proc/self/cwd"),
-                folder_identity=os.stat(".").st_ino,
-                limits=limits.read(),
-                status=tuple(line for line in status if line.startswith(_INHERITED)),
-                priority=os.getpriority(os.PRIO_PROCESS, 0),
-            )
+        with open("/proc/self/limits", "rb") as file:
+            limits = file.read()
+        with open("/proc/self/status", "rb") as file:
+            status = tuple(line for line in file if line.startswith(_INHERITED))
+        return cls(
+            python=sys.executable,
+            environment=frozenset(environment.items()),
+            folder=os.readlink("/proc/self/cwd"),
+            folder_identity=os.stat(".").st_ino,
+            limits=limits,
+            status=status,
+            priority=os.getpriority(os.PRIO_PROCESS, 0),
+        )
 
 
 _parents: dict[_Inheritance, _Parent] = {}  # the one that was used last is the last
@@ -233,17 +236,19 @@ def fork(arguments: list[str], environment: Mapping[str, str]) -> Child | None:
     try:
         return parent.fork(arguments)
     except ParentFailed:
-        _dismiss(parent)
-        if parent.end() > 0:  # Nobody killed it, so a subprocess would have failed too.
+        status = _dismiss(parent)
+        if status > 0:  # Nobody killed it, so a subprocess would have failed too.
             raise
         return None
 
 
-def _dismiss(parent: _Parent) -> None:
+def _dismiss(parent: _Parent) -> int:
+    """Stop using a parent, and end it.  Return its exit status."""
     with _parents_lock:
         for inheritance in list(_parents):
             if _parents[inheritance] is parent:
-                _parents.pop(inheritance).end()
+                del _parents[inheritance]
+    return parent.end()
 
 
 def _end_all() -> None:
@@ -326,8 +331,12 @@ def _run(arguments: list[str]) -> None:
 
 def _warm_up() -> socket.socket:
     """Import the toolkit, and let go of the master's streams.  Return the socket for requests."""
+    # Python has put this file's folder on the path.  A server has the toolkit's there instead.
     here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [os.path.dirname(os.path.dirname(here)), *(p for p in sys.path if p != here)]
+    root = os.path.dirname(os.path.dirname(here))
+    others = [folder for folder in sys.path if folder != here]
+    sys.path[:] = [root, *others]
+
     preloaded: list[Any] = []
     atexit.register(_abandon, preloaded)  # first, so that it runs after all the others
     gc.disable()  # The imports leave little garbage.
