@@ -116,6 +116,10 @@ def events(folder="Output", kind=None):
     return [event for event in log if kind in (None, event["event"])]
 
 
+def outcomes_logged():
+    return [end["outcome"] for end in events(kind="attempt_ended")]
+
+
 def outcomes(result, phase, task=None):
     return [a.outcome for a in result.attempts if a.phase == phase and task in (None, a.task)]
 

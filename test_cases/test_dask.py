@@ -25,6 +25,7 @@ from support import (
     cli,
     events,
     lines,
+    outcomes_logged,
     parts,
     pids_in,
     python,
@@ -155,7 +156,7 @@ def test_a_local_cluster_from_a_script_with_no_guard():
     done = python(write("script.py", script))
     assert (done.stdout, done.stderr) == ("once\n", "")
     assert lines() == ["a\t2", "b\t1"]
-    assert [end["outcome"] for end in events(kind="attempt_ended")].count("died") == 2
+    assert outcomes_logged().count("died") == 2
 
 
 @needs_dask

@@ -24,6 +24,7 @@ from support import (
     events,
     lines,
     outcomes,
+    outcomes_logged,
     parts,
     pids_in,
     posix_only,
@@ -271,7 +272,7 @@ def test_only_the_same_error_on_the_same_record_counts_as_failing_twice():
             yield value, 1
     """
     cli(write_job(methods, "a\nb\n"), "-N1")
-    ends = [end["outcome"] for end in events(kind="attempt_ended")]
+    ends = outcomes_logged()
     assert ends == ["error", "error", "error", "won", "won"]
 
 
@@ -295,4 +296,4 @@ def test_a_death_is_noticed_though_an_escaped_child_holds_the_connection():
     """
     with started(*MASTER, write_job(methods), "-N1", "-q", "--task-timeout=0") as master:
         assert master.wait() == 0
-    assert [end["outcome"] for end in events(kind="attempt_ended")] == ["died", "won", "won"]
+    assert outcomes_logged() == ["died", "won", "won"]

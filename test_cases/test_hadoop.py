@@ -22,6 +22,7 @@ from support import (
     command,
     events,
     lines,
+    outcomes_logged,
     parts,
     posix_only,
     write,
@@ -80,7 +81,7 @@ def test_the_word_hadoop_is_all_that_changes_and_faults_are_survived():
     cli(*line, "-combiner", "reduce.py", "-input", "file:in", "-output", "Output", "--kill-random")
     # Text.hashCode() of a letter is 31 plus its code, so "a" and "c" are even.
     assert list(parts().values()) == [b"a\t2\nc\t1\n", b"b\t1\n"]
-    assert [end["outcome"] for end in events(kind="attempt_ended")].count("died") == 2
+    assert outcomes_logged().count("died") == 2
 
 
 def test_lines_are_cut_and_joined_as_on_hadoop():

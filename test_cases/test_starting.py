@@ -22,6 +22,7 @@ from support import (
     events,
     lines,
     outcomes,
+    outcomes_logged,
     parts,
     pids_in,
     posix_only,
@@ -60,10 +61,6 @@ def in_a_mapper(function):
         MapReduce.items([0]), lambda text, doc_id: [(0, function())], lambda values: values[0]
     )
     return dict(result.pairs())[0]
-
-
-def outcomes_logged():
-    return [end["outcome"] for end in events(kind="attempt_ended")]
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from support import (
     events,
     lines,
     outcomes,
+    outcomes_logged,
     parts,
     pids_in,
     posix_only,
@@ -76,7 +77,7 @@ def test_a_killed_mapper_with_children_is_noticed_as_a_death_and_they_end():
             yield value, 1
     """
     cli(write_job(methods), "-N1", "--task-timeout", 100)
-    assert [end["outcome"] for end in events(kind="attempt_ended")] == ["died", "won", "won"]
+    assert outcomes_logged() == ["died", "won", "won"]
     wait_until(lambda: not alive([int(Path("died").read_text())]))
 
 
