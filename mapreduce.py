@@ -499,13 +499,14 @@ class mapreduce:
         input_location: Any,
         mapper: Function,
         reducer: Function | None,
-        output: StrPath = "Output",
+        output: StrPath | None = None,
         combiner: Function | None = None,
     ) -> JobResult:
         """Run a job and return its result, or raise MapReduceError.
 
-        mapper(text, doc_id) returns or yields the pairs for a chunk of one
+        mapper(chunk, doc_id) returns or yields the pairs for some lines of one
         document.  reducer(values) and combiner(values) return a value.
+        The output is the folder Output, unless one is named here or in the options.
         """
         job = self._job(input_location, Functions(mapper, reducer, combiner), output)
         return _run(job, self._quiet, self._verbose)
@@ -539,18 +540,17 @@ class mapreduce:
         job = self._job(input_location, Functions(mapper, reducer, combiner))
         return explain(key, job, run_job)
 
-    def _job(self, location: Any, functions: Functions, output: StrPath = "Output") -> Job:
+    def _job(self, location: Any, functions: Functions, output: StrPath | None = None) -> Job:
         stop_if_importing()
         settings = self._settings.copy()
         if settings.params or settings.files:
             raise ConfigError(
                 "A plain function has no parameters or side files. Use a variable instead, as in "
-                "lambda text, doc_id: [(w, 1) for w in text.split() if w not in stop]"
+                "lambda chunk, doc_id: [(w, 1) for w in chunk.split() if w not in stop]"
             )
-        keywords = {"input": location, "output": output}
-        if output == "Output" and "output" in settings.values:
-            del keywords["output"]  # The config's or the constructor's beats the default.
-        settings.add_keywords(keywords)
+        if output is None:
+            output = settings.values.get("output", "Output")
+        settings.add_keywords({"input": location, "output": output})
         return settings.job(functions.checked())
 
 

@@ -22,7 +22,6 @@ from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
 from mrlib.base.records import Location, Pair, Reply, Status, Struct
-from mrlib.data.heavy_keys import noting_keys
 from mrlib.data.merging import Merge
 from mrlib.worker.task import RunningTask, check_input, open_task
 
@@ -76,7 +75,7 @@ def reduce_groups(task: RunningTask, merge: Merge) -> Iterator[Iterable[Pair]]:
     user_reduce = task.methods.reduce
     progress = task.progress
     lots = progress.each_lot(merge.rounds())  # The merge gives a list of groups at a time.
-    groups = noting_keys(lots, task.notes)  # the heaviest ones, for the report
+    groups = task.heavy_keys.among(lots)  # which it notes, for the report
     for key, values in progress.each("reduce", groups):
         progress.pairs = user_reduce(key, values)
         yield progress.pairs

@@ -6,8 +6,6 @@ import lzma
 import os
 import random
 import re
-import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,11 +13,11 @@ import pytest
 from mapreduce import MapReduceError
 from mrlib.base.options import Options
 from mrlib.data import text as reading
-from mrlib.data.documents import find_documents, passed_over_warning
+from mrlib.data.documents import find_documents
 from mrlib.data.splits import plan_splits
 
 import jobs
-from support import COUNT, ROOT, cli, command, lines, posix_only, run, write, write_job
+from support import command, lines, posix_only, run, write
 
 
 def records(**options):
@@ -105,13 +103,6 @@ def test_compressed_files_are_read_by_suffix(storage):
     assert dict(run(jobs.Count, input="in", storage=storage).pairs()) == {"a": 6, "b": 3}
 
 
-def test_a_cut_gzip_file_names_its_place():
-    data = gzip.compress(b"".join(b"%d\n" % number for number in range(50_000)))
-    with pytest.raises(MapReduceError, match="cut short or corrupt at about line") as caught:
-        run(jobs.Count, data[: len(data) // 2], input="numbers.gz", skip_bad_records=9)
-    assert 15_000 < int(re.search(r"numbers.gz .* line (\d+)", str(caught.value))[1]) < 30_000
-
-
 def test_the_file_format(storage):
     write("in/a", "\ufeffone\r\ntwo")
     write("in/b", "")
@@ -138,30 +129,6 @@ def test_what_cannot_be_read_is_refused():
         records(input="in")
 
 
-def warning_for(*locations, output=""):
-    passed_over = []
-    find_documents(map(os.path.abspath, locations), output, passed_over)
-    return passed_over_warning(passed_over)
-
-
-@pytest.mark.parametrize("location", ["photos", "photos/*.jpg", "photos/**/*.jpg"])
-def test_a_name_that_may_be_data_is_not_left_out_silently(location):
-    write("photos/DSC1.jpg", "x")
-    write("photos/_DSC2.jpg", "x")
-    warning = warning_for(location)
-    assert "_DSC2.jpg is left out" in warning
-    advised_pattern = warning.rpartition("a pattern like ")[2]
-    assert warning_for(location, advised_pattern) is None
-
-
-@pytest.mark.parametrize("location", ["_in", "_in/*", "_in/**/*"])
-def test_markers_and_litter_draw_no_warning(location):
-    markers = ["_SUCCESS", "_logs/history", "_job/events.jsonl", "_Output.failed/_job/report.html"]
-    for name in ["a", ".a.crc", "Thumbs.db", "__MACOSX/a", "_out/part-00000", *markers]:
-        write(f"_in/{name}", "x")
-    assert warning_for(location, output=os.path.abspath("_in/_out")) is None
-
-
 @posix_only
 def test_the_output_is_known_under_another_spelling(monkeypatch):
     write("data/a.txt", "x")
@@ -178,25 +145,77 @@ def test_the_output_is_known_under_another_spelling(monkeypatch):
         find_documents([os.path.abspath("data/out/part-00000")], output)
 
 
+PACKERS = {"gz": gzip, "bgz": gzip, "bz2": bz2, "xz": lzma}
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+@pytest.mark.parametrize("padding", [b"", bytes(4), bytes(20_000)], ids=len)
+def test_every_stream_of_a_compressed_file_is_read(suffix, padding):
+    first, second = (PACKERS[suffix].compress(text) for text in (b"a\n" * 50_000, b"b\n"))
+    data = first + padding + second + padding
+    counts = run(jobs.Count, data, input=f"x.{suffix}", engine="inline")
+    assert dict(counts.pairs()) == {"a": 50_000, "b": 1}
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+@pytest.mark.parametrize("damage", ["empty", "cut", "first byte", "middle byte"])
+def test_a_damaged_compressed_file_is_refused(suffix, damage):
+    stream = PACKERS[suffix].compress(b"".join(b"%d\n" % number for number in range(999)))
+    half = len(stream) // 2
+    data = {
+        "empty": b"",
+        "cut": stream + stream[:half],
+        "first byte": stream + b"?" + stream[1:],
+        "middle byte": stream + stream[:half] + b"????" + stream[half + 4 :],
+    }[damage]
+    with pytest.raises(MapReduceError, match=f"x.{suffix} is cut short"):
+        run(jobs.Count, data, input=f"x.{suffix}", skip_bad_records=999, engine="inline")
+
+
+@pytest.mark.parametrize("application", [jobs.Count, "cat"])
+@pytest.mark.parametrize("name", ["part-0.deflate", "part-0.snappy", "a.ZST"])
+def test_another_compression_is_refused(application, name):
+    with pytest.raises(MapReduceError, match=f"{name} is an archive, or is compressed"):
+        run(application, "x", input=name)
+
+
+@pytest.mark.parametrize("location", ["_in", "_in/*", "_in/**/*"])
+def test_litter_is_passed_over_and_data_is_not(location, capsys):
+    data = ["_DSC2.txt", "__init__.py", "a.txt"]
+    litter = ["a.txt~", "#a.txt#", ".a.crc", "Thumbs.db", "__MACOSX/a", "_logs/history"]
+    for name in *data, *litter, "_SUCCESS", "_Output.failed/_job/report.html":
+        write(f"_in/{name}", "x")
+    assert [name for name, _ in records(input=location, engine="inline")] == data
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("location", ["data", "data/*"])
+def test_an_earlier_output_among_the_files_is_refused_with_a_glob_for_each_meaning(location):
+    write("data/a.txt", "x\n")
+    write("data/more/README", "y\n")
+    run(jobs.Count, input="data", output="data/out1", engine="inline")
+    with pytest.raises(MapReduceError, match="out1, which a job wrote") as caught:
+        records(input=location)
+    without, with_it = re.findall("input=(.*)", str(caught.value))
+    assert sorted(line for _, line in records(input=without, engine="inline")) == ["x", "y"]
+    everything = sorted(line for _, line in records(input=with_it, engine="inline"))
+    assert everything == ["x", "x\t1", "y", "y\t1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_that_were_joined_with_their_byte_order_marks(encoding):
+    data = b"".join(text.encode(encoding) for text in ("a\n", "", "a\n"))
+    assert dict(run(jobs.Count, data, encoding=encoding, engine="inline").pairs()) == {"a": 2}
+
+
 @posix_only
-@pytest.mark.skipif(not shutil.which("xz"), reason="it needs xz")
-def test_the_manuals_test_finds_an_xz_file_that_is_half_read():
-    manual = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
-    by_xz = re.search("^xz -dc .*", manual, re.MULTILINE)[0]
-    by_python = re.search('^python3 -c "(.*)"', manual, re.MULTILINE)[1]
-    cure = re.search("`(xz -dc .*?)`", manual)[1]
-    write("data.xz", lzma.compress(b"a\n") + bytes(4) + lzma.compress(b"b\n"))
-
-    is_half_read = len(records(input="data.xz", engine="inline")) < 2
-    size_by_xz = int(command("sh", "-c", by_xz).stdout)
-    size_by_python = int(command(sys.executable, "-c", by_python).stdout)
-    assert (size_by_xz != size_by_python) == is_half_read
-    command("sh", "-c", cure)
-    assert len(records(input="whole.xz", engine="inline")) == 2
-
-
-def test_a_job_warns_of_a_file_that_its_glob_passed_over():
-    for name in "a.txt", "_DSC2.txt", "_SUCCESS":
-        write(f"in/{name}", "a\n")
-    said = cli(write_job(COUNT), "-q", "--input=in/*", "--engine=inline").stderr
-    assert said.count("Warning") == 1 and "_DSC2.txt" in said and "_SUCCESS" not in said
+@pytest.mark.parametrize("location", ["d", "d/**/*.txt"])
+def test_folders_that_are_nested_without_end_are_refused(location):
+    deepest = "/".join("d" * 1200)
+    command("mkdir", "-p", deepest)
+    try:
+        write(f"{deepest}/a.txt", "x")
+        with pytest.raises(MapReduceError, match="nested too deeply"):
+            records(input=location)
+    finally:
+        command("rm", "-r", "d")

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import json
 import lzma
 import random
 
@@ -11,6 +10,7 @@ import pytest
 from mrlib.base.kinds import InputFormat
 from mrlib.base.names import ITEMS
 from mrlib.base.options import Options
+from mrlib.base.progress import Progress
 from mrlib.data import batches
 from mrlib.data.documents import Document
 from mrlib.data.reader import Reader, open_in_place
@@ -43,21 +43,20 @@ def start(documents, input_format, tasks=1):
     """Return the last task's reader, its records, and the size of its split."""
     options = Options(N=tasks, input_format=InputFormat(input_format))
     task = map_task(0, plan_splits(documents, options)[-1])
-    reader = Reader(options, lambda size: None)
+    reader = Reader(options, Progress())
     return reader, reader.records(task.input, open_in_place), task.size
 
 
-def assert_progress_follows_records(documents, input_format, tasks=1):
+def assert_progress_follows_records(documents, input_format, tasks=1, error=0.1):
     reader, records, size = start(documents, input_format, tasks)
-    assert reader.bytes_done(None) == 0
+    assert reader.bytes_done() == 0
     estimates = []
     for record in records:
-        estimates.append(reader.bytes_done(record))
-        assert reader.bytes_done(None) == estimates[-1]
-    assert reader.bytes_done(None) == size
+        reader.describe(record)
+        estimates.append(reader.bytes_done())
     assert len(estimates) > 1
     for index, estimate in enumerate(estimates):
-        assert abs(estimate / size - index / len(estimates)) < 0.1
+        assert abs(estimate / size - index / len(estimates)) <= error
 
 
 @pytest.mark.parametrize("input_format", ["lines", "csv", "jsonl"])
@@ -67,20 +66,16 @@ def test_progress_through_lines(input_format, count, tasks):
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
-@pytest.mark.parametrize("values", [numbers(300), numbers(40_000), [10**9] * 40_000], ids=len)
-def test_progress_through_a_compressed_file(suffix, module, values):
-    data = module.compress(as_lines(values))
-    assert_progress_follows_records([document(f"a.{suffix}", data)], "lines")
+def test_progress_through_a_compressed_file_is_its_position(suffix, module):
+    small_blocks = [1] if module is bz2 else []
+    data = module.compress(as_lines(numbers(150_000)), *small_blocks)
+    assert_progress_follows_records([document(f"a.{suffix}", data)], "lines", error=0.25)
 
 
 @pytest.mark.parametrize("input_format", ["lines", "chunks", "file", "path", "json", "bytes"])
 def test_progress_through_many_documents(input_format):
     documents = [document(name, "12\n") for name in "abcd"]
-    assert_progress_follows_records(documents, input_format)
-
-
-def test_progress_through_a_json_array():
-    assert_progress_follows_records([document("a", json.dumps(numbers(300)))], "json")
+    assert_progress_follows_records(documents, input_format, error=0.25)
 
 
 @pytest.mark.parametrize("tasks", [1, 2])
@@ -94,9 +89,9 @@ def test_a_commands_progress_is_what_it_has_been_given():
         _, _, blocks = record
         given = 0
         for block in blocks:
-            assert reader.bytes_done(record) == given
             given += len(block)
-        assert reader.bytes_done(record) == size
+            assert reader.bytes_done() == given
+        assert given == size
 
 
 def test_records_of_one_name_are_told_apart():

@@ -4,10 +4,12 @@ import csv
 import gzip
 import io
 import random
+import re
 
 import pytest
 
 from mapreduce import MapReduceError
+from mrlib.data import quotes
 from mrlib.data import text as reading
 
 import jobs
@@ -44,7 +46,8 @@ def test_a_large_file_is_shared_among_mappers(storage):
 @pytest.mark.parametrize("seed", range(30))
 def test_any_table_is_read_back_for_any_n(seed, monkeypatch):
     dice = random.Random(seed)
-    monkeypatch.setattr(reading, "BLOCK", dice.choice([1, 16, 4096]))
+    monkeypatch.setattr(reading, "BLOCK", dice.choice([1, 16, 64, 4096]))
+    monkeypatch.setattr(quotes, "LAST_FEW", dice.choice([2, 9]))
     table = [
         {"id": str(number), "note": "".join(dice.choices('ab ,"\n\fé', k=dice.randint(0, 8)))}
         for number in range(dice.randint(1, 30))
@@ -144,21 +147,6 @@ def test_a_quoted_crlf_arrives_as_a_line_feed():
     assert rows('id,note\r\n1,"x\r\ny"\r\n') == [{"id": "1", "note": "x\ny"}]
 
 
-@pytest.mark.parametrize("name", ["table.tsv", "table.tsv.gz"])
-@pytest.mark.parametrize("rows_above", [0, 1200])
-def test_stray_quotes_that_join_rows_draw_a_warning(name, rows_above, capsys):
-    notes = ["x" * 1000] * rows_above + ['"Jaws is long', "Alien is short", 'a reel of 12"']
-    data = ("id\tnote\n" + "".join(f"1\t{note}\n" for note in notes)).encode()
-    if name.endswith(".gz"):
-        data = gzip.compress(data)
-    assert len(rows(data, name)) == rows_above + 1
-    warning = capsys.readouterr().err
-    assert f"{name}, line {rows_above + 2}: a quote here joins" in warning
-    assert "quoting=false" in warning
-    assert [row["note"] for row in rows(data, name, quoting=False)] == notes
-    assert not capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -188,26 +176,78 @@ def test_without_quoting_a_table_is_cut_after_a_quote():
     assert all(event["counters"]["map_input_records"] > 40 for event in ended)
 
 
-@pytest.mark.parametrize("header", ["User,Film", "film,user", "USER,Movie"])
-def test_a_header_that_is_taken_as_data_draws_a_warning(header, capsys):
-    text = f"{header}\nann,Jaws\n"
-    assert len(rows(text, columns="user,film")) == 2
-    assert "looks like a header. If it is one, leave columns out" in capsys.readouterr().err
-    assert rows(text, columns="user,film", skip_rows=1) == [{"user": "ann", "film": "Jaws"}]
-    assert not capsys.readouterr().err
-
-
 def test_data_that_holds_a_columns_name_draws_no_warning(capsys):
     assert len(rows("word,5\n", columns="word,count")) == 1
     assert not capsys.readouterr().err
 
 
-def test_a_header_that_no_other_file_shares_draws_a_warning(capsys):
+def advised(text, name="table.csv", **options):
+    """Return the options that a refusal names.  If it names one twice, the later counts."""
+    with pytest.raises(MapReduceError, match=rf"{name}, line \d") as caught:
+        rows(text, name, **options)
+    return dict(re.findall(r"(\w+)=([\w,]+)", str(caught.value)))
+
+
+@pytest.mark.parametrize("name", ["table.tsv", "table.tsv.gz"])
+@pytest.mark.parametrize("start", ["", "1\t"])
+def test_stray_quotes_that_join_rows_are_refused_unless_quoting_is_given(name, start):
+    notes = ["x" * 1000] * 200 + ['"Jaws is long', "Alien is short", 'a reel of 12"']
+    data = "".join(f"{start}{note}\n" for note in ["note", *notes]).encode()
+    if name.endswith(".gz"):
+        data = gzip.compress(data)
+    with pytest.raises(MapReduceError, match=f"{name}, line 202: .*quoting=false.*quoting=true"):
+        rows(data, name, skip_bad_records=9)
+    assert [row["note"] for row in rows(data, name, quoting=False)] == notes
+    assert len(rows(data, name, quoting=True)) == 201
+
+
+def test_ordinary_tables_run_in_silence(capsys):
+    assert rows("country,2019,2020\nuk,1,2\n") == [{"country": "uk", "2019": "1", "2020": "2"}]
+    assert rows('id,note\n1,"a\n2,b"\n') == [{"id": "1", "note": "a\n2,b"}]
+    assert rows('id\tnote\n1\t"a\nb"\n', "table.tsv") == [{"id": "1", "note": "a\nb"}]
     write("in/a.csv", "user,film\nann,Jaws\n")
-    write("in/b.csv", "bob,Alien\ncy,Up\n")
-    write("in/empty.csv", "")
-    rows(None, "in")
-    assert "b.csv: ['bob', 'Alien'] is taken as the header" in capsys.readouterr().err
-    write("in/b.csv", "user,town\nbob,Leeds\n")
-    rows(None, "in")
-    assert not capsys.readouterr().err
+    write("in/b.csv", "town,river\nLeeds,Aire\n")
+    assert len(rows(None, "in")) == 2
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("header", ["User,Film", "film,user", "USER_, film!"])
+def test_a_first_row_with_the_names_of_columns_is_refused(header):
+    text = f"{header}\nann,Jaws\n"
+    advice = advised(text, columns="user,film")
+    assert rows(text, columns="user,film", **advice) == [{"user": "ann", "film": "Jaws"}]
+    assert len(rows(text, columns="a,b")) == 2
+
+
+def test_a_header_of_numbers_is_refused_and_can_be_said_either_way():
+    text = "\n2019,2020\n3,4\n"
+    assert rows(text, **advised(text)) == [{"2019": "3", "2020": "4"}]
+    assert len(rows(text, columns="a,b")) == 2
+
+
+def test_the_advice_on_a_header_from_r_loses_no_row():
+    text = '"x","y"\n"a",1,2\n"b",3,4\n'
+    assert [row["y"] for row in rows(text, **advised(text))] == ["2", "4"]
+
+
+@pytest.mark.parametrize("text", ['id,note\n1,"a \\"b\\", c"\n', 'id,"a \\"b\\", c"\n1,2\n'])
+def test_the_advice_on_an_escaped_quote_is_to_double_it(text):
+    with pytest.raises(MapReduceError, match='replace each \\\\" with ""') as caught:
+        rows(text)
+    assert "skip_rows" not in str(caught.value) and "quoting" not in str(caught.value)
+    assert 'a "b", c' in str(rows(text.replace('\\"', '""')))
+
+
+def test_a_quoted_empty_field_is_a_row_and_a_blank_line_is_not():
+    assert [row["email"] for row in rows('email\na@x\n""\n\nb@x\n')] == ["a@x", "", "b@x"]
+    assert rows('a,b\n"",""\n,\n') == [{"a": "", "b": ""}]
+
+
+def test_a_second_header_is_not_hidden_by_its_byte_order_mark():
+    with pytest.raises(MapReduceError, match="repeats the header"):
+        rows('\ufeff"id",note\n1,a\n' * 2)
+
+
+def test_a_missing_column_shows_the_header_that_was_taken():
+    with pytest.raises(MapReduceError, match=r"header of t.csv is \['ann', '3'\].*columns="):
+        run(jobs.SumColumn, "ann,3\nbob,4\n", input="t.csv", input_format="csv", engine="inline")

@@ -16,6 +16,7 @@ from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ApplicationError, suggest
 
 Found = Classes | Pipeline | Functions
+AS_A_COMMAND = "A streaming script is given with --mapper or --reducer, and is no application."
 
 
 def is_application(item: object) -> bool:
@@ -48,7 +49,8 @@ def application_in(module: ModuleType, name: str, any_name: bool) -> Found:
         hint = suggest(name, [cls.__name__ for cls in mappers])
         raise ApplicationError(
             f"{where} has no class {name}, nor any other subclass of Mapper.{hint} "
-            "It may have the two functions mapper(text, doc_id) and reducer(values) instead."
+            "It may have the two functions mapper(chunk, doc_id) and reducer(values) instead. "
+            + AS_A_COMMAND
         )
     if isinstance(found, Pipeline):
         return found

@@ -145,7 +145,7 @@ def _adapted(name: str, method: Any, context: TaskContext) -> Any:
         return method
     if name == "partition":
         return contracts.partitioning(method, context.progress)
-    method = contracts.giving_pairs(method, context)
+    method = contracts.giving_pairs(method)
     if name == "combine":
         return contracts.combining(method, context.progress)
     return method

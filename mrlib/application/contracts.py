@@ -8,16 +8,14 @@ import dis
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from types import CodeType, GeneratorType
 from typing import Any
 
-from mrlib.application.methods import TaskContext
 from mrlib.base.errors import ContractError, brief
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
 from mrlib.data.values import as_pair, capture
-
-_COMPUTED = object()  # in returns(), a value that is not known until the function runs
 
 
 def accepts(function: Any, arguments: Sequence[str]) -> bool:
@@ -32,34 +30,19 @@ def accepts(function: Any, arguments: Sequence[str]) -> bool:
 
 
 @cache
-def returns(code: CodeType) -> list[Any]:
-    """List what a function's returns give: each a constant, or else _COMPUTED.
-
-    It reads the compiled code, since a function's source may not be at hand.
-    """
-    found = []
-    constant = _COMPUTED  # what the instruction before this one loaded
-    for instruction in dis.get_instructions(code):
-        if instruction.is_jump_target:  # It may be reached from elsewhere, with another value.
-            constant = _COMPUTED
-        if instruction.opname == "RETURN_CONST":
-            found.append(instruction.argval)
-        elif instruction.opname == "RETURN_VALUE":
-            found.append(constant)
-        loads_constant = instruction.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
-        constant = instruction.argval if loads_constant else _COMPUTED
-    return found
-
-
-@cache
 def _may_return_pairs(code: CodeType) -> bool:
-    """Tell whether a generator has a return that is more than an early exit."""
-    return any(value is _COMPUTED or isinstance(value, tuple) for value in returns(code))
+    """Tell whether a generator has a return that is more than an early exit, such as `return 0`."""
+    for before, instruction in pairwise(dis.get_instructions(code)):
+        if instruction.opname == "RETURN_CONST" and isinstance(instruction.argval, tuple):
+            return True
+        if instruction.opname == "RETURN_VALUE":
+            is_constant = before.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+            if instruction.is_jump_target or not is_constant or isinstance(before.argval, tuple):
+                return True
+    return False
 
 
-def giving_pairs(
-    function: Callable[..., Any], context: TaskContext
-) -> Callable[..., Iterable[Pair]]:
+def giving_pairs(function: Callable[..., Any]) -> Callable[..., Iterable[Pair]]:
     """Return a function whose result is sure to be an iterable that was meant as pairs."""
     code = getattr(function, "__code__", None)
     if code and inspect.isgeneratorfunction(function) and not _may_return_pairs(code):
@@ -77,7 +60,7 @@ def giving_pairs(
             # Unless it holds only pairs, it is from `return key, value`, and is refused below.
             if all(isinstance(item, tuple | list) and len(item) == 2 for item in result):
                 if len(result) == 2:
-                    context.warn("two pairs", _two_readings(result, context.progress))
+                    raise _two_readings(result)
                 return result
         elif isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping):
             return result
@@ -91,20 +74,20 @@ def giving_pairs(
         if not isinstance(result, int | float | str):
             yield from pairs_in(result)
         elif result and result is not True:  # `return 0` and `return True` are early exits
-            problem = f"{context.progress.method} yields, and also returned {brief(result)}"
-            context.warn(
-                "return", f"{problem}, which is no pair and is left out. Yield it instead."
+            raise ContractError(
+                f"It yields, and also returned {brief(result)}, which is no pair. To put that in "
+                "the answer, yield it with a key. To leave it out, write a bare `return`."
             )
 
     return lambda *arguments: pairs_in(function(*arguments))
 
 
-def _two_readings(result: tuple[Any, ...], progress: Progress) -> str:
+def _two_readings(result: tuple[Any, ...]) -> ContractError:
     first, second = (brief(item, 60) for item in result)
-    return (
-        f"{progress.method} returned {first}, {second}, which is taken as two pairs. If you meant "
-        f"one pair, with the key {first} and the value {second}, write `yield {first}, {second}`. "
-        f"If you meant two, write `return [{first}, {second}]`."
+    return ContractError(
+        f"It returned {first}, {second}, which may be one pair or two. For one, with the key "
+        f"{first} and the value {second}, write `yield {first}, {second}`. "
+        f"For two, return a list: `return [{first}, {second}]`."
     )
 
 

@@ -5,20 +5,23 @@ value.  start() wraps each function, so that a task sees the usual methods.
 """
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from types import CodeType
 from typing import Any, NamedTuple
 
 from mrlib.application import contracts
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import ApplicationError, brief, warn
+from mrlib.base.errors import ApplicationError, ContractError, brief
 from mrlib.base.kinds import Phase
 from mrlib.base.records import Pair
 
-_ARGUMENTS = {"mapper": ("text", "doc_id"), "reducer": ("values",), "combiner": ("values",)}
+_ARGUMENTS = {"mapper": ("chunk", "doc_id"), "reducer": ("values",), "combiner": ("values",)}
 
 
 class Functions(NamedTuple):
-    """mapper(text, doc_id) -> pairs, reducer(values) -> value and combiner(values) -> value."""
+    """mapper(chunk, doc_id) -> pairs, reducer(values) -> value and combiner(values) -> value."""
 
     mapper: Callable[[Any, Any], Any]
     reducer: Callable[[Any], Any] | None
@@ -30,7 +33,8 @@ class Functions(NamedTuple):
         for role, function in ("reducer", self.reducer), ("combiner", self.combiner):
             if function is not None:
                 _check_arguments(role, function)
-                _check_returns_a_value(role, function)
+                if inspect.isgeneratorfunction(function):
+                    raise ApplicationError(f"The {role} must return one value, not yield.")
         return self
 
     @property
@@ -47,8 +51,8 @@ class Functions(NamedTuple):
         return [self.reducer]
 
     def start(self, context: TaskContext) -> Methods:
-        mapper = contracts.giving_pairs(self.mapper, context)
-        methods = Methods(map=lambda doc_id, text: mapper(text, doc_id))
+        mapper = contracts.giving_pairs(self.mapper)
+        methods = Methods(map=lambda doc_id, chunk: mapper(chunk, doc_id))
         if self.reducer is not None:
             methods = methods._replace(reduce=_keeping_the_key(self.reducer))
         if self.combiner is not None:
@@ -59,7 +63,17 @@ class Functions(NamedTuple):
 
 def _keeping_the_key(function: Callable[[Any], Any]) -> Callable[[Any, Any], Iterable[Pair]]:
     """Make function(values) into a method(key, values) that gives one pair."""
-    return lambda key, values: [(key, function(values))]
+
+    def method(key: Any, values: Any) -> Iterable[Pair]:
+        value = function(values)
+        if value is None and inspect.isfunction(function) and _has_no_return(function.__code__):
+            raise ContractError(
+                f"{function.__name__} has no `return`. Return the key's result, or if the key "
+                "should have none, write `return None`."
+            )
+        return [(key, value)]
+
+    return method
 
 
 def _check_arguments(role: str, function: Any) -> None:
@@ -71,23 +85,9 @@ def _check_arguments(role: str, function: Any) -> None:
         )
 
 
-def _check_returns_a_value(role: str, function: Any) -> None:
-    if inspect.isgeneratorfunction(function):
-        raise ApplicationError(f"The {role} must return one value, not yield.")
-    if _has_no_return(function):
-        warn(
-            f"the {role} {function.__name__} has no `return`, so it gives None for every "
-            "key. If that is what you want, write `return None`."
-        )
-
-
-def _has_no_return(function: Any) -> bool:
-    if not inspect.isfunction(function) or function.__name__ == "<lambda>":
-        return False
-    results = contracts.returns(function.__code__)
-    if not results or any(result is not None for result in results):
-        return False
-    try:  # Compiled code cannot tell `return None` from no return at all.
-        return "return None" not in inspect.getsource(function)
+@cache
+def _has_no_return(code: CodeType) -> bool:
+    try:
+        return not re.search(r"\b(return|lambda)\b", inspect.getsource(code))
     except OSError:  # It has no source, as under `python -c`.
-        return True
+        return False

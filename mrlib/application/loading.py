@@ -9,17 +9,17 @@ config's folder, the folder above it, and the current one.  choosing.py does the
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from importlib import import_module, invalidate_caches
+from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
 from mrlib import TOOLKIT
-from mrlib.application.choosing import Found, application_in, is_application
+from mrlib.application.choosing import AS_A_COMMAND, Found, application_in, is_application
 from mrlib.application.pins import Pins
 from mrlib.base.errors import ApplicationError, MapReduceError, suggest
 from mrlib.base.tracebacks import format_error, is_standard, is_users
@@ -61,7 +61,7 @@ def execute(module: ModuleType, path: str, pins: Pins) -> None:
 
 def import_file(name: str, path: str, pins: Pins) -> ModuleType:
     """Import a file under a name, which need not be the file's own."""
-    spec = spec_from_file_location(name, path)
+    spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, path))
     assert spec
     module = module_from_spec(spec)
     sys.modules[name] = module
@@ -89,7 +89,8 @@ def afresh() -> Iterator[None]:
 
 def find_application(name: str, config_folder: str) -> Found:
     """Return what `application=NAME` or `application=module:Name` stands for."""
-    name = name.removesuffix(".py")
+    file = name if name.lower().endswith(".py") else f"{name}.py"
+    name = file[: -len(".py")]
     folders = _search_folders(config_folder)
 
     # In a path such as C:/hw/App, what follows the colon is no class's name.
@@ -103,7 +104,7 @@ def find_application(name: str, config_folder: str) -> Found:
     if is_application(getattr(script, name, None)):
         return application_in(script, name, any_name=False)
 
-    path = _find_file(name + ".py", folders)
+    path = _find_file(file, folders)
     if path is None:
         raise _not_found(name, folders)
     return application_in(_import_path(path), os.path.basename(name), any_name=True)
@@ -124,35 +125,12 @@ def _find_file(name: str, folders: list[str]) -> str | None:
 
 
 def _not_found(name: str, folders: list[str]) -> ApplicationError:
-    """Say that there is no NAME.py.  A file called just NAME may be a command."""
-    other = _find_file(name, folders)
-    if other and _is_streaming_script(other):
-        return _give_it_as_a_command(other)
     nearby = []
     for folder in folders:
         nearby += [file for file in os.listdir(folder) if file.endswith(".py")]
     return ApplicationError(
         f"There is no application {name}: no such class in the running script, and no "
-        f"{name}.py in {' or '.join(folders)}.{suggest(name + '.py', nearby)}"
-    )
-
-
-def _is_streaming_script(path: str) -> bool:
-    """Guess from a file's text, because importing such a script would wait for its input."""
-    with open(path, "rb") as file:
-        source = file.read()
-    if re.search(rb"\bMapper\b|import +mapreduce|from +mapreduce|class \w+\(", source):
-        return False
-    if re.search(rb"\bdef mapper\([^)]+,", source):  # as in mapper(text, doc_id)
-        return False
-    reads_its_input = re.search(rb"\bstdin\b|\bfileinput\b|\binput\(\)|open\(0", source)
-    return bool(reads_its_input) or not path.endswith(".py")
-
-
-def _give_it_as_a_command(path: str) -> ApplicationError:
-    return ApplicationError(
-        f"{path} has no Mapper class, and seems to be a streaming script. Give it as "
-        f"--mapper {os.path.basename(path)}, with --reducer for the other script."
+        f"{name}.py in {' or '.join(folders)}.{suggest(name + '.py', nearby)} {AS_A_COMMAND}"
     )
 
 
@@ -162,10 +140,7 @@ def _import_path(path: str) -> ModuleType:
     script_path = getattr(script, "__file__", None)
     if script_path and os.path.realpath(script_path) == os.path.realpath(path):
         return script
-    if _is_streaming_script(path):
-        raise _give_it_as_a_command(path)
-
-    stem = os.path.basename(path).removesuffix(".py")
+    stem, _ = os.path.splitext(os.path.basename(path))
     name = stem.replace(".", "_")  # a dot would name a package
     if name in sys.stdlib_module_names or name in TOOLKIT:
         raise ApplicationError(
@@ -188,8 +163,10 @@ def _import_module(name: str, folders: list[str]) -> ModuleType:
 @contextmanager
 def _reporting_errors(what: str) -> Iterator[None]:
     """Turn whatever an import raises into an ApplicationError that shows the user's lines."""
+    users_input = sys.stdin
     try:
-        with redirect_stdout(sys.stderr):  # as in a worker: stdout is for answers
+        # As in a worker, there is no input to wait for, and standard output is for answers.
+        with open(os.devnull) as sys.stdin, redirect_stdout(sys.stderr):
             yield
     except LaunchReached:
         raise ApplicationError(unguarded(what)) from None
@@ -197,3 +174,5 @@ def _reporting_errors(what: str) -> Iterator[None]:
         raise ApplicationError(f"Cannot import {what}:\n{error}") from error
     except (Exception, SystemExit) as error:
         raise ApplicationError(f"Cannot import {what}:\n{format_error(error)}") from error
+    finally:
+        sys.stdin = users_input

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mrlib.base.api import Counters
 from mrlib.base.kinds import Phase
-from mrlib.base.notes import Notes, TaskWarning
+from mrlib.base.notes import Notes
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
@@ -65,11 +65,6 @@ class TaskContext(NamedTuple):
     scratch: "Scratch"  # which also ends, with the task, whatever is pushed on it
     reader: "Reader"
     sent: str = ""  # on a cluster, the folder that the application's files were sent to
-
-    def warn(self, topic: str, message: str) -> None:
-        """Have the master give a warning, once for each topic however many tasks ask."""
-        if all(warning.topic != topic for warning in self.notes.warnings):
-            self.notes.warnings.append(TaskWarning(topic, message))
 
 
 class Application(Protocol):

@@ -4,12 +4,13 @@ A worker makes an instance for each task, and gives it that task's `params` and 
 The counters go back in the task's reply, so only winning attempts count.
 """
 
+import os
 import threading
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from mrlib.base.errors import ContractError, brief, warn
+from mrlib.base.errors import ContractError, brief
 from mrlib.base.records import Pair
 
 BUILT_IN_COUNTERS = (
@@ -25,30 +26,24 @@ def users_counters(counters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Counters:
-    """One attempt's counters.  The user's threads may all add to them."""
+    """One attempt's counters.  The user's threads may all add to them, but no other process."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_a_copy: bool = False) -> None:
         self.totals: dict[str, Any] = {}
         self._lock = threading.RLock()
+        self._pid = None if is_a_copy else os.getpid()  # A forked process has a copy too.
 
     def add(self, name: str, amount: float) -> None:
+        if self._pid != os.getpid():
+            raise ContractError(
+                f"self.count({name!r}) was called on a copy of the application, as in a Pool, "
+                "where it would be lost. Return the amount, and count it in the method."
+            )
         with self._lock:
             self.totals[name] = self.totals.get(name, 0) + amount
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _CopiedCounters, ()
-
-
-class _CopiedCounters(Counters):
-    """What a copy of the user's instance has, as in a ProcessPoolExecutor."""
-
-    def add(self, name: str, amount: float) -> None:
-        if name not in self.totals:
-            warn(
-                f"self.count({name!r}) was called on a copy of the application, as in another "
-                "process, and so is not counted. Return the amount, and count it in the method."
-            )
-        super().add(name, amount)
+    def __reduce__(self) -> tuple[type, tuple[bool]]:
+        return Counters, (True,)
 
 
 class _Base:

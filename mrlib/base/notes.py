@@ -1,4 +1,4 @@
-"""Notes: what a task tells its master besides its output, for warnings and reports.
+"""Notes: what a task tells its master besides its output, for the report.
 
 They travel in the task's reply, and stay in the job's log.  So a later release may
 add a field here, but must not change one.  Keys and values are noted as short texts,
@@ -21,11 +21,6 @@ class Skipped:
     error: str
 
 
-class TaskWarning(NamedTuple):
-    topic: str  # the master gives one warning for each, however many tasks ask
-    message: str
-
-
 class Drifted(NamedTuple):
     """A variable that has another value in a worker than in the master."""
 
@@ -36,7 +31,7 @@ class Drifted(NamedTuple):
 
 class HeavyKey(NamedTuple):
     values: int
-    key: str
+    key: str  # empty if it may be private
 
 
 @dataclass
@@ -79,7 +74,6 @@ class Meeting:
 @dataclass
 class Notes:
     loading: float = 0.0  # seconds spent on loading the application, and in its before_ hook
-    warnings: list[TaskWarning] = field(default_factory=list)
     variables: list[Drifted] = field(default_factory=list)
     journey: Journey | None = None
     # From a mapper.

@@ -48,7 +48,7 @@ def _option(user: For, default: Any, parse: parsers.Parser, metavar: str, help: 
     return field(default=default, metadata={"row": Row(user, default, parse, metavar, help)})
 
 
-def _switch(user: For, default: bool, help: str) -> Any:
+def _switch(user: For, default: bool | None, help: str) -> Any:
     return _option(user, default, parsers.boolean, "", help)
 
 
@@ -177,7 +177,7 @@ class Options:
     delimiter: str = _option(
         For.READING, "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files"
     )
-    quoting: bool = _switch(For.READING, True, "for csv: a field may stand in double quotes")
+    quoting: bool | None = _switch(For.READING, None, "for csv: a field may stand in double quotes")
     skip_rows: int = _option(
         For.READING, 0, parsers.natural, "COUNT", "for csv: the rows above the header"
     )
@@ -274,6 +274,7 @@ def make_options(values: Mapping[str, Any]) -> Options:
     if options.trust_edits and not options.resume:  # The run would throw the kept work away.
         raise ConfigError("trust_edits says which work to keep, so it needs resume too.")
     for name in "delimiter", "quoting", "skip_rows", "columns":
-        if name in options.given() and options.input_format != InputFormat.CSV:
+        is_asked_for = name in options.given() and getattr(options, name) is not True
+        if is_asked_for and options.input_format != InputFormat.CSV:
             raise ConfigError(f"{name} applies to CSV, so it needs input_format=csv.")
     return options

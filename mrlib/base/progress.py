@@ -59,6 +59,7 @@ class Progress:
         self.taken: dict[str, int] = {}  # how many items each method has had
         self.bytes = 0  # of the input that have been read
         self.bytes_done: Callable[[], int] = self._bytes_of_the_lots  # and been through
+        self.advice_on: Callable[[BaseException], str] = lambda error: ""  # for its message
         self.sample: Struct | None = None  # for a live page to show
         self._lot = _Lot(0, 0, 0, 1)
         self._describe: Callable[[Any], str] = on_key

@@ -9,6 +9,7 @@ import os
 from typing import Any
 
 from mrlib import __version__
+from mrlib.base import parsers
 from mrlib.base.errors import ConfigError, suggest
 from mrlib.base.options import TABLE
 from mrlib.job.config_file import find_config
@@ -169,7 +170,7 @@ def _parser() -> argparse.ArgumentParser:
 def _keywords_for(name: str) -> dict[str, Any]:
     """Tell argparse about an option.  Its value stays text, for the option's own parser."""
     row = TABLE[name]
-    if isinstance(row.default, bool):
+    if row.parse is parsers.boolean:
         return {"action": argparse.BooleanOptionalAction, "help": row.help}
     keywords = {"metavar": row.metavar, "help": row.help}
     if row.default:

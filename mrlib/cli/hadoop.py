@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 from mrlib.base.errors import ApplicationError, ConfigError, warn
 from mrlib.base.options import COMMANDS, parse_option
-from mrlib.data.documents import find_documents
+from mrlib.data.documents import find_documents, is_marker
 from mrlib.data.formats import Stream
 from mrlib.job.config import Settings
 from mrlib.job.job import Job
@@ -115,7 +115,7 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
     for patterns in given["-input"]:
         locations += _inputs(patterns)
     # A shell makes out/* into out/_job, out/_SUCCESS and the parts.  Hadoop reads only the parts.
-    visible = [location for location in locations if not _is_hidden(location)]
+    visible = [location for location in locations if not is_marker(Path(location).name)]
     translated += [f"--input={location}" for location in visible or locations]
     if not given["-mapper"] and not any(word.startswith(("--mapper", "--help")) for word in ours):
         raise ConfigError(f"-mapper is missing. {_INSTEAD_OF_JAVA['mapper']}")
@@ -215,8 +215,9 @@ def _inputs(patterns: str) -> list[str]:
     return locations
 
 
-def _is_hidden(location: str) -> bool:
-    return os.path.basename(os.path.abspath(location)).startswith(("_", "."))
+def _is_hidden(name: str) -> bool:
+    """Hadoop's rule for what a folder or a wildcard passes over."""
+    return name.startswith(("_", "."))
 
 
 def _split_at_commas(text: str) -> list[str]:
@@ -255,13 +256,14 @@ def make_job(settings: Settings, line: HadoopLine) -> Job:
 
     sizes = _input_sizes(options.input, options.output)
     if not options.regions and not options.map_tasks:  # so that part-00000 is never left idle
-        pieces = sum(math.ceil(size / Stream.SMALL) or 1 for size in sizes)
+        pieces = sum(math.ceil(size / Stream.SMALL) or 1 for size in sizes.values())
         options = replace(options, map_tasks=min(pieces, options.N))
     habits = hadoop.habits_of(line.properties, line.variables, options.regions)
+    habits = habits._replace(sees_only_what_was_sent=bool(line.files) and not settings.files)
     application = Commands(**commands, habits=habits, map_tasks=options.map_tasks or options.N)
     # A side file's name is also a folder's, so it can hold no slash.
     side_files = {quote(name.replace(os.sep, "/"), safe=""): path for name, path in files.items()}
-    return Job(options, application, settings.inputs, {}, side_files, Path(options.output))
+    return Job(options, application, tuple(sizes), {}, side_files, Path(options.output))
 
 
 def _shipped_files(line: HadoopLine, folder: str) -> dict[str, str]:
@@ -297,15 +299,15 @@ def _command(role: str, text: str, folder: str, files: dict[str, str]) -> Comman
     return Command.of(role, words, folder, files)
 
 
-def _input_sizes(locations: tuple[str, ...], output: str) -> list[int]:
-    """Return the size of each input file, or refuse one that Hadoop would read twice."""
+def _input_sizes(locations: tuple[str, ...], output: str) -> dict[str, int]:
+    """Return each input file's size by its path, or refuse one that Hadoop would read twice."""
     sizes: dict[str, int] = {}
     for location in locations:
-        for document in find_documents([location], output):
+        for document in find_documents([location], output, is_skipped=_is_hidden):
             if document.path in sizes:
                 raise ConfigError(
                     f"-input names {document.path} twice. Hadoop would read it twice, which is "
                     "not built. Name it once, or make a copy of it."
                 )
             sizes[document.path] = document.size
-    return list(sizes.values())
+    return sizes

@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 from mrlib import ROOT
 from mrlib.application.functions import Functions
@@ -86,7 +87,7 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
         print(explain(Typed(flags.explain), _job(flags, _settings(flags)), run_job))
     else:
         job = _job(flags, _settings(flags), "output")
-        job = job._replace(command=_command(arguments), is_verbose=flags.verbose)
+        job = job._replace(command=_without_secrets(_command(arguments)), is_verbose=flags.verbose)
         run_job(job, *narrators(flags.quiet, flags.verbose))
     return True
 
@@ -132,3 +133,26 @@ def _command(arguments: list[str]) -> tuple[str, ...]:
     if were_passed_on or typed == arguments:
         return python, *sys.orig_argv[1:]
     return python, os.path.join(ROOT, "mapreduce.py"), *arguments
+
+
+def _without_secrets(command: tuple[str, ...]) -> tuple[str, ...]:
+    """The command goes in the output folder.  So a parameter or the like becomes NAME=..."""
+    words = [command[0]]
+    for flag, word in pairwise(command):
+        joined_flag = ""
+        for start in "--param=", "-D":
+            if word.startswith(start) and word != start:
+                flag = joined_flag = start
+        name, equals, _value = word.removeprefix(joined_flag).partition("=")
+        if equals and _is_secret(flag, name):
+            word = f"{joined_flag}{name}=..."
+        words.append(word)
+    return tuple(words)
+
+
+def _is_secret(flag: str, name: str) -> bool:
+    if flag in ("-D", "-jobconf"):
+        from mrlib.streaming.hadoop import is_acted_on
+
+        return not is_acted_on(name.strip())
+    return flag in ("--param", "--param=", "-cmdenv")

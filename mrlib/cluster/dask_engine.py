@@ -81,7 +81,8 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
     import distributed
 
     # Threads will do, since each only waits for a subprocess.  Dask's own
-    # processes would import the user's script again.
+    # processes would import the user's script again.  And threads talk in memory, whereas
+    # a cluster on a port would run code for any user of this machine.
     with (
         tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder,
         dask.config.set(temporary_directory=folder),
@@ -89,16 +90,20 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
             n_workers=1,
             threads_per_worker=2 * max(options.N, options.regions),
             processes=False,
-            protocol="tcp",
-            host="127.0.0.1",
-            scheduler_port=0,
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            worker_dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
+            dashboard=False,
             memory_limit=None,
         ) as cluster,
     ):
+        for node in cluster.scheduler, *cluster.workers.values():
+            cluster.sync(_stop_http, node)  # Each has opened a port, even with no dashboard.
         yield cluster.scheduler_address
+
+
+async def _stop_http(node: Any) -> None:
+    node.http_server.stop()
 
 
 class _Cluster:

@@ -12,9 +12,6 @@ from mrlib.base.kinds import EngineKind, FaultKind, Phase
 from mrlib.base.options import Options
 from mrlib.base.records import InjectedFault
 
-# What chaos draws from.  Another list would make every seed mean something else.
-_CHAOS = FaultKind.KILL, FaultKind.HANG, FaultKind.SLOW, FaultKind.TEAR
-
 
 class FaultPlan:
     def __init__(self, options: Options) -> None:
@@ -64,7 +61,9 @@ class FaultPlan:
         dice = Random(f"{options.seed} {phase} {task} {number}")
         if number >= options.max_attempts or dice.random() >= options.chaos:
             return None
-        kinds = list(_CHAOS)
+        kinds = list(FaultKind)
+        if phase is Phase.REDUCE or not options.regions:  # It has no file to lose.
+            kinds.remove(FaultKind.LOSE)
         if not options.task_timeout:  # nothing would end a hang
             kinds.remove(FaultKind.HANG)
         return dice.choice(kinds)

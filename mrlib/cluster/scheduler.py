@@ -163,6 +163,7 @@ class Scheduler:
         losers = self.rivals(attempt.task)
         for loser in losers:
             del self.running[loser]
+            self._charged[loser.task] -= 1  # It may be needed, if the winner's output is lost.
         return losers
 
     def failed(self, attempt: Attempt) -> bool:

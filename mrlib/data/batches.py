@@ -26,7 +26,6 @@ from zlib import crc32
 from mrlib.base.errors import MapReduceError
 from mrlib.base.names import SCRIPT
 from mrlib.base.records import Group
-from mrlib.data.numpy_keys import in_shuffle
 from mrlib.data.values import PROTOCOL, does_not_pickle, footprint
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -69,13 +68,10 @@ def encode(items: list[Any]) -> bytes:
 
 
 def _encode(items: list[Any], buffer: io.BytesIO) -> bytes:
-    token = in_shuffle.set(True)
     try:
         pickle.dump(items, buffer, PROTOCOL)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise does_not_pickle("A key or a value", error) from None
-    finally:
-        in_shuffle.reset(token)
     return with_header(buffer.getvalue(), len(items))
 
 

@@ -1,18 +1,24 @@
 """The values of a key that has too many to hold in memory.
 
 They are written to a scratch file in batches, and `reduce` gets a DiskValues in place of a
-list.  It holds one batch at a time, so a loop, len() and values[i] need little memory.
+list.  It holds the first batch and one other, so a loop, len() and values[i] need little memory.
 A method that only a list has, such as sort(), first loads all the values, with a warning.
+
+A change that `reduce` makes inside a value goes when that value's batch is let go.  That does no
+harm unless the batch is read again, which is then refused.
 """
 
+import pickle
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partialmethod
 from itertools import chain
 from typing import IO, Any
 
-from mrlib.base.errors import warn
+from mrlib.base.errors import ContractError, warn
 from mrlib.data.batches import Run, cut, decode, read_batch, write_run
+from mrlib.data.values import ATOMS
 
 
 class DiskValues(Sequence[Any]):
@@ -23,8 +29,8 @@ class DiskValues(Sequence[Any]):
         self._advance = advance
         self._batches: list[Run] = []  # where each one is in the file
         self._starts = [0]  # the index of each batch's first value, and then the length
-        self._held_number = -1  # the batch that is in memory
-        self._held_values: list[Any] = []
+        self._held: dict[int, list[Any]] = {}  # the batches that are in memory, by number
+        self._changed: set[int] = set()  # those that were let go with changes in them
         self._list: list[Any] | None = None  # all the values, once they have been loaded
 
     def store(self, values: list[Any]) -> None:
@@ -36,13 +42,30 @@ class DiskValues(Sequence[Any]):
 
     def _load(self, number: int) -> list[Any]:
         """Return the values of one batch."""
-        if number != self._held_number:
-            place = self._batches[number]
-            self._file.seek(place.start)
-            [(_key, self._held_values)] = decode(read_batch(self._file, place.end))
-            self._held_number = number
-            self._advance(0)
-        return self._held_values
+        if number in self._changed:
+            raise ContractError(
+                "It changed its values in place, and then read them again. They are too many for "
+                "memory_mb, so they are on disk, where the changes are lost. Start with "
+                "`values = list(values)`, or change copies."
+            )
+        if number not in self._held:
+            for other in self._held.keys() - {0}:  # The rest are often added to values[0].
+                self._let_go(other)
+            self._held[number] = self._read(number)
+        return self._held[number]
+
+    def _read(self, number: int) -> list[Any]:
+        place = self._batches[number]
+        self._file.seek(place.start)
+        [(_key, values)] = decode(read_batch(self._file, place.end))
+        self._advance(0)
+        return list(values)
+
+    def _let_go(self, number: int) -> None:
+        values = self._held.pop(number)
+        may_have_changed = not ATOMS.issuperset(map(type, values))
+        if may_have_changed and not _are_the_same(values, self._read(number)):
+            self._changed.add(number)
 
     def __len__(self) -> int:
         if self._list is not None:
@@ -105,3 +128,13 @@ class DiskValues(Sequence[Any]):
     __delitem__ = partialmethod(_as_list, "__delitem__")
     __add__ = partialmethod(_as_list, "__add__")
     __mul__ = partialmethod(_as_list, "__mul__")
+
+
+def _are_the_same(first: list[Any], second: list[Any]) -> bool:
+    """`==` alone will not do: it is false for NaN and most objects, and raises for arrays."""
+    with suppress(Exception):
+        if first == second:
+            return True
+    with suppress(Exception):
+        return pickle.dumps(first) == pickle.dumps(second)
+    return False

@@ -4,8 +4,8 @@ The user gives *locations*: files, folders and globs.  They become documents in 
 
     location --expand--> the paths that it matches --walk--> files --name--> documents
 
-As in Hadoop, a folder or a wildcard passes over the names that start with . or _.  It
-also leaves out the job's own output, or a second run would read the answer of the first.
+A folder or a wildcard passes over litter: hidden files, editors' backups, and markers such as
+_SUCCESS.  It also leaves out the job's own output, or a second run would read the first's answer.
 """
 
 import glob
@@ -13,14 +13,16 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatch
 from pathlib import PurePath
 from typing import NamedTuple
 from zlib import crc32
 
-from mrlib.base.errors import ConfigError, plural
+from mrlib.base.errors import ConfigError
 from mrlib.base.names import MANIFEST, RECORD, SUCCESS, TYPED_PAIRS, part_name
+
+COMPRESSED = ".gz", ".bgz", ".bz2", ".xz"
 
 # What Windows leaves in folders.  macOS's and Jupyter's litter starts with a dot.
 _WINDOWS_LITTER = ("desktop.ini", "thumbs.db")
@@ -31,10 +33,12 @@ _MARKERS += ["_logs", "_temporary", "_partition.lst"]  # Hadoop's
 _MARKERS += ["_metadata", "_common_metadata", "_spark_metadata"]  # Spark's
 _MARKERS += ["_started_*", "_committed_*", "__MACOSX", "__pycache__"]  # other programs'
 
-_ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz|zip|7z|rar)$")
+_ARCHIVE = re.compile(
+    r"\.(tar(\.\w+)?|tgz|tbz2?|txz|zip|7z|rar|zstd?|lz4|lzo|lzma|lzo_deflate|deflate|snappy|sz|br|z)$"
+)
 _NOT_TEXT = re.compile(
-    r"\.(parquet|orc|avro|feather|xlsx?|ods|docx?|pptx?|pdf|np[yz]|pkl|h5|sqlite3?|zst|lz4"
-    r"|png|jpe?g|gif|mp[34]|wav)(\.gz|\.bz2|\.xz)?$"
+    r"\.(parquet|orc|avro|feather|xlsx?|ods|docx?|pptx?|pdf|np[yz]|pkl|h5|sqlite3?"
+    r"|png|jpe?g|gif|mp[34]|wav)(\.b?gz|\.bz2|\.xz)?$"
 )
 
 
@@ -47,27 +51,42 @@ class Document(NamedTuple):
     is_typed: bool = False  # it holds batches of pairs: an earlier job's output, or items
 
 
+def is_marker(name: str) -> bool:
+    return name.startswith("_") and any(fnmatch(name, marker) for marker in _MARKERS)
+
+
+def is_litter(name: str) -> bool:
+    is_a_backup = name.endswith("~") or fnmatch(name, "#*#") or name.startswith("~$")
+    return name.startswith(".") or is_a_backup or is_marker(name) or name.lower() in _WINDOWS_LITTER
+
+
 def find_documents(
-    locations: Iterable[str], output: str, passed_over: list[str] | None = None
+    locations: Iterable[str],
+    output: str,
+    passed_over: list[str] | None = None,
+    is_skipped: Callable[[str], bool] = is_litter,
 ) -> list[Document]:
     """List the files at some absolute paths or globs, in input order, each once.
 
     The files and folders that were left out for their names are added to `passed_over`.
     """
     locations = list(locations)
-    search = _Search(output)
+    search = _Search(output, is_skipped)
     roots: list[str] = []
     try:
         for location in locations:
-            roots += search.expand(location)
-        for root in roots:
-            search.walk(root)
+            matches = search.expand(location)
+            roots += matches
+            files = [file for match in matches for file in search.walk(match)]
+            _refuse_parts_among_files(location, files)
+    except RecursionError:
+        raise ConfigError(f"The folders of {location} are nested too deeply to read.") from None
     except OSError as error:
         raise ConfigError(f"Cannot read the input {error.filename}: {error.strerror}.") from None
     if not search.sizes:
         raise ConfigError(f"The input {', '.join(locations)} holds no files. {_WHAT_IS_SKIPPED}")
     if passed_over is not None:
-        passed_over += search.never_read()
+        passed_over += [path for path in search.passed_over if path not in search.sizes]
 
     common_folder = _common_folder(roots)
     documents = []
@@ -78,15 +97,16 @@ def find_documents(
     return documents
 
 
-_WHAT_IS_SKIPPED = "(Names that start with . or _ are skipped, and so is the output folder.)"
+_WHAT_IS_SKIPPED = "(Hidden files, backups, markers and the output folder are skipped.)"
 
 
 class _Search:
     """The files that have been found so far, and those that have been passed over."""
 
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, is_skipped: Callable[[str], bool]) -> None:
         self.sizes: dict[str, int] = {}  # by path, in input order
-        self._passed_over: list[str] = []
+        self.passed_over: list[str] = []
+        self._is_skipped = is_skipped
         self._output = output if os.path.exists(output) else None
 
     def expand(self, location: str) -> list[str]:
@@ -108,8 +128,8 @@ class _Search:
         for path in paths:
             if self._is_in_output(path):
                 continue
-            if skipped := _skipped_by_wildcard(path, location):
-                self._passed_over.append(skipped)
+            if skipped := _skipped_by_wildcard(path, location, self._is_skipped):
+                self.passed_over.append(skipped)
             else:
                 matches.append(os.path.normpath(path))
         if not matches:
@@ -117,36 +137,27 @@ class _Search:
             raise ConfigError(f"The input {location} matches no file.{hint}")
         return matches
 
-    def walk(self, path: str, folders_above: tuple[str, ...] = ()) -> None:
-        """Note a file, or all the files in and below a folder."""
+    def walk(self, path: str, folders_above: tuple[os.stat_result, ...] = ()) -> list[str]:
+        """Note a file, or all the files in and below a folder, and return their paths."""
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode):
             open(path, "rb").close()  # an unreadable file is refused now, not by a mapper
             self.sizes[path] = status.st_size
-            return
+            return [path]
         if not stat.S_ISDIR(status.st_mode):
             raise ConfigError(f"The input {path} is a pipe or a device. Save its data to a file.")
-
-        real_path = os.path.realpath(path)
-        is_circle = real_path in folders_above  # a link has led back up
-        if is_circle or self._is_output(path):
-            return
+        is_circle = any(os.path.samestat(status, above) for above in folders_above)
+        if is_circle or self._is_output(path):  # A link may lead back up.
+            return []
         _refuse_an_output_without_text(path)
+        files = []
         for name in sorted(os.listdir(path)):
             entry = os.path.join(path, name)
-            if not _is_skipped(name):
-                self.walk(entry, (*folders_above, real_path))
+            if not self._is_skipped(name):
+                files += self.walk(entry, (*folders_above, status))
             elif not self._is_output(entry):
-                self._passed_over.append(entry)
-
-    def never_read(self) -> list[str]:
-        """Return what was passed over, each once, unless another location asked for it."""
-        read = set()
-        for path in self.sizes:
-            while path not in read:  # the file, and each folder above it
-                read.add(path)
-                path = os.path.dirname(path)
-        return [path for path in dict.fromkeys(self._passed_over) if path not in read]
+                self.passed_over.append(entry)
+        return files
 
     def _is_output(self, path: str) -> bool:
         if self._output is None or not os.path.isdir(path):
@@ -160,6 +171,30 @@ class _Search:
         real_path = PurePath(os.path.realpath(path))
         candidates = [real_path, *real_path.parents]
         return any(self._is_output(str(candidate)) for candidate in candidates)
+
+
+def _refuse_parts_among_files(location: str, files: list[str]) -> None:
+    """An earlier job may have written its output beside its input.  Is it input now?"""
+    folders = dict.fromkeys(map(os.path.dirname, files))
+    outputs = [folder for folder in folders if os.path.exists(os.path.join(folder, SUCCESS))]
+    others = [file for file in files if os.path.dirname(file) not in outputs]
+    if not outputs or not others:
+        return
+    without = ",".join(dict.fromkeys(map(_glob_for, others)))
+    parts = ",".join(os.path.join(glob.escape(folder), "part-*") for folder in outputs)
+    raise ConfigError(
+        f"The input {location} holds files, and also {outputs[0]}, which a job wrote. "
+        f"For the files alone, write\n    input={without}\n"
+        f"For that job's parts too, write\n    input={without},{parts}"
+    )
+
+
+def _glob_for(file: str) -> str:
+    """Return a pattern for the files of its kind in its folder."""
+    _, suffix = os.path.splitext(file)
+    if not suffix:
+        return glob.escape(file)
+    return os.path.join(glob.escape(os.path.dirname(file)), "*" + glob.escape(suffix))
 
 
 def _refuse_an_output_without_text(folder: str) -> None:
@@ -176,19 +211,15 @@ def _refuse_an_output_without_text(folder: str) -> None:
             )
 
 
-def _is_skipped(name: str) -> bool:
-    return name.startswith((".", "_")) or name.lower() in _WINDOWS_LITTER
-
-
-def _skipped_by_wildcard(path: str, pattern: str) -> str | None:
+def _skipped_by_wildcard(path: str, pattern: str, is_skipped: Callable[[str], bool]) -> str | None:
     """Return the path as far as the name for which it is left out, if it is left out.
 
-    A wildcard skips what a folder skips, unless the pattern asks for such names, as `_*` does.
+    A wildcard skips what a folder skips, unless the pattern asks for such names, as `*~` does.
     """
-    asked_for = [part for part in PurePath(pattern).parts if _is_skipped(part)]
+    asked_for = [part for part in PurePath(pattern).parts if is_skipped(part)]
     parts = PurePath(path).parts
     for depth, name in enumerate(parts, 1):
-        if not _is_skipped(name):
+        if not is_skipped(name):
             continue
         asking = [part for part in asked_for if fnmatch(name, part)]
         if not asking:
@@ -206,29 +237,16 @@ def _common_folder(roots: list[str]) -> str:
         return ""
 
 
-def passed_over_warning(passed_over: Iterable[str]) -> str | None:
-    """Return a warning if what find_documents() passed over may be data, as _DSC2.jpg is."""
-    missed = [path for path in passed_over if _may_be_data(os.path.basename(path))]
-    if not missed:
-        return None
-    warning = f"{missed[0]} is left out of the input, because its name starts with _."
-    if len(missed) > 1:
-        warning += f" The same goes for {plural(len(missed) - 1, 'other name')}; -v lists them."
-    pattern = os.path.join(glob.escape(os.path.dirname(missed[0])), "_*")
-    return f"{warning} To read such a file, add its path to input, or a pattern like {pattern}"
-
-
-def _may_be_data(name: str) -> bool:
-    is_marker = any(fnmatch(name, marker) for marker in _MARKERS)
-    return name.startswith("_") and not is_marker
-
-
 def not_text(document: Document) -> str | None:
-    """Say what a document's suffix shows it to be, if that is not text, and what to do."""
-    if _ARCHIVE.search(document.name.lower()):
-        return f"{document.name} is an archive. Unpack it, or use input_format=path"
-    if _NOT_TEXT.search(document.name.lower()):
-        return f"{document.name} is not text. Convert it, or use input_format=path"
+    """Say why a document's suffix shows that it cannot be read as text, and what to do."""
+    name = document.name
+    by_hand = "In a Python job, `map` can open it itself, with input_format=path."
+    if _ARCHIVE.search(name.lower()):
+        return f"{name} is an archive, or is compressed in another way. Unpack it. {by_hand}"
+    if _NOT_TEXT.search(name.lower()):
+        return f"{name} is not text. Convert it. {by_hand}"
+    if name.lower().endswith(COMPRESSED) and not document.size:
+        return f"{name} is cut short: it has 0 bytes, which no compressed file has. Copy it again."
     return None
 
 

@@ -16,15 +16,18 @@ read() on one piece.
             Csv         (tables.py)
 """
 
+import codecs
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count, repeat
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
+from mrlib.base.errors import MapReduceError
 from mrlib.base.options import Options
 from mrlib.data import scanning, text
+from mrlib.data.compression import is_compressed, open_bytes
 from mrlib.data.documents import Document
 from mrlib.data.pieces import Checksums, Piece, PieceFile, changed, name_lines
 from mrlib.data.scanning import Straddles
@@ -41,37 +44,14 @@ Reject = Callable[[int, int, str, str], None]
 Placed = tuple[float, Piece]
 
 
-class Stretch(NamedTuple):
-    """Some lines that were read together, and the bytes of the document that held them."""
-
-    start: int
-    end: int
-    first_line: int = 1
-    lines: int = 1
-
-    def offset_of(self, line: int) -> int:
-        """Estimate where a line starts, as if all were of one length."""
-        lines_before = line - self.first_line
-        if lines_before <= 0:
-            return self.start
-        if lines_before >= self.lines:
-            return self.end
-        return self.start + (self.end - self.start) * lines_before // self.lines
-
-
 class Format(ABC):
     """How one document is cut and read."""
 
     def __init__(self, document: Document, options: Options) -> None:
         self.document = document
         self.options = options
-        self.warnings: list[str] = []  # from scan()
-        self.header_names: list[str] = []  # from scan(), if the document names its own columns
         self.has_junk = False  # read() has met bytes that do not decode
-        self.stretch: Stretch | None = None  # where read()'s records are now coming from
-        self._errors = options.encoding_errors
-        if options.skip_bad_records and self._errors == "strict":
-            self._errors = text.MARKING
+        self.advice_on_key_error = ""  # read() may know why `map` would look for a key in vain
 
     # The master's half.
 
@@ -110,10 +90,13 @@ class Format(ABC):
         return name_lines(self.document.name, first, last)
 
     def _text(self, file: PieceFile, piece: Piece) -> Iterator[TextBlock]:
-        for block in text.read_text(file, piece, self.options.encoding, self._errors):
+        for block in text.read_text(file, piece, self.options):
             if text.MARK in block.text:
                 self.has_junk = True
             yield block
+
+    def _text_from_the_top(self, file: IO[bytes]) -> Iterator[TextBlock]:
+        return self._text(self._from_the_top(file), Piece.whole(self.document))
 
 
 class Lines(Format):
@@ -126,7 +109,7 @@ class Lines(Format):
             yield from super().scan(file, straddles)
             return
         whole = Piece.whole(self.document)._replace(preface=self.preface(file))
-        blocks = self._blocks_to_scan(self._from_the_top(file))
+        blocks = scanning.short_blocks(self._from_the_top(file))
         for piece in scanning.small_pieces(whole, blocks, straddles, self.ends_record):
             yield (piece.start + piece.end) / 2, piece
 
@@ -134,23 +117,15 @@ class Lines(Format):
         # Report a wrong encoding now, before later mappers see its nonsense.  A small file
         # is left to its mapper, unless a NUL hints at UTF-16.
         if self.document.size > text.BLOCK or b"\0" in file.read(text.BLOCK):
-            next(self._decode_from_the_top(file))
+            next(self._text_from_the_top(file), None)
         return None
 
     def can_cut(self) -> bool:
         return text.can_cut(self.document, self.options.encoding)
 
     def ends_record(self, lines: bytes) -> bool:
-        """Given all the lines in turn, tell whether the document may be cut after these."""
-        return True
-
-    def _blocks_to_scan(self, file: PieceFile) -> Iterator[bytes]:
-        return scanning.short_blocks(file)
-
-    def _decode_from_the_top(self, file: IO[bytes]) -> Iterator[str]:
-        source = self._from_the_top(file)
-        whole = Piece.whole(self.document)
-        return text.decode(source, whole, self.options.encoding, self._errors, lambda: 1)
+        """Given all the bytes in turn, tell whether the document may be cut after these."""
+        return lines.endswith((b"\n", b"\r"))
 
     # The mapper's half.
 
@@ -158,13 +133,6 @@ class Lines(Format):
         # With chain and zip, no Python code runs for a line, but only for a block.
         lines = chain.from_iterable(map(_bare_lines, self._text(file, piece)))
         return zip(count(piece.start_line + 1), repeat(self.document.name), lines)
-
-    def _text(self, file: PieceFile, piece: Piece) -> Iterator[TextBlock]:
-        start = piece.start
-        for block in super()._text(file, piece):
-            self.stretch = Stretch(start, file.used, block.first_line, block.line_ends)
-            start = file.used
-            yield block
 
 
 def _bare_lines(block: TextBlock) -> list[str]:
@@ -207,23 +175,26 @@ class Stream(Lines):
     SMALL = 10 * 2**20  # scripts for Hadoop expect to see such a file whole
 
     def preface(self, file: IO[bytes]) -> None:
-        """Accept any bytes, since a command gets them undecoded."""
+        """A command gets its bytes undecoded, so its lines must end as they do in ASCII."""
+        top = next(self._bytes(self._from_the_top(file)), b"")
+        has_a_mark = top.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+        if has_a_mark or text.looks_like_utf_16(top[:20].decode("latin-1")):
+            raise MapReduceError(
+                f"{self.document.name}, line 1: this is UTF-16 or UTF-32, in which a command "
+                "cannot find the lines. Save the file as UTF-8."
+            )
 
     def can_cut(self) -> bool:
-        return self.document.size > self.SMALL and not text.compression(self.document)
-
-    def ends_record(self, lines: bytes) -> bool:
-        return lines.endswith(b"\n")  # a command does not take a lone CR for a line end
+        return self.document.size > self.SMALL and not is_compressed(self.document)
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
         self._piece = piece
-        yield piece.start_line + 1, self.document.path, self._bytes(file, piece)
+        yield piece.start_line + 1, self.document.path, self._bytes(file)
 
-    def _bytes(self, file: PieceFile, piece: Piece) -> Iterator[bytes]:
-        for block in text.read_bytes(file, self.document):
-            yield block
-            # We cannot see which line a command has reached, but only what it has been given.
-            self.stretch = Stretch(file.used, file.used)
+    def _bytes(self, file: PieceFile) -> Iterator[bytes]:
+        with open_bytes(file, self.document) as data:
+            while block := data.read(text.BLOCK):
+                yield block
 
     def name(self, first: int, last: int) -> str:
         return str(self._piece)

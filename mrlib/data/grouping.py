@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 from mrlib.base.records import Group, Pair
 from mrlib.data.keys import admit, part_codes
-from mrlib.data.numpy_keys import with_item
 from mrlib.data.values import ATOMS, as_pair, capture
 
 # In bytes, beyond the objects themselves.
@@ -53,7 +52,6 @@ def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
 
     values_of: dict[Any, list[Any]] = {}
     texts: dict[str, str] = {}
-    numpy_keys: dict[Any, Any] = {}  # for each key that held NumPy's numbers, its form with item()
     plain_keys = True
     kept = None  # our copy of the latest value
 
@@ -81,24 +79,15 @@ def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
             room -= size
 
         if values is None:
-            admitted, size, is_plain, held_numpy = admit(key, texts)
+            admitted, size, is_plain = admit(key, texts)
             values = values_of.setdefault(admitted, [])  # as admitted, it may be a known key
             room -= size + KEY_OVERHEAD
             if not is_plain:
                 plain_keys = False
-            if held_numpy and not values:
-                # It is kept apart, because NumPy compares its numbers with a subclass
-                # of int 17 times more slowly than with an int.
-                numpy_keys[admitted] = with_item(admitted, key)
-                room -= size + KEY_OVERHEAD // 2
 
         values.append(kept)
         if room < 0:
             break
 
-    if numpy_keys:
-        groups = [(numpy_keys.get(key, key), values) for key, values in values_of.items()]
-    else:
-        groups = list(values_of.items())
     count = sum(map(len, values_of.values()))
-    return Spill(groups, count, plain_keys)
+    return Spill(list(values_of.items()), count, plain_keys)

@@ -1,14 +1,12 @@
 """Deciding what a table's columns are called, from the rows at its top.
 
-The first row may be the header, or a title, or data.  A wrong guess would give a wrong
-answer without any error, so nothing is guessed: the first row is the header unless
-`columns` names them.  What cannot be right is refused, and what is only unlikely gets
-a warning.  Each message names the option that settles the matter.
+The first row may be the header, or a title, or data.  The rule is that it is the header, unless
+`columns` names them.  A row that could well be either is refused, and each message names the
+options that say one or the other.
 """
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from mrlib.base.errors import MapReduceError, brief, plural
@@ -18,7 +16,7 @@ from mrlib.data import text
 # Each usual separator, and how it is written in the option `delimiter`.
 _SEPARATORS = {";": ";", "\t": "tab", "|": "|", ",": ","}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_NO_HEADER = "If the file has no header, name its columns: columns=a,b,c."
+NO_HEADER = "If the file has no header, name its columns: columns=a,b,c."
 
 
 class Header(NamedTuple):
@@ -38,13 +36,11 @@ class Top(NamedTuple):
     skipped_lines: int  # how many lines skip_rows took
     first_row: list[str]
     line: int  # where the first row ends
+    rows: int  # how many rows that is from the top, and so the skip_rows that would leave it out
     second_row: list[str]
 
-    def say(self, problem: str) -> str:
-        return f"{self.document}, line {self.line}: {problem}"
-
     def refuse(self, problem: str) -> MapReduceError:
-        return MapReduceError(self.say(problem))
+        return MapReduceError(f"{self.document}, line {self.line}: {problem}")
 
 
 def is_blank(row: list[str]) -> bool:
@@ -59,7 +55,7 @@ def is_spaced(row: list[str]) -> bool:
 # A header that the file has.
 
 
-def own_header(top: Top, spaced: bool, options: Options, warnings: list[str]) -> Header:
+def own_header(top: Top, spaced: bool, options: Options) -> Header:
     """Take the first row as the header."""
     if not top.first_row:
         if options.skip_rows and top.line:
@@ -71,10 +67,12 @@ def own_header(top: Top, spaced: bool, options: Options, warnings: list[str]) ->
         raise top.refuse("the header does not decode. Set encoding.")
     _check_separator(top, names, options)
     _check_width(top, names, options)
-    _check_repeats(top, names)
     if all(_NUMBER.fullmatch(name) for name in names):
-        problem = f"{brief(names)} is taken as the header, though it is all numbers. {_NO_HEADER}"
-        warnings.append(top.say(problem))
+        raise top.refuse(
+            f"{brief(names)} is all numbers, so it may be data or the header. {NO_HEADER} "
+            f"If it is the header, {_as_columns(top, names)}"
+        )
+    _check_repeats(top, names)
     return Header(names, len(top.first_row), top.line, spaced)
 
 
@@ -87,7 +85,11 @@ def _filled_cells(row: list[str]) -> list[str]:
 
 
 def _if_title(top: Top) -> str:
-    return f"If that is a title above the header, set skip_rows={top.line} or more."
+    return f"If that is a title above the header, set skip_rows={top.rows} or more."
+
+
+def _as_columns(top: Top, names: list[str]) -> str:
+    return f"set skip_rows={top.rows} and columns={','.join(names)}"
 
 
 def _check_separator(top: Top, names: list[str], options: Options) -> None:
@@ -95,7 +97,7 @@ def _check_separator(top: Top, names: list[str], options: Options) -> None:
         separator = excel_hint[1] or top.delimiter  # in "sep=,", the comma has ended the cell
         raise top.refuse(
             "this names the separator and is not the header. "
-            f"Set skip_rows={top.line} and delimiter={_SEPARATORS.get(separator, separator)}"
+            f"Set skip_rows={top.rows} and delimiter={_SEPARATORS.get(separator, separator)}"
         )
     if options.delimiter:
         return
@@ -109,15 +111,23 @@ def _check_separator(top: Top, names: list[str], options: Options) -> None:
 
 
 def _check_width(top: Top, names: list[str], options: Options) -> None:
-    """Refuse a title, which has fewer cells than the real header below it."""
+    """Refuse a first row that has fewer cells than the row below it."""
     fields = len(_filled_cells(top.second_row))
     may_be_bad_record = len(names) > 1 and options.skip_bad_records
-    if fields > len(names) and not may_be_bad_record:
-        raise top.refuse(
-            f"the header {brief(names)} names {plural(len(names), 'column')}, but the row "
-            f"below it, at line {top.line + 1} or later, has {fields} fields. {_if_title(top)} "
-            "If that row is wrong, correct it or set skip_bad_records."
-        )
+    if fields <= len(names) or may_be_bad_record:
+        return
+    problem = (
+        f"the header {brief(names)} names {plural(len(names), 'column')}, but the row below it, "
+        f"at line {top.line + 1} or later, has {fields} fields. If that row is wrong, correct it "
+        "or set skip_bad_records."
+    )
+    is_one_short = fields == len(names) + 1
+    if len(names) == 1 or not is_one_short:
+        problem += f" {_if_title(top)}"
+    if is_one_short:
+        problem += " If the first column has no name, as in a file from R, "
+        problem += _as_columns(top, ["row_name", *names])
+    raise top.refuse(problem)
 
 
 def _check_repeats(top: Top, names: list[str]) -> None:
@@ -128,41 +138,24 @@ def _check_repeats(top: Top, names: list[str]) -> None:
     if not name:
         raise top.refuse(f"columns have no name. {_if_title(top)}")
     raise top.refuse(
-        f"the column name {name!r} is repeated. {_NO_HEADER} If this is its header, give each "
+        f"the column name {name!r} is repeated. {NO_HEADER} If this is its header, give each "
         "column its own name."
     )
-
-
-def unrelated_header_warning(headers: Mapping[str, list[str]]) -> str | None:
-    """Given each document's own names, warn of a header that shares none with the rest.
-
-    A table that was cut into files often has a header only in the first.
-    """
-    if len(headers) < 2:
-        return None
-    uses: Counter[str] = Counter()
-    for names in headers.values():
-        uses.update(names)
-    for document, names in reversed(list(headers.items())):  # the first is the least likely
-        if all(uses[name] == 1 for name in names):
-            other = next(each for each in headers if each != document)
-            return (
-                f"{document}: {brief(names)} is taken as the header, though no other file has "
-                f"any of these names. {other} has {brief(headers[other])}. If these are different "
-                "tables, all is well. If a file has no header, its first row is lost: add one."
-            )
-    return None
 
 
 # A header that the option `columns` gives.
 
 
-def given_header(top: Top, options: Options, warnings: list[str]) -> Header:
+def given_header(top: Top, options: Options) -> Header:
     """Take the names from the option, and the first row as data."""
     names = list(options.columns)
     row = top.first_row
-    if [cell.strip() for cell in row] == names:
-        raise top.refuse("the file has this header already, so leave columns out.")
+    if sorted(map(_letters, _filled_cells(row))) == sorted(map(_letters, names)):
+        raise top.refuse(
+            f"{brief(row)} has the names that columns gives. If it is the header, leave columns "
+            f"out, or set skip_rows={top.rows} to keep your own spelling. If it is data, choose "
+            "other names."
+        )
 
     is_too_short = 0 < len(row) < len(names)
     is_too_long = not is_blank(row[len(names) :])
@@ -172,22 +165,7 @@ def given_header(top: Top, options: Options, warnings: list[str]) -> Header:
             f"{plural(len(row), 'field')}: {brief(row)}. Name every column, and "
             "check delimiter and skip_rows."
         )
-    if _resembles(row, names):
-        problem = (
-            f"{brief(row)} is taken as data, though it looks like a header. If it is one, leave "
-            f"columns out, or set skip_rows={top.line} to keep your own names."
-        )
-        warnings.append(top.say(problem))
     return Header(names, max(len(names), len(row)), top.skipped_lines, is_spaced(row))
-
-
-def _resembles(row: list[str], names: list[str]) -> bool:
-    """Tell whether a row has no number, and at least half of the names, however spelled."""
-    if any(_NUMBER.fullmatch(cell.strip()) for cell in row):
-        return False
-    shared = set(map(_letters, row)) & set(map(_letters, names))
-    shared.discard("")
-    return len(shared) >= len(names) / 2
 
 
 def _letters(name: str) -> str:

@@ -18,7 +18,6 @@ from zlib import crc32
 
 from mrlib.base.records import Group
 from mrlib.data import ranks
-from mrlib.data.numpy_keys import python_type
 from mrlib.data.ranks import Rank
 from mrlib.data.ranks import sort_key as sort_key
 from mrlib.data.values import SEQUENCE_SIZE, SLOT_SIZE, capture
@@ -35,43 +34,38 @@ def rank_of(group: Group) -> Rank:
     return sort_key(group[0])
 
 
-def admit(key: Any, texts: dict[str, str]) -> tuple[Any, int, bool, bool]:
+def admit(key: Any, texts: dict[str, str]) -> tuple[Any, int, bool]:
     """Check a key that `map` has yielded, and turn NumPy's scalars in it into Python's.
 
-    Return the key to keep, its size in bytes, whether it is plain, and whether it held one of
-    NumPy's numbers.  (That is a bare tuple, because this runs for every distinct key.)
+    Return the key to keep, its size in bytes, and whether it is plain.  (That is a bare tuple,
+    because this runs for every distinct key.)
 
     Tuples are many, but their parts recur.  So each string in them is kept only once,
     in `texts`, which makes them quicker to compare and to pickle.
     """
     kind = type(key)
     if kind in _PLAIN or (kind is float and key == key):
-        return key, key.__sizeof__(), True, False
-
+        return key, key.__sizeof__(), True
     if kind is tuple:
         parts = []
         size = SEQUENCE_SIZE
-        all_plain, any_numpy = True, False
+        all_plain = True
         for part in key:
             if type(part) is str:
                 part = texts.setdefault(part, part)
                 bytes_per_letter = 1 if part.isascii() else 4
                 size += _TEXT_OVERHEAD + len(part) * bytes_per_letter
             else:
-                part, part_size, is_plain, was_numpy = admit(part, texts)
+                part, part_size, is_plain = admit(part, texts)
                 size += SLOT_SIZE + part_size
                 all_plain = all_plain and is_plain
-                any_numpy = any_numpy or was_numpy
             parts.append(part)
-        return tuple(parts), size, all_plain, any_numpy
-
-    if convert := python_type(key.__class__):
-        key, size, is_plain, _ = admit(convert(key), texts)
-        return key, size, is_plain, convert in (int, float)
-
+        return tuple(parts), size, all_plain
+    if convert := ranks.python_type(key.__class__):
+        return admit(convert(key), texts)
     sort_key(key)  # which refuses what cannot be a key
     key, size = capture(key)
-    return key, size, False, False
+    return key, size, False
 
 
 def take_sorted(groups: list[Group], plain: bool) -> Iterator[Group]:
@@ -129,7 +123,7 @@ def _hash_rank(rank: Rank) -> int:
     if kind in (ranks.NONE, ranks.TUPLE, ranks.SET):
         codes = [b"%x," % _hash_rank(part) for part in rank[1:]]
         return crc32(b"".join(codes))
-    return _hash_number(ranks.number_to_hash(rank))
+    return _hash_number(rank[1])
 
 
 def _hash_number(number: Any) -> int:

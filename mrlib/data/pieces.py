@@ -5,6 +5,7 @@ struct.  The mapper opens the file itself, and reads it through a PieceFile, whi
 stops at the piece's end and checks that the bytes are those that the master saw.
 """
 
+import io
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 from zlib import crc32
@@ -92,7 +93,7 @@ def name_lines(name: str, first: int, last: int) -> str:
     return f"line {first} of {name}"
 
 
-class PieceFile:
+class PieceFile(io.RawIOBase):
     """A piece's bytes as a file, read from one that is positioned at their start.
 
     It holds them to the checksum that the master took when it cut the input.  So a
@@ -100,10 +101,9 @@ class PieceFile:
     """
 
     def __init__(
-        self, file: IO[bytes], piece: Piece, advance: Callable[[int], None] = lambda size: None
+        self, file: IO[bytes], piece: Piece, advance: Callable[[], None] = lambda: None
     ) -> None:
         self.checksum = piece.checksums.at_start if piece.checksums else 0
-        self.used = piece.start  # as tell(), less what a decompressor has read ahead
         self._file = file
         self._piece = piece
         self._position = piece.start
@@ -112,14 +112,23 @@ class PieceFile:
     def tell(self) -> int:
         return self._position
 
-    def read(self, size: int) -> bytes:
-        size = min(size, self._piece.end - self._position)
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def read(self, size: int = -1) -> bytes:
+        left = self._piece.end - self._position
+        size = left if size < 0 else min(size, left)
         data = self._file.read(size)
         self._position += len(data)
         self.checksum = crc32(data, self.checksum)
         if len(data) < size or self._ended_wrong():
             raise changed(self._piece.document)
-        self._advance(size)
+        self._advance()
         return data
 
     def _ended_wrong(self) -> bool:

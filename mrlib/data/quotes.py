@@ -1,37 +1,24 @@
-"""What the master must know about the quotes in a table, without parsing all its rows.
+"""Where a table may be cut: only where no quote is open, since a quoted field may hold line breaks.
 
-A quoted field may hold line breaks.  So a table may only be cut where no quote is
-open, which QuoteTracker tells.  And in a file that was written without quoting, a text
-that happens to start with a quote takes in the rows below it, as far as the next quote:
-
-    1   "Jaws is long
-    2   Alien is short          To csv.reader, these are one row.
-    3   a reel of 12"
-
-That is valid CSV, so it cannot be refused.  find_stray_quote() looks for it, to warn.
+The master follows the quotes without parsing the rows.  It seldom needs to look at a whole block.
+The last few lines usually end in the same state whether or not a quote was open before them, and
+then what came before cannot matter.  That makes the pass over a quoted file several times quicker.
 """
 
-import csv
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
 
-from mrlib.base.errors import MapReduceError
-from mrlib.data.formats import split_chunk
-from mrlib.data.headers import Header
-from mrlib.data.text import TextBlock
+from mrlib.data.text import without_byte_order_marks
 
-# These keep the search for a stray quote short, and the master's memory small.
-MOST_ROWS_WITH_QUOTES = 10_000
-MOST_LINES_IN_A_ROW = 1_000
+LAST_FEW = 500  # bytes
 
 
 class QuoteTracker:
-    """Given a table's lines in turn, it knows whether a quoted field is open after them."""
+    """Given a table's bytes in turn, it knows whether a quoted field is open after them."""
 
-    def __init__(self, delimiter: str, spaced: bool) -> None:
+    def __init__(self, delimiter: str, spaced: bool, encoding: str) -> None:
         self.is_open = False
+        self._encoding = encoding
+        self._unfinished: list[bytes] = []  # the parts of a long line
         ordinary = f"[^{re.escape(delimiter)}\r\n]"  # a character that does not end a field
         # As in csv.reader, a quote is special only at the start of a field.
         opening = f'"(?<!{ordinary}")'  # the quote comes first, so that `re` can skip to it
@@ -43,52 +30,24 @@ class QuoteTracker:
         dropped = f"(?:{ordinary}[^\r\n]*)?"
         self._quoted_field = re.compile(opening + inside + closing + dropped)
 
-    def follow(self, lines: str) -> None:
-        if self.is_open:
-            lines = '"' + lines
-        closing_quotes = self._quoted_field.findall(lines)
-        if closing_quotes:
-            self.is_open = closing_quotes[-1] == ""
+    def follow(self, data: bytes) -> None:
+        self._unfinished.append(data)
+        if not data.endswith((b"\n", b"\r")):
+            return
+        lines = b"".join(self._unfinished)
+        self._unfinished.clear()
+        if b'"' not in lines:
+            return
+        if start := lines.rfind(b"\n", 0, -LAST_FEW) + 1:
+            if_closed = self._is_open_after(lines[start:], was_open=False)
+            if if_closed == self._is_open_after(lines[start:], was_open=True):
+                self.is_open = if_closed
+                return
+        self.is_open = self._is_open_after(lines, self.is_open)
 
-
-def find_stray_quote(blocks: Iterable[TextBlock], delimiter: str, header: Header) -> int | None:
-    """Return the line of a quote that seems to join several rows into one, if there is one.
-
-    The sign is that each of the joined lines has as many fields as a whole row.  One
-    field of several lines that is not like that shows that the file really uses quoting.
-    """
-    if header.width < 2:
-        return None  # any line would pass for a row
-    row_lines: dict[int, str] = {}  # the lines of the row that is being parsed, by number
-
-    def lines_to_parse() -> Iterator[str]:
-        """Leave out the rows that have no quote, which is nearly all the work."""
-        for block in blocks:
-            if not row_lines and '"' not in block.text:
-                continue
-            for number, line in enumerate(split_chunk(block.text), block.first_line):
-                if number > header.line and (row_lines or '"' in line):
-                    row_lines[number] = line
-                    yield line
-                    if len(row_lines) == MOST_LINES_IN_A_ROW:
-                        return
-
-    suspect = None
-    rows = csv.reader(lines_to_parse(), delimiter=delimiter, skipinitialspace=header.spaced)
-    with suppress(csv.Error, MapReduceError):  # a mapper will meet it too, and report it
-        for _row in islice(rows, MOST_ROWS_WITH_QUOTES):
-            if len(row_lines) > 1:
-                if not _pass_for_rows(row_lines.values(), delimiter, header):
-                    return None
-                if suspect is None:
-                    suspect = min(row_lines)
-            row_lines.clear()
-    return suspect
-
-
-def _pass_for_rows(lines: Iterable[str], delimiter: str, header: Header) -> bool:
-    for line in lines:
-        fields = line.count(delimiter) + 1
-        if line.strip() and not len(header.names) <= fields <= header.width:
-            return False
-    return True
+    def _is_open_after(self, lines: bytes, was_open: bool) -> bool:
+        text = without_byte_order_marks(lines.decode(self._encoding, "replace"))
+        if was_open:
+            text = '"' + text
+        closing_quotes = self._quoted_field.findall(text)
+        return bool(closing_quotes) and closing_quotes[-1] == ""

@@ -14,10 +14,10 @@ import datetime as dt
 import math
 import numbers
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from mrlib.base.errors import ContractError, brief
-from mrlib.data.numpy_keys import python_type
 
 Rank = tuple[Any, ...]
 
@@ -26,6 +26,8 @@ Rank = tuple[Any, ...]
 NONE, NUMBER, STR, BYTES, DATE, NAIVE, AWARE, TIME, AWARE_TIME, DELTA, TUPLE, SET = range(12)
 
 _MICROSECOND = dt.timedelta(microseconds=1)
+_COMPARED_BY_VALUE = str, bytes, int, float, tuple, frozenset
+_PYTHONS_EQUALITIES: set[object] = {kind.__eq__ for kind in _COMPARED_BY_VALUE}
 
 # What to do about a key that is refused, by the name of its type.
 _WAYS_OUT = {
@@ -43,11 +45,35 @@ _WAYS_OUT = {
 }
 
 
+@lru_cache
+def python_type(kind: Any) -> type | None:
+    """For a type of NumPy's, return the type of Python's that holds the same values.
+
+    NumPy's scalars sort and pickle slowly, so a key is turned into that.  A float32 has no such
+    type: as a float, it would print 0.1 as 0.10000000149011612.
+    """
+    if kind.__module__ != "numpy":  # which is never imported here
+        return None
+    name = kind.__name__.rstrip("_")
+    if name.startswith(("int", "uint", "longlong", "ulonglong")):
+        return int
+    return {"bool": bool, "float64": float, "str": str, "bytes": bytes}.get(name)
+
+
 def sort_key(key: Any) -> Rank:
     """Return a key's rank, or raise ContractError if it cannot be a key.
 
     The rank holds none of the application's classes, so any process can unpickle it.
     """
+    if type(key).__eq__ not in _PYTHONS_EQUALITIES:
+        if convert := python_type(key.__class__):
+            return sort_key(convert(key))
+        if isinstance(key, _COMPARED_BY_VALUE):
+            raise ContractError(
+                f"The key {brief(key)} is a {type(key).__name__}, which has an __eq__ of its own. "
+                "The shuffle cannot follow that. Yield a plain key that is the same for all the "
+                "equal ones, such as word.lower()."
+            )
     if isinstance(key, str):
         return STR, str.__str__(key)  # str(key) would give an enum member's name
     if isinstance(key, int):
@@ -63,8 +89,6 @@ def sort_key(key: Any) -> Rank:
     if isinstance(key, frozenset):
         return SET, *sorted(map(sort_key, key))
 
-    if convert := python_type(key.__class__):
-        return sort_key(convert(key))
     if not isinstance(key, (dt.date, dt.time, dt.timedelta, numbers.Number)):
         raise _refusal(key)
     if key != key:
@@ -102,17 +126,14 @@ def _rank_moment(key: Any, day: dt.date, clock: dt.time, if_naive: int, if_aware
 
 
 def _rank_number(number: Any) -> Rank:
-    """Rank a number that is no int and no float.
-
-    The longest form is (NUMBER, real part, imaginary part, the number to hash, ...).
-    """
+    """Rank a number that is no int and no float.  A complex one has its two parts."""
     if type(number).__module__ in ("decimal", "fractions"):
         return NUMBER, number
     if type(number).__name__ == "timedelta64":  # which NumPy counts as an integer
         count = number.item()
         if not isinstance(count, int):  # as it is for nanoseconds, and for months
             raise _refusal(number)
-        return NUMBER, count, 0, count, number.dtype.name
+        return NUMBER, count, 0, number.dtype.name
     if isinstance(number, numbers.Integral):
         return NUMBER, int(number)
     if isinstance(number, Decimal):  # a subclass, which may be the application's
@@ -120,27 +141,21 @@ def _rank_number(number: Any) -> Rank:
     if isinstance(number, numbers.Rational):
         return NUMBER, _fraction(number.numerator, number.denominator)
 
-    real, imaginary = float(number.real), float(number.imag)
-    if real == number.real and imaginary == number.imag:
-        return (NUMBER, real, imaginary) if imaginary else (NUMBER, real)
-    # It has more digits than a float, as a numpy.longdouble may.  It is ordered by all of
-    # them.  Its region is that of the nearest float, as in every release.
+    real, imaginary = _exactly(number.real), _exactly(number.imag)
+    return (NUMBER, real, imaginary) if imaginary else (NUMBER, real)
+
+
+def _exactly(real: Any) -> float | numbers.Rational:
+    """A numpy.longdouble, say, may have more digits than a float."""
+    if float(real) == real:
+        return float(real)
     try:
-        exact_real = _fraction(*number.real.as_integer_ratio())
-        exact_imaginary = _fraction(*number.imag.as_integer_ratio())
+        return _fraction(*real.as_integer_ratio())
     except (AttributeError, OverflowError):
         raise ContractError(
-            f"The key {brief(number)} has more digits than a float holds, so it cannot be told "
+            f"The key {brief(real)} has more digits than a float holds, so it cannot be told "
             "from its neighbours. Yield it as a Decimal, a Fraction or a str."
         ) from None
-    return NUMBER, exact_real, exact_imaginary, real
-
-
-def number_to_hash(rank: Rank) -> Any:
-    """Return the number that decides the region of a number, a date, a time or a duration."""
-    if rank[0] == NUMBER and len(rank) > 3:
-        return rank[3]
-    return rank[1]
 
 
 def _fraction(numerator: Any, denominator: Any) -> numbers.Rational:

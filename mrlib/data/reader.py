@@ -19,10 +19,11 @@ from mrlib.base.errors import MapReduceError, brief
 from mrlib.base.kinds import InputFormat
 from mrlib.base.notes import Skipped
 from mrlib.base.options import Options
+from mrlib.base.progress import Progress
 from mrlib.base.records import Struct
 from mrlib.data import formats, json_formats, text
 from mrlib.data.documents import Document, not_text
-from mrlib.data.formats import Format, Record, Stretch
+from mrlib.data.formats import Format, Record
 from mrlib.data.pieces import Piece, PieceFile
 from mrlib.data.stored_pairs import Pairs
 
@@ -71,6 +72,7 @@ class _Reading(NamedTuple):
 
     piece: Piece
     format: Format
+    file: PieceFile
     number: int  # in the split, from 0
     bytes_before: int  # in the earlier pieces
 
@@ -78,17 +80,16 @@ class _Reading(NamedTuple):
 class Reader:
     """The records of one split.  A method that takes a record wants the one being mapped."""
 
-    def __init__(self, options: Options, advance: Callable[[int], None]) -> None:
-        """`advance` is told the size of each block of bytes that is read."""
+    def __init__(self, options: Options, progress: Progress) -> None:
         self.skipped: list[Skipped] = []
         self.rejected = 0  # of those, how many `map` never saw
         self._options = options
-        self._advance = advance
+        self._progress = progress
         self._reading: _Reading | None = None
         self._first_line = 1  # these two are for a piece that is written by hand
         self._last_line = math.inf
-        self._bytes_done = 0
         self._described: tuple[Record | None, str] = None, ""
+        self._line_described = 0
 
     @property
     def format(self) -> Format:
@@ -110,6 +111,7 @@ class Reader:
     def _records_by_piece(
         self, split: list[Struct], open_pieces: Open
     ) -> Iterator[Iterable[Record]]:
+        self._progress.bytes_done = self.bytes_done
         bytes_before = 0
         files = open_pieces(split)
         for number, (struct, file) in enumerate(zip(split, files, strict=True)):
@@ -121,9 +123,9 @@ class Reader:
                 piece = self._whole_document(struct, file)
                 self._first_line, self._last_line = _wanted_lines(struct)
             format = format_of(piece.document, self._options)
-            self._reading = _Reading(piece, format, number, bytes_before)
-
-            source = PieceFile(file, piece, self._advance)
+            source = PieceFile(file, piece, self._progress.advance)
+            self._line_described = piece.start_line + 1
+            self._reading = _Reading(piece, format, source, number, bytes_before)
             records = format.read(source, piece, self._reject)
             if not has_offsets:
                 records = self._on_wanted_lines(records)
@@ -134,7 +136,6 @@ class Reader:
             # All of them have been mapped by now.
             if piece.checksums:
                 source.read_to_end()  # the checksum is compared at the last byte
-            format.stretch = Stretch(piece.end, piece.end)
             bytes_before += piece.size
 
     def _whole_document(self, struct: Struct, file: IO[bytes]) -> Piece:
@@ -144,7 +145,7 @@ class Reader:
         document = Document(name, path, os.path.getsize(path))
         problem = not_text(document)
         if problem and self._options.input_format != InputFormat.PATH:
-            raise MapReduceError(f"{problem}.")
+            raise MapReduceError(problem)
         piece = Piece.whole(document)
         if self._options.input_format == InputFormat.CSV:
             header = format_of(document, self._options).preface(file)
@@ -187,27 +188,25 @@ class Reader:
             shown = (key, value) if self.format.document.is_typed else value
             words = f"on {self.name(record)}: {brief(shown)}"
             self._described = record, words
+            self._line_described = record[0]
         return words
 
-    def bytes_done(self, record: Record | None) -> int:
-        """Estimate how many of the split's bytes lie before a record.  It never falls.
-
-        The file's position would not do, since it runs a block ahead of `map`.  So a format
-        notes which lines each block holds, and the record's line is placed among those.
-        Between two records, pass None.
-        """
-        reading = self._reading
-        if reading is None:
+    def bytes_done(self) -> int:
+        """Estimate how many of the split's bytes lie before the record that was last described."""
+        if self._reading is None:
             return 0
-        done = reading.bytes_before
-        stretch = reading.format.stretch
-        if stretch is not None:
-            line = stretch.first_line
-            if record is not None:
-                line, _, _ = record
-            done += stretch.offset_of(line) - reading.piece.start
-        self._bytes_done = max(self._bytes_done, done)
-        return self._bytes_done
+        piece, _, file, _, bytes_before = self._reading
+        if piece.end_line is None or self._options.is_streaming:
+            return bytes_before + file.tell() - piece.start
+        # The file's position runs a block ahead of `map`, so go by the lines where we can.
+        lines_done = self._line_described - 1 - piece.start_line
+        return bytes_before + piece.size * lines_done // max(piece.end_line - piece.start_line, 1)
+
+    def advice_on(self, error: BaseException) -> str:
+        """Say what in the input may have made `map` raise, if anything."""
+        if self._reading and isinstance(error, KeyError):
+            return self.format.advice_on_key_error
+        return ""
 
     # Bad records.
 

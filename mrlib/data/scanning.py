@@ -46,13 +46,9 @@ def small_pieces(
             end_checksum = crc32(lines, end_checksum)
 
             is_last = end == document.size
-            if lines.endswith((b"\n", b"\r")):
-                may_cut = ends_record(lines)
-            else:
-                may_cut = False
-                if is_last:
-                    end_line += 1  # the last line counts, though nothing ends it
-            if may_cut or is_last:
+            if is_last and not lines.endswith((b"\n", b"\r")):
+                end_line += 1  # the last line counts, though nothing ends it
+            if ends_record(lines) or is_last:
                 checksums = Checksums(start_checksum, end_checksum)
                 yield Piece(document, start, end, start_line, end_line, whole.preface, checksums)
                 start, start_line, start_checksum = end, end_line, end_checksum
@@ -63,7 +59,7 @@ def short_blocks(file: PieceFile) -> Iterator[bytes]:
     rest = b""
     while block := file.read(text.BLOCK):
         block = rest + block
-        end = after_last_line_end(block)
+        end = _after_last_line_end(block)
         if not end:
             end = len(block.removesuffix(b"\r"))
         if end:
@@ -73,7 +69,7 @@ def short_blocks(file: PieceFile) -> Iterator[bytes]:
         yield rest
 
 
-def after_last_line_end(block: bytes) -> int:
+def _after_last_line_end(block: bytes) -> int:
     """Return the index after a block's last line end, or 0 if it has none."""
     last_line_feed = block.rfind(b"\n")
     last_return = block.rfind(b"\r", 0, -1)  # a CR at the very end may be half of a CRLF

@@ -11,29 +11,24 @@ the same task are joined again, so a split has at most one piece of each documen
 """
 
 import os
-from collections.abc import Callable
 
 from mrlib.base.errors import plural
 from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Task
 from mrlib.data.documents import Document
-from mrlib.data.headers import unrelated_header_warning
 from mrlib.data.pieces import Checksums, Piece
 from mrlib.data.reader import format_of
 
 Split = list[Piece]  # it may span documents, or be empty
 
 
-def plan_splits(
-    documents: list[Document], options: Options, warn: Callable[[str], None] = lambda text: None
-) -> list[Split]:
+def plan_splits(documents: list[Document], options: Options) -> list[Split]:
     """Return a split for each map task.  They hold every record once, in input order."""
     tasks = options.tasks(Phase.MAP)
     splits: list[Split] = [[] for _ in range(tasks)]
     total_size = max(sum(document.size for document in documents), 1)
     bytes_before = 0  # in the documents before the present one
-    headers = {}
 
     def task_at(offset: float) -> int:
         """Return the task whose share holds a byte of the present document."""
@@ -50,13 +45,6 @@ def plan_splits(
             for middle, piece in format.scan(file, straddles):
                 _add(splits[task_at(middle)], piece)
         bytes_before += size
-        for warning in format.warnings:
-            warn(warning)
-        if format.header_names:
-            headers[listed.name] = format.header_names
-
-    if header_warning := unrelated_header_warning(headers):
-        warn(header_warning)
     _share_with_idlers(splits)
     return splits
 

@@ -13,7 +13,7 @@ from mrlib.base.errors import MapReduceError
 from mrlib.base.names import ITEMS
 from mrlib.base.records import Pair
 from mrlib.data import batches
-from mrlib.data.formats import Format, Placed, Record, Reject, Stretch
+from mrlib.data.formats import Format, Placed, Record, Reject
 from mrlib.data.output import text_line
 from mrlib.data.pieces import Checksums, Piece, PieceFile
 from mrlib.data.scanning import Straddles
@@ -62,10 +62,8 @@ class Pairs(Format):
         pairs_before = piece.start_line
         skip = piece.preface
         while pairs_before < piece.end_line and file.tell() < piece.end:
-            start = file.tell()
             wanted = piece.end_line - pairs_before
             pairs = self._next_batch(file, piece.end)[skip : skip + wanted]
-            self.stretch = Stretch(start, file.tell(), pairs_before + 1, len(pairs))
             pairs_before += len(pairs)
             skip = 0
             yield pairs

@@ -20,7 +20,6 @@ from typing import Any
 
 from mrlib.base.errors import ContractError, brief
 from mrlib.base.records import Pair
-from mrlib.data.numpy_keys import NumpyFloat, NumpyInt
 
 PROTOCOL = 5
 
@@ -115,8 +114,6 @@ def weighed_copy(value: Any, depth: int = _DEEPEST) -> tuple[Any, int]:
                 size += item_size
         return copy, size
 
-    if kind is NumpyInt or kind is NumpyFloat:
-        return value.item(), value.__sizeof__()
     raise NotPlain
 
 
@@ -153,8 +150,6 @@ def copy_plain(value: Any, depth: int = _DEEPEST) -> Any:
         items = copy_plain(list(value.values()), depth)
         return dict(zip(names, items, strict=True))
 
-    if kind is NumpyInt or kind is NumpyFloat:
-        return value.item()
     raise NotPlain
 
 

@@ -58,9 +58,7 @@ def _line(event: Any, job: JobState) -> str:
 def _stored_options(options: Options) -> dict[str, Any]:
     stored = dict(vars(options))
     stored["faults"] = [str(fault) for fault in options.faults]
-    # In a log, reducers=0 has always meant "as many as N".
-    stored["reducers"] = options.reducers or 0
-    stored["map_only"] = not options.regions
+    stored["reducers"] = options.regions
     return stored
 
 

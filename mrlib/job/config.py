@@ -5,6 +5,7 @@ absolute as it is added, because a config's start at the config's folder and a f
 at the working directory.  Last, job() or streaming_job() checks the whole and makes a Job.
 """
 
+import codecs
 import glob
 import os
 import re
@@ -15,7 +16,7 @@ from typing import Any
 
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
-from mrlib.base.errors import ConfigError, brief, warn
+from mrlib.base.errors import ConfigError, brief
 from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.options import COMMANDS, TABLE, Options, make_options, option_name, parse_option
 from mrlib.job.config_file import find_config, read_config
@@ -176,7 +177,16 @@ class Settings:
         for name in _REFUSED_FOR_COMMANDS:
             if self._is_changed(name):
                 raise ConfigError(f"A command reads and writes plain lines, so leave {name} out.")
-        self._warn_of_what_commands_ignore()
+        if codecs.lookup(self.values.get("encoding", "utf-8")).name not in ("utf-8", "utf-8-sig"):
+            raise ConfigError(
+                "A command is given the input's bytes as they are, so leave encoding out. If it "
+                "needs UTF-8, save the input as that."
+            )
+        for name in self.params:
+            raise ConfigError(
+                f"A command has no self.params, so leave param.{name} out. Give the value to the "
+                "command as an argument."
+            )
         self.values["input_format"] = InputFormat.BYTES
         self.values["output_format"] = OutputFormat.BYTES
         return make_options(self.values)
@@ -184,18 +194,6 @@ class Settings:
     def _is_changed(self, name: str) -> bool:
         """Tell whether an option was given a value other than its default."""
         return name in self.values and self.values[name] != TABLE[name].default
-
-    def _warn_of_what_commands_ignore(self) -> None:
-        if self._is_changed("encoding"):
-            warn(
-                f"encoding={self.values['encoding']} is ignored, because a command is given the "
-                "input's bytes as they are. Save the input as UTF-8, and leave encoding out."
-            )
-        for name in self.params:
-            warn(
-                f"param.{name} is ignored, because a command has no self.params. "
-                "Give the value to the command as an argument."
-            )
 
     def job(self, application: Application | Pipeline) -> Job:
         """Return the job of an application that is written in Python."""

@@ -1,9 +1,8 @@
 """Reading a job's config.properties.
 
-properties.py reads the file as Java would.  But Java's reading is sometimes surely not
-what was meant: in `input=C:\\temp`, the `\\t` is a tab.  So each entry is looked at before
-its escapes are replaced.  Such a slip in an option is an error.  In a parameter it is
-only a warning, since we cannot know what the application wants.
+properties.py reads the file as Java would.  But Java's reading is sometimes not what was
+meant: in `input=C:\\temp`, the `\\t` is a tab.  So each value is checked before its escapes are
+replaced, and one that has two readings is refused.
 """
 
 import os
@@ -11,7 +10,7 @@ import re
 import sys
 from typing import Any, NamedTuple
 
-from mrlib.base.errors import ConfigError, warn
+from mrlib.base.errors import ConfigError
 from mrlib.base.options import COMMANDS, TABLE, option_name, parse_option
 from mrlib.job import properties
 from mrlib.job.properties import Entry
@@ -20,6 +19,7 @@ CONFIG_LIMIT = 2**20
 
 # After a backslash these stand for themselves, and there is a reason to write them so.
 _WORTH_ESCAPING = "\\ =:#!\"'"
+_QUOTED = re.compile(r"""  "[^"]*"  |  '[^']*'  |  [“‘] .* [”’]  """, re.VERBOSE)
 
 
 class Config(NamedTuple):
@@ -43,18 +43,23 @@ def find_config(path: str) -> str:
 
 def read_config(path: str) -> Config:
     # Of two entries with one key, only the later is looked at.
-    latest = {}
+    latest: dict[str, Entry] = {}
     for entry in properties.entries(_read_text(path)):
         is_option = "." not in entry.key  # Its case does not matter, as a parameter's does.
-        latest[entry.key.lower() if is_option else entry.key] = entry
+        key = entry.key.lower() if is_option else entry.key
+        if key == "input" and key in latest:
+            raise ConfigError(
+                f"{path}, line {entry.line}: input is given twice. Remove one, or to read both, "
+                f"write input={latest[key].value.strip()},{entry.value.strip()}"
+            )
+        latest[key] = entry
 
     config = Config(values={}, params={}, files={})
     for entry in latest.values():
-        where = f"{path}, line {entry.line}"
         try:
-            _add_entry(config, entry, where)
+            _add_entry(config, entry)
         except (ConfigError, ValueError) as error:
-            raise ConfigError(f"{where}: {error}") from None
+            raise ConfigError(f"{path}, line {entry.line}: {error}") from None
     return config
 
 
@@ -75,23 +80,39 @@ def _read_text(path: str) -> str:
         raise ConfigError(f"{path}, line {line}: not UTF-8. Save it in that encoding.") from None
 
 
-def _add_entry(config: Config, entry: Entry, where: str) -> None:
+def _add_entry(config: Config, entry: Entry) -> None:
     key = properties.unescape(entry.key)
-    raw = _trim(entry.value)
     prefix, _, name = key.partition(".")
     if prefix.lower() == "param" and name:
-        _warn_of_a_lost_backslash(entry.value, where)
-        config.params[name] = properties.unescape(raw)
+        config.params[name] = _value(key, entry, is_a_path=False)
     elif prefix.lower() == "file" and name:
-        _check_path(key, raw)
-        _check_value(key, raw, entry.continuations)
-        config.files[name] = properties.unescape(raw)
+        config.files[name] = _value(key, entry, is_a_path=True)
     else:
         option = option_name(key)
-        if option in ("input", "output"):
-            _check_path(option, raw)
-        _check_value(option, raw, entry.continuations)
-        config.values[option] = parse_option(option, properties.unescape(raw))
+        value = _value(option, entry, is_a_path=option in ("input", "output"))
+        config.values[option] = parse_option(option, value)
+
+
+def _value(key: str, entry: Entry, is_a_path: bool) -> str:
+    """Return a value, unless it has swallowed a backslash, a line, a comment or its own quotes."""
+    raw = _trim(entry.value)
+    if not all(map(_continues_a_value, entry.continuations)):
+        raise ValueError(
+            "the backslash at its end joins it to the next line. Remove it, or to keep it in the "
+            "value, double it."
+        )
+    for escape in properties.ESCAPE.finditer(raw):
+        if _may_mean_a_backslash(escape, is_a_path):
+            raise ValueError(_advice_on_backslashes(key, raw, escape["code"], is_a_path))
+    if re.search(r"\s#", raw):
+        raise ValueError("a comment needs a line of its own. For a # in a value, write \\#.")
+    # A command's quotes are read as a shell reads them.
+    if _QUOTED.fullmatch(raw) and key not in COMMANDS:
+        raise ValueError(
+            f"quotes would be part of the value. Write {key}={_ending_spaces_escaped(raw[1:-1])} "
+            f"without them, or {key}=\\u{ord(raw[0]):04x}{raw[1:]} to keep them."
+        )
+    return properties.unescape(raw)
 
 
 def _trim(raw: str) -> str:
@@ -102,46 +123,35 @@ def _trim(raw: str) -> str:
     return trimmed
 
 
-def _warn_of_a_lost_backslash(raw: str, where: str) -> None:
-    """Warn once for a parameter such as `\\d+` or `lists\\names.txt`."""
-    for escape in properties.ESCAPE.finditer(raw):
-        code = escape["code"]
-        if code in properties.CONTROLS:
-            with_neighbours = raw[max(escape.start() - 1, 0) : escape.end() + 1]
-            if re.fullmatch(r"[\w.:]\\\w\w", with_neighbours):  # It looks like part of a path.
-                meaning = "a tab" if code == "t" else "a line break"
-                advice = "In a path, write / for the backslash."
-                warn(f"{where}: \\{code} is read as {meaning}. {advice}")
-                return
-        elif not code.startswith("u") and code not in _WORTH_ESCAPING:
-            warn(f"{where}: \\{code} is read as {code}. To keep a backslash, double it.")
-            return
+def _ending_spaces_escaped(raw: str) -> str:
+    return re.sub("^ | $", r"\\ ", raw)
 
 
-def _check_path(name: str, raw: str) -> None:
-    """Refuse a Windows path whose backslashes would be read as escapes."""
-    for code in properties.ESCAPE.findall(raw):
-        is_unicode_escape = len(code) > 1
-        if not is_unicode_escape and code not in _WORTH_ESCAPING:
-            fixed = re.sub(r"\\+", "/", raw)
-            raise ValueError(
-                f"a backslash starts an escape in a properties file. Write {name}={fixed}, "
-                "or double each backslash."
-            )
+def _continues_a_value(line: str) -> bool:
+    """Tell whether a line is unlike a blank one, a comment and an entry of its own."""
+    if not line or line.startswith("#"):
+        return False
+    key, *value = re.split("[=:]", line.lower(), maxsplit=1)
+    is_a_key = key.strip() in map(str.lower, TABLE) or key.startswith(("param.", "file."))
+    return not (is_a_key and value)
 
 
-def _check_value(name: str, raw: str, continuations: list[str]) -> None:
-    """Refuse a value that has swallowed the next line, a comment, or its own quotes."""
-    if any(_sets_an_option(line) for line in continuations):
-        raise ValueError("the backslash at its end joins it to the next line. Remove it.")
-    if re.search(r"\s#", raw):
-        raise ValueError("a comment needs a line of its own. For a # in a value, write \\#.")
-    is_quoted = len(raw) > 1 and raw[0] in "\"'“‘" and raw[-1] in "\"'”’"
-    if is_quoted and name not in COMMANDS:  # A command's quotes are read as a shell reads them.
-        raise ValueError(f"quotes would be part of the value. Write {name}={raw[1:-1]}")
+def _may_mean_a_backslash(escape: re.Match[str], is_a_path: bool) -> bool:
+    code = escape["code"]
+    if code in properties.CONTROLS and not is_a_path:  # as in a\tb, but not in lists\names.txt
+        with_neighbours = escape.string[max(escape.start() - 1, 0) : escape.end() + 1]
+        return bool(re.fullmatch(r"[\w.:]\\\w\w", with_neighbours))
+    is_a_character_code = len(code) > 1
+    return not is_a_character_code and code not in _WORTH_ESCAPING
 
 
-def _sets_an_option(line: str) -> bool:
-    key, equals, _ = line.partition("=")
-    options = [name.lower() for name in TABLE]
-    return bool(equals) and key.strip().lower() in options
+def _advice_on_backslashes(key: str, raw: str, code: str, is_a_path: bool) -> str:
+    problem = "a backslash starts an escape in a properties file."
+    if is_a_path:
+        with_slashes = re.sub(r"\\+", "/", raw)
+        return f"{problem} Write {key}={with_slashes}, or double each backslash."
+    if code in properties.CONTROLS:
+        control = ord(properties.CONTROLS[code])
+        problem += f" If \\{code} is meant as one, write it as \\u{control:04x}."
+    doubled = re.sub(r"\\\\?", r"\\\\", raw)
+    return f"{problem} To keep each backslash, write {key}={doubled}"

@@ -59,6 +59,19 @@ def remove_locked(folder: Path, lock: Lock | None) -> None:
             folder.rmdir()
 
 
+def make_private(folder: Path) -> None:
+    with suppress(OSError):  # Some disks have no modes.
+        folder.chmod(0o700)
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """Let the same users into a new folder as into the old one, if there is one."""
+    with suppress(OSError):
+        shutil.copymode(old, new)
+        if sys.platform != "win32":
+            os.chown(new, -1, old.stat().st_gid)
+
+
 def size_of(folder: Path) -> int:
     """Add up the sizes of the files in and below a folder."""
     size = 0

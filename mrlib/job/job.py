@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
-from mrlib.base.errors import ConfigError, ContractError, brief, warn
+from mrlib.base.errors import ConfigError, ContractError, brief
 from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import Options
 from mrlib.cluster.head_start import HASH_SEED
@@ -28,7 +28,7 @@ class Items:
 
         if isinstance(iterable, str | bytes) or not isinstance(iterable, Iterable):
             raise ConfigError(f"items takes a list or another iterable, not {brief(iterable)}.")
-        _warn_if_only_names_are_iterated(iterable)
+        _refuse_what_iterates_over_names(iterable)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._count = 0
@@ -37,7 +37,10 @@ class Items:
                 self._file.write(block.typed)
                 self._count += block.pairs
         except ContractError as error:
-            raise ConfigError(f"The item {error}") from None
+            raise ConfigError(
+                f"The item {error}. Make each item a dict, a plain tuple, or an object of a class "
+                "at a file's top level. For a data frame's rows, frame.to_dict('records') does."
+            ) from None
 
     def _save(self, path: Path) -> None:
         """Copy the items to a file that a job's workers can open."""
@@ -54,18 +57,17 @@ class Items:
 _saving = threading.Lock()  # Two jobs may share their items, and a file has one position.
 
 
-def _warn_if_only_names_are_iterated(iterable: object) -> None:
+def _refuse_what_iterates_over_names(iterable: object) -> None:
     kind = type(iterable)
     if isinstance(iterable, Mapping):
-        warn(
-            "MapReduce.items() was given a dict, so only its keys are mapped. For its keys and "
-            "values, write MapReduce.items(data.items()). For its keys alone, write data.keys()."
+        raise ConfigError(
+            "MapReduce.items() was given a dict. For its keys and values, write "
+            "MapReduce.items(data.items()). For its keys alone, write data.keys()."
         )
-    elif hasattr(kind, "columns") and hasattr(kind, "to_dict"):  # without importing pandas
-        warn(
-            "MapReduce.items() was given a data frame, so only its column names are mapped. "
-            'For its rows, write MapReduce.items(frame.to_dict("records")). '
-            "For the names, write frame.columns."
+    if hasattr(kind, "columns") and hasattr(kind, "to_dict"):  # without importing pandas
+        raise ConfigError(
+            "MapReduce.items() was given a data frame. For its rows, write "
+            'MapReduce.items(frame.to_dict("records")). For its column names, write frame.columns.'
         )
 
 

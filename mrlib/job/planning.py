@@ -19,7 +19,7 @@ from mrlib.base.names import ITEMS, PINS, SIDE_FILES, part_name
 from mrlib.base.options import Options, make_options
 from mrlib.base.records import InjectedFault
 from mrlib.cluster.fault_plan import FaultPlan
-from mrlib.data.documents import Document, find_documents, not_text, passed_over_warning
+from mrlib.data.documents import Document, find_documents, not_text
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.job.job import Items, Job
@@ -108,9 +108,8 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
         documents = find_documents(locations, options.output, passed_over)
         if passed_over:
             log.emit(events.PassedOver(passed_over[:PASSED_OVER_LOGGED]))
-        if warning := passed_over_warning(passed_over):
-            log.warn(warning)
-        _refuse_what_is_not_text(documents, options, log)
+        if options.input_format != InputFormat.PATH:
+            _refuse_what_is_not_text(documents)
 
     earlier_locations: list[str] = []
     earlier_items = 0
@@ -138,17 +137,10 @@ def _save_items(items: Items, path: Path) -> None:
         new.replace(path)
 
 
-def _refuse_what_is_not_text(documents: list[Document], options: Options, log: Log) -> None:
-    if options.input_format == InputFormat.PATH:
-        return
-    # A program can get a file's bytes by reading it whole as latin-1.
-    may_want_bytes = options.input_format == InputFormat.FILE and "encoding" in options.given()
+def _refuse_what_is_not_text(documents: list[Document]) -> None:
     for document in documents:
         if problem := not_text(document):
-            if not may_want_bytes:
-                raise ConfigError(f"{problem} and open it in map.")
-            log.warn(f"{problem}. It is read as {options.encoding} text.")
-            return
+            raise ConfigError(problem)
 
 
 def _copy_side_files(files: Mapping[str, str], folder: Path) -> dict[str, str]:

@@ -31,7 +31,7 @@ from mrlib.base.errors import (
     printable,
     say,
 )
-from mrlib.base.kinds import OutputFormat
+from mrlib.base.kinds import OutputFormat, StorageKind
 from mrlib.base.structs import to_struct
 from mrlib.cluster.fault_plan import repeat_flags
 from mrlib.history import events
@@ -114,7 +114,9 @@ class JobRun:
             date=time.strftime("%Y-%m-%d %H:%M:%S %z"),
         )
         self.log.emit(started)
-        self.workspace.open(options.resume)
+        steps = options_of_steps(self._job)
+        is_shared = any(step.scheduler and step.storage == StorageKind.FILES for step in steps)
+        self.workspace.open(options.resume, is_shared)
         if options.resume:
             self.log.emit(events.Resuming(found=self.workspace.is_resumed))
 
@@ -214,6 +216,7 @@ class JobRun:
             with suppress(OSError):
                 lines.append(self._keep_work(tasks))
         with suppress(OSError):
+            self.workspace.make_failed()
             failed = self.workspace.failed
             self._write_log(failed)
             lines.append(f"The event log is {failed / names.LOG}, beside the report:")

@@ -62,7 +62,7 @@ class Step:
         self.variables = servers_variables(job.hash_seed)
         self.news: Queue[News] = Queue()  # for its master
         self.is_from_command_line = bool(job.command)
-        self.splits = plan_splits(given.documents, given.options, log.warn)
+        self.splits = plan_splits(given.documents, given.options)
         # These two are filled in when it has finished.
         self.parts: list[Reply] = []
         self.counters: Counter[str] = Counter(dict.fromkeys(BUILT_IN_COUNTERS, 0))
@@ -139,7 +139,11 @@ class Step:
 
     def job_for(self, attempt: Attempt) -> JobStruct:
         follow = ""
-        if attempt.phase is Phase.REDUCE and (followed := self._state.followed()):
+        if (
+            attempt.phase is Phase.REDUCE
+            and self.options.watch
+            and (followed := self._state.followed())
+        ):
             _, sample = followed
             follow = sample.pickled_key
         return JobStruct(
@@ -151,6 +155,7 @@ class Step:
             code=self._code,
             files=self._given.side_files,
             fault=self._faults.fault(*attempt),
+            is_watched=self.options.watch,
             follow=follow,
         )
 
@@ -162,7 +167,7 @@ class Step:
     def inject_losses(self, storage: Storage, mappers: Iterable[Winner]) -> None:
         """Inflict the fault `lose` on the winners that are to suffer it."""
         for attempt, reply in mappers:
-            if attempt.number == 1 and self._faults.fault(*attempt) is FaultKind.LOSE:
+            if attempt.number > 0 and self._faults.fault(*attempt) is FaultKind.LOSE:
                 storage.lose(reply)
 
     def kept(self, storage: Storage) -> dict[Phase, dict[int, Reply]]:
@@ -220,12 +225,6 @@ class Step:
 
     def _give_warnings(self) -> None:
         all_notes = self._state.notes()
-        by_topic: dict[str, str] = {}
-        for notes in all_notes:
-            for topic, message in notes.warnings:
-                by_topic.setdefault(topic, message)
-        for message in by_topic.values():
-            self._log.warn(message)
         for variable in drift.drifted(all_notes):
             self._log.warn(drift.warning(variable))
 

@@ -5,6 +5,9 @@
     _Output.failed/_job/        a failed job's log and report
     _Output.failed/_job/work/   its work folder, for --resume
 
+The work folder and the folder for failures hold copies of the input and of the user's code, so
+only their owner may enter them.
+
 All are on one file system, so each move is a rename.  A work folder that nobody has
 locked is *abandoned*: --resume may take it over, and any other job removes it.
 """
@@ -67,8 +70,11 @@ class Workspace:
 
     # Beginning.
 
-    def open(self, resume: bool) -> None:
-        """Make and lock the folder, or take over an unfinished run's."""
+    def open(self, resume: bool, is_shared: bool) -> None:
+        """Make and lock the folder, or take over an unfinished run's.
+
+        It `is_shared` if a cluster's workers, who may be other users, must write there.
+        """
         try:
             for folder, lock in self._abandoned():
                 with lock:
@@ -79,6 +85,8 @@ class Workspace:
             while not self._lock:  # another job may take it for abandoned until it is locked
                 self.folder.mkdir(parents=True, exist_ok=True)
                 self._lock = disk.try_lock(self.folder)
+            if not is_shared:
+                disk.make_private(self.folder)
             for leftover in self.staged, self.folder / _OLD:
                 shutil.rmtree(leftover, ignore_errors=True)
             (self.staged / TYPED_PAIRS).mkdir(parents=True)
@@ -166,6 +174,7 @@ class Workspace:
     def _swap(self) -> None:
         """Put the staged folder in the output's place, in as few steps as the system allows."""
         _check_replaceable(self.output)  # again: the user may have saved something there
+        disk.copy_permissions(self.output, self.staged)
         try:
             self.staged.rename(self.output)
             return
@@ -180,9 +189,13 @@ class Workspace:
         finally:
             _restore(self.folder, self.output)
 
+    def make_failed(self) -> None:
+        self.failed.mkdir(exist_ok=True)
+        disk.make_private(self.failed)
+
     def keep_answer(self) -> None:
         """Put a finished answer that cannot be published in the folder for failures."""
-        self.failed.mkdir(exist_ok=True)
+        self.make_failed()
         for path in self.staged.iterdir():
             path.rename(self.failed / path.name)
 
@@ -197,7 +210,8 @@ class Workspace:
         if self._lock and sys.platform == "win32":  # where an open file forbids the rename
             self._lock.close()
         try:
-            self.kept_work.parent.mkdir(parents=True, exist_ok=True)
+            self.make_failed()
+            self.kept_work.parent.mkdir(exist_ok=True)
             _patiently(lambda: self.folder.rename(self.kept_work))
         except OSError:
             self.kept_work = self.folder

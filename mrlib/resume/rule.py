@@ -45,9 +45,7 @@ def forget_edited_work(applications: list[Application], folders: list[Path], log
         if not journal.header:
             continue
         if journal.header["format"] != FORMAT:
-            tasks = len(journal.winners[Phase.MAP]) or log.state.step.options.tasks(Phase.MAP)
-            log.emit(events.WorkNotKept(Phase.MAP, tasks, "the toolkit's version has changed"))
-            journal.forget(Phase.MAP)
+            _forget(journal, Phase.MAP, ["the toolkit's version has changed"], log)
             journal.header = {}
         elif not pins.is_dir():
             _forget(journal, Phase.MAP, ["the copy of its source is missing"], log)

@@ -19,6 +19,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from mrlib.application.bundles import files_needed
+from mrlib.application.digests import digest
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import Application
 from mrlib.base.kinds import Phase
@@ -39,9 +40,9 @@ def add_commands(
     habits = commands.habits
     grounds.job["the way of giving commands"] = str(habits.properties is None)
     for name, value in (habits.properties or {}).items():
-        grounds.job[f"the property {name}"] = value
+        grounds.job[f"the property {name}"] = digest(value)
     for name, value in habits.variables.items():
-        grounds.job[f"the variable {name}"] = value
+        grounds.job[f"the variable {name}"] = digest(value)
 
     placed = {os.path.normpath(unquote(name)): path for name, path in side_files.items()}
     spared = {os.path.realpath(file_of("__main__") or "")}

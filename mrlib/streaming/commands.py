@@ -8,6 +8,7 @@ whole lines.  To the rest of the toolkit this is an application like any other.
 """
 
 import codecs
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
@@ -21,9 +22,15 @@ from mrlib.data.merging import in_order
 from mrlib.streaming import hadoop
 from mrlib.streaming.command import Command
 from mrlib.streaming.habits import Fields, Habits
-from mrlib.streaming.process import CommandProcess, with_plain_line_ends, working_folder
+from mrlib.streaming.process import (
+    CommandProcess,
+    copy_scripts,
+    with_plain_line_ends,
+    working_folder,
+)
 
 LINES_AT_ONCE = 1000  # that are written to a reducer
+_MARKS_AFTER_A_LINE_END = re.compile(b"\n(?:%s)+" % codecs.BOM_UTF8)
 
 
 class Commands(NamedTuple):
@@ -80,7 +87,9 @@ class _Task:
     def _run(self, command: Command, about_input: Mapping[str, str] = {}) -> CommandProcess:
         context, habits = self._context, self._habits
         if command.folder not in self._folders:
-            self._folders[command.folder] = working_folder(command, context)
+            self._folders[command.folder] = working_folder(command, habits, context)
+        if habits.sees_only_what_was_sent:
+            copy_scripts(command, self._folders[command.folder])
         properties = dict(about_input)
         if habits.properties is not None:
             about_task = hadoop.task_properties(
@@ -113,10 +122,8 @@ class _Mapping(_Task):
         if habits.properties is not None:
             about_input = hadoop.input_properties(path, piece.start, piece.end - piece.start)
         process = self._run(self._commands.mapper, about_input)
-        if habits.tidies_line_ends:
-            blocks = _tidied(blocks, is_at_the_top=piece.start == 0)
         count = 0
-        for block in _with_a_last_newline(blocks):
+        for block in _tidied(blocks):
             count += block.count(b"\n")
             process.write(block)
         self._context.counters.add("map_input_records", count - 1)  # the task counts this call
@@ -192,26 +199,24 @@ class _Mapping(_Task):
             raise ContractError("The partitioner printed more lines than it was given.")
 
 
-def _tidied(blocks: Iterable[bytes], is_at_the_top: bool) -> Iterator[bytes]:
-    """Yield a piece's bytes with LF for every line end, and with no byte order mark."""
-    held = b""  # a CR that may be half of a CRLF
+def _tidied(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield a piece's bytes with LF after every line, and with no byte order mark before one."""
+    is_at_a_line_start = True
+    held = b""  # what may be the start of a CRLF or of a mark
     for block in blocks:
-        if is_at_the_top:
-            block = block.removeprefix(codecs.BOM_UTF8)
-            is_at_the_top = False
         block = held + block
-        held = b"\r" if block.endswith(b"\r") else b""
-        yield with_plain_line_ends(block.removesuffix(held))
-    yield with_plain_line_ends(held)
-
-
-def _with_a_last_newline(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """A shell's `while read` would lose a last line that had none."""
-    last = b"\n"
-    for last in filter(None, blocks):
-        yield last
-    if not last.endswith(b"\n"):
-        yield b"\n"
+        whole = block.removesuffix(b"\r").removesuffix(b"\xef\xbb").removesuffix(b"\xef")
+        held = block[len(whole) :]
+        block = with_plain_line_ends(whole)
+        if codecs.BOM_UTF8 in block:
+            block = _MARKS_AFTER_A_LINE_END.sub(b"\n", block)
+            while is_at_a_line_start and block.startswith(codecs.BOM_UTF8):
+                block = block.removeprefix(codecs.BOM_UTF8)
+        if block:
+            is_at_a_line_start = block.endswith(b"\n")
+            yield block
+    if held or not is_at_a_line_start:  # A shell's `while read` would lose an unfinished line.
+        yield held.removesuffix(b"\r") + b"\n"
 
 
 class _Reducing(_Task):
@@ -269,11 +274,7 @@ class _Reducing(_Task):
             yield _as_text(key + rest.replace(habits.to_reducer, habits.in_output, 1))
 
     def _pass_on_by_rank(self, waiting: IO[bytes]) -> Iterator[Pair]:
-        last_rank, last_key = None, None
-        for rank, key, value in self._sorted(self._ranked(waiting)):
-            if rank == last_rank and key != last_key:
-                self._warn_of_a_tie(last_key, key)
-            last_rank, last_key = rank, key
+        for _rank, key, value in self._sorted(self._ranked(waiting)):
             self._context.progress.advance()
             yield from self._pass_on(key, iter([value]))
 
@@ -284,12 +285,3 @@ class _Reducing(_Task):
             key = line[:-1]
             self._context.progress.advance()
             yield self._habits.rank(key), key, waiting.readline()
-
-    def _warn_of_a_tie(self, first: bytes | None, second: bytes) -> None:
-        if not self._context.notes.warnings:
-            self._context.warn(
-                "tie",
-                f"the keys {brief(first)} and {brief(second)} differ, but sort as equal. Here each "
-                "line keeps its key. Hadoop would write one of the two keys on the lines of both. "
-                "Add a -k for the other fields, as in '-k2,2nr -k1,1'.",
-            )

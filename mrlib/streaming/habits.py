@@ -24,7 +24,6 @@ class Fields(NamedTuple):
 
 class Habits(NamedTuple):
     # Lines.
-    tidies_line_ends: bool = False  # CRLF and CR become LF, and a byte order mark goes
     separates_bare_keys: bool = False  # a key with no value still gets a separator after it
     from_mapper: Fields = Fields()
     to_reducer: bytes = b"\t"  # what stands between a key and its value
@@ -36,6 +35,7 @@ class Habits(NamedTuple):
     hash: Callable[[bytes], int] | None = None
 
     # Processes.
+    sees_only_what_was_sent: bool = False  # with -files, and the scripts that it names
     may_exit_with_any_status: bool = False
     any_error_line_is_progress: bool = False
     reducer_runs_with_no_input: bool = False  # though what it prints is then dropped

@@ -86,10 +86,16 @@ def refuse_what_is_not_built(name: str, value: str) -> None:
     raise ConfigError(f"Hadoop's {name}={value} is not built. {advice}")
 
 
+def is_acted_on(name: str) -> bool:
+    """Tell whether a property means something to us.  Any other may hold a secret."""
+    ours = {REDUCERS, _SORT_OPTIONS, _PARTITION_OPTIONS, _PARTITION_FIELDS, _COMPRESS}
+    ours |= {_KEY_SEPARATOR, _OUTPUT_SEPARATOR, *_STREAM_PROPERTIES, *_CLASSES}
+    return NEW_NAMES.get(name, name) in ours
+
+
 def habits_of(properties: Mapping[str, str], variables: Mapping[str, str], regions: int) -> Habits:
     """`properties` has the new names."""
     habits = Habits(
-        tidies_line_ends=True,
         separates_bare_keys=True,
         from_mapper=_fields(properties, Phase.MAP),
         to_reducer=_separator(properties, "stream.reduce.input.field.separator"),

@@ -37,34 +37,57 @@ BLOCK = 2**16
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),(.*),\s*([-+]?\d+)\s*")
 
 
-def working_folder(command: Command, context: TaskContext) -> str:
+def working_folder(command: Command, habits: Habits, context: TaskContext) -> str:
     """Return where a command runs.  With side files, that is a new folder, for this task."""
     usual = command.folder if os.path.isdir(command.folder) else context.sent
     if not context.files:
         return usual
     folder = context.scratch.enter_context(context.scratch.new_folder())
     for name, path in context.files.items():
-        copy = Path(folder, unquote(name))  # A name with a folder in it comes quoted.
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
-        copy.chmod(0o700)  # It may be the command itself.
+        _copy(path, Path(folder, unquote(name)))  # A name with a folder in it comes quoted.
+    if habits.sees_only_what_was_sent:
+        return folder
     for name in os.listdir(usual):
         with suppress(OSError):  # A side file has that name, or Windows allows no links.
             os.symlink(os.path.join(usual, name), os.path.join(folder, name))
     return folder
 
 
-def _words_to_run(command: Command, folder: str, context: TaskContext) -> list[str]:
+def copy_scripts(command: Command, folder: str) -> None:
+    """Copy the scripts that a command names, and their modules, unless they were sent."""
+    for path, _ in command.checksums:
+        if Path(path).is_relative_to(command.folder) and _is_a_program(path):
+            copy = Path(folder, os.path.relpath(path, command.folder))
+            if ".." not in copy.parts and not copy.exists():
+                _copy(path, copy)
+
+
+def _copy(path: str, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(path, copy)
+    copy.chmod(0o700)  # It may be the command itself.
+
+
+def _is_a_program(path: str) -> bool:
+    """Any other file that a command names may be its log, say."""
+    return os.path.isfile(path) and (is_script(path) or bool(shutil.which(path)))
+
+
+def _words_to_run(command: Command, folder: str, habits: Habits, context: TaskContext) -> list[str]:
     side_files = [os.path.normpath(unquote(name)) for name in context.files]
     words: list[str] = []
     for word in command.words:
         is_the_program = not words
         path = os.path.join(command.folder, word)
         sent = os.path.join(context.sent, Path(word).name)
-        if os.path.normpath(word) in side_files:
+        is_kept_out = habits.sees_only_what_was_sent and not _is_a_program(path)
+        is_a_copy = habits.sees_only_what_was_sent and os.path.isfile(os.path.join(folder, word))
+        if os.path.normpath(word) in side_files or is_a_copy:
             words.append(os.path.join(folder, word) if is_the_program else word)
         elif context.sent and os.path.isfile(sent):
             words.append(sent)
+        elif is_kept_out:
+            words.append(word)
         elif os.path.isfile(path) and (is_the_program or folder != command.folder):
             words.append(path)
         else:
@@ -99,7 +122,7 @@ class CommandProcess:
 
         environment = {"PYTHONIOENCODING": "utf-8:surrogateescape", **os.environ}
         environment.pop("PYTHONUNBUFFERED", None)  # which makes a script three times as slow
-        self._words = _words_to_run(command, folder, context)
+        self._words = _words_to_run(command, folder, habits, context)
         try:
             self._process = subprocess.Popen(
                 self._words,
@@ -204,9 +227,8 @@ class CommandProcess:
         for path, checksum in self._command.checksums:
             if not os.path.isfile(path):
                 is_edited = path.endswith(".py")
-            else:  # Any other file may be its log, say.
-                is_a_program = is_script(path) or os.access(path, os.X_OK)
-                is_edited = is_a_program and checksum_of(path) != checksum
+            else:
+                is_edited = _is_a_program(path) and checksum_of(path) != checksum
             if is_edited:
                 raise MapReduceError(f"{path} changed while the job ran. Run the job again.")
 
@@ -243,8 +265,7 @@ class CommandProcess:
         with self._output as file:
             file.seek(0)
             while lines := file.read(size) + file.readline():
-                if self._habits.tidies_line_ends:
-                    lines = with_plain_line_ends(lines)
+                lines = with_plain_line_ends(lines)
                 if not lines.endswith(b"\n"):
                     lines += b"\n"
                 self._context.progress.advance()

@@ -16,7 +16,7 @@ from typing import Any
 from mrlib.application.drift import drifted
 from mrlib.application.inspecting import look_up
 from mrlib.application.methods import Wrapper
-from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief, warn
+from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief
 from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
 from mrlib.base.names import ITEMS, TYPED_PAIRS
 from mrlib.base.records import InjectedFault
@@ -115,8 +115,6 @@ class _Checker:
         self.own = self.reference  # the result with the job's own options, once there is one
         self._began = time.monotonic()
         self._pairs = list(self.reference.pairs())
-        for message in self.reference._state.warnings:
-            warn(message)
 
     def check_step(self) -> None:
         failure = next(filter(None, self._each_trial()), None)

@@ -8,12 +8,13 @@ import os
 import re
 from pathlib import Path
 
-from mrlib.base.errors import ApplicationError, ConfigError, warn
+from mrlib.base.errors import ApplicationError, ConfigError
+from mrlib.data.documents import is_litter
 
-# These are surely a student's work, though we cannot run them.  So each gets a row that says why.
 _NOTEBOOK = ".ipynb"
 _EXPORT = "Export its code as a .py file, and hand that in."
 _UNPACK = "it is an archive. Unpack it into a folder."
+_RENAME = "it is neither a folder nor a .py file. If it holds Python, make its name end in .py."
 _CANNOT_RUN = {
     _NOTEBOOK: f"it is a notebook. {_EXPORT}",
     **dict.fromkeys([".zip", ".tar", ".tgz", ".gz", ".7z", ".rar"], _UNPACK),
@@ -25,17 +26,8 @@ _SIGN_OF_FUNCTIONS = re.compile(rb"^(def mapper\b|mapper *=)", re.MULTILINE)
 
 
 def find_submissions(folder: str) -> list[Path]:
-    """Return the files and subfolders that get a row, by name.  Warn of each that is not run."""
-    submissions = []
-    for name in sorted(os.listdir(folder)):
-        if name.startswith((".", "__")):  # as in .DS_Store and __MACOSX
-            continue
-        path = Path(folder, name)
-        can_run = path.is_dir() or path.suffix == ".py"
-        if not can_run:
-            warn(f"{path} is not graded: it is neither a .py file nor a folder.")
-        if can_run or path.suffix in _CANNOT_RUN:
-            submissions.append(path)
+    """Return all that is not litter, by name.  Each gets a row, even if it cannot be run."""
+    submissions = [Path(folder, name) for name in sorted(os.listdir(folder)) if not is_litter(name)]
     if not submissions:
         raise ConfigError(f"{folder} holds no submission: no .py file, and no subfolder.")
     return submissions
@@ -44,13 +36,13 @@ def find_submissions(folder: str) -> list[Path]:
 def application_in(submission: Path, expected_name: str) -> Path:
     """Return the file to run.  `expected_name` is the config's name for it, without .py."""
     if submission.is_file():
-        if submission.suffix in _CANNOT_RUN:
-            reason = _CANNOT_RUN[submission.suffix]
+        if submission.suffix.lower() != ".py":
+            reason = _CANNOT_RUN.get(submission.suffix.lower(), _RENAME)
             raise ApplicationError(f"{submission.name} cannot be graded: {reason}")
         return submission
 
     everything = _files_below(submission)
-    files = [file for file in everything if file.suffix == ".py"]
+    files = [file for file in everything if file.suffix.lower() == ".py"]
     if not files:
         problem = f"In {submission.name}, it holds no .py file."
         if any(file.suffix == _NOTEBOOK for file in everything):
@@ -103,4 +95,4 @@ def _files_below(folder: Path) -> list[Path]:
 
 
 def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "_"))
+    return not is_litter(name) and name != "__init__.py"

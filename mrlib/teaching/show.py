@@ -97,7 +97,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name in self._PLAIN.get(module, ()):
             return super().find_class(module, name)
-        if module == "mrlib.data.numpy_keys":
+        if module == "mrlib.data.numpy_keys":  # Versions 2 and 3 kept NumPy's keys so.
             return int if name == "NumpyInt" else float
         return type(name, (_StandIn,), {})
 

@@ -16,7 +16,12 @@ def follow_the_data(step: StepState) -> str:
     if not step.mappers.inputs:
         return ""
     html = "<h2>Follow the data</h2>" + _splits(step)
-    if found := _sample(step):
+    if not step.options.watch:
+        html += note(
+            "Your records may be private, so this page shows none. To follow one, run the job "
+            "with <code>--watch</code>. To follow a key, use <code>--explain KEY</code>."
+        )
+    elif found := _sample(step):
         stages = _stages(*found, step)
         html += f"<ol id=journey>{''.join(f'<li>{stage}</li>' for stage in stages)}</ol>"
         html += note("To follow any other key, run the job with <code>--explain KEY</code>.")

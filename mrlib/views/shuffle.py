@@ -47,7 +47,11 @@ def _describe(skew: advice.Skew) -> str:
     share = f"{skew.key_load:,} of its {skew.load:,}"
     if skew.ties > 1:
         return html + f"{skew.ties:,} of its keys tie as the heaviest, each with {share}."
-    return html + f"Its heaviest key, {code(skew.key)}, has {share}."
+    return html + f"Its heaviest key, {_key(skew.key)}, has {share}."
+
+
+def _key(name: str) -> str:
+    return code(name) if name else "one that only <code>--watch</code> names"
 
 
 def _heaviest(notes: Notes) -> str:
@@ -58,7 +62,7 @@ def _heaviest(notes: Notes) -> str:
         if ties > noted[each.values]:
             named.append(f"{ties:,} keys tie at {each.values:,}")
             break
-        named.append(f"{code(each.key)}&nbsp;({each.values:,})")
+        named.append(f"{code(each.key) if each.key else 'a key'}&nbsp;({each.values:,})")
     return ", ".join(named)
 
 

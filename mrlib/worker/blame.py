@@ -43,6 +43,8 @@ def blame(error: BaseException, progress: Progress) -> OurFault:
         what = _last_yield(progress.pairs) + str(error)
     else:
         what = format_error(error)
+        if progress.method == "map" and (advice := progress.advice_on(error)):
+            what += f"\n{advice}"
     return OurFault(FaultCode.RAISED, f"{facts.place}\n{what}", facts)
 
 

@@ -26,10 +26,11 @@ from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, Terminated, brief
 from mrlib.base.kinds import FaultKind, Phase, ServerState
 from mrlib.base.notes import Notes
-from mrlib.base.progress import NOTHING, Progress
+from mrlib.base.progress import Progress
 from mrlib.base.records import Pair, Reply, Struct, worker_name
 from mrlib.base.structs import to_struct
 from mrlib.cluster.job_struct import JobStruct
+from mrlib.data.heavy_keys import HeavyKeys
 from mrlib.data.output import Block, render
 from mrlib.data.reader import Reader
 from mrlib.data.scratch import Scratch
@@ -77,11 +78,12 @@ class RunningTask:
         self.scratch = scratch
         self.counters = Counters()
         self.notes = Notes()
-        self.reader = Reader(job.options, progress.advance)
+        self.heavy_keys = HeavyKeys(job.is_watched)
+        self._is_watched = job.is_watched
+        self.reader = Reader(job.options, progress)
         self.storage = self._open_storage(job)
         self._phase = phase
-        if phase is Phase.MAP:
-            progress.bytes_done = self._bytes_mapped
+        progress.advice_on = self.reader.advice_on
 
         files = {name: self.storage.side_file(name, path) for name, path in job.files.items()}
         params = {**job.params, **files}
@@ -106,12 +108,7 @@ class RunningTask:
 
     def sampled(self, calls: Iterator[Iterable[Pair]]) -> Iterator[Iterable[Pair]]:
         """Pass on the pairs of each call of `map`, and note the first few for the report."""
-        return following.sampled(calls, self._context)
-
-    def _bytes_mapped(self) -> int:
-        item = self.progress.item  # which is a key and its values during a spill
-        is_a_record = item is not NOTHING and len(item) == 3
-        return self.reader.bytes_done(item if is_a_record else None)
+        return following.sampled(calls, self._context) if self._is_watched else calls
 
     def _open_storage(self, job: JobStruct) -> WorkerStorage:
         storage: WorkerStorage
@@ -147,6 +144,7 @@ class RunningTask:
             nonlocal count, text_checksum, typed_checksum
             for block in render(pairs, self.options.output_format):
                 count += block.pairs
+                self.heavy_keys.look_in(block.text)
                 text_checksum = crc32(block.text, text_checksum)
                 typed_checksum = crc32(block.typed, typed_checksum)
                 yield block
@@ -166,6 +164,7 @@ class RunningTask:
             self.counters.add("reduce_input_groups", taken)
         totals = self.counters.totals
         reply["counters"] = {str(name): _plain_number(total) for name, total in totals.items()}
+        self.heavy_keys.add_to(self.notes)
         self.notes.skipped = self.reader.skipped
         self.notes.wrote = [location["size"] for location in reply.get("regions", ())]
         self.notes.loading = self.progress.loading_seconds
