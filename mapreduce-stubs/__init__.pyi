@@ -149,11 +149,12 @@ class mapreduce:
     The options are those of MapReduce.run(), but storage defaults to "store"."""
     def __init__(self, num_mappers: int | None=None, num_reducers: int | None=None, *, quiet: bool=True, verbose: bool=False, **options: Unpack[_Options]) -> None:
         ...
-    def run(self, input_location: Any, mapper: Function, reducer: Function | None, output: StrPath='Output', combiner: Function | None=None) -> JobResult:
+    def run(self, input_location: Any, mapper: Function, reducer: Function | None, output: StrPath | None=None, combiner: Function | None=None) -> JobResult:
         """Run a job and return its result, or raise MapReduceError.
 
-        mapper(text, doc_id) returns or yields the pairs for a chunk of one
-        document.  reducer(values) and combiner(values) return a value."""
+        mapper(chunk, doc_id) returns or yields the pairs for some lines of one
+        document.  reducer(values) and combiner(values) return a value.
+        The output is the folder Output, unless one is named here or in the options."""
     def check(self, input_location: Any, mapper: Function, reducer: Function | None, combiner: Function | None=None, *, expect: StrPath | None=None) -> Verdict:
         """As MapReduce.check()."""
     def explain(self, key: Any, input_location: Any, mapper: Function, reducer: Function | None, combiner: Function | None=None) -> str:
