@@ -49,10 +49,6 @@ def draw(seed):
     application = dice.choice(list(oracle.KEYS))
     if dice.random() < 0.3:
         switches.append("--reuse-workers")
-    for fault in "drop:map:0", "drop:reduce:0", "lose:map:0":
-        if dice.random() < 0.3 and "--kill-random" not in switches:  # which needs a task too
-            switches.append(f"--faults={fault}")
-            break
     return application, text, words + switches
 
 
@@ -115,8 +111,6 @@ def try_seed(seed):
         status, said, others = run_to_the_end(command, how, dice)
         if status or "Traceback" in said:
             return [f"exit status {status}:\n{said}"], []
-        if "--faults=lose:map:0" in flags:  # That mapper must run again, and so must the reducers.
-            finished = {task for task in finished if task[0] == "map" and task[1] != "0"}
 
         parts = sorted((folder / "Output").glob("part-*"))
         lines = [line for part in parts for line in part.read_text("utf-8").splitlines()]
@@ -126,6 +120,9 @@ def try_seed(seed):
         expected = oracle.answer(application, folder / "input.txt")
         processes = subprocess.run(["ps", "axeww"], capture_output=True, check=True).stdout
         kept = {(e["phase"], str(e["task"])) for e in log if e["event"] == "task_kept"}
+        if lost := {("map", task) for task in re.findall(_LOST, all_said)}:
+            # Those mappers must run again, and so must the reducers.
+            finished = {task for task in finished if task[0] == "map"} - lost
         checks = {
             "finished work was lost": finished <= kept,
             "the answer is wrong": sorted(lines) == sorted(expected),

@@ -120,6 +120,11 @@ def outcomes_logged():
     return [end["outcome"] for end in events(kind="attempt_ended")]
 
 
+def files_that_hold(text, folder="Output"):
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    return [path.name for path in files if text.encode() in path.read_bytes()]
+
+
 def outcomes(result, phase, task=None):
     return [a.outcome for a in result.attempts if a.phase == phase and task in (None, a.task)]
 

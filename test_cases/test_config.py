@@ -9,6 +9,7 @@ import pytest
 from mapreduce import MapReduceError
 from mrlib.job import properties
 from mrlib.job.config import Settings
+from mrlib.job.config_file import read_config
 
 import jobs
 from support import cli, lines, run, write, write_job
@@ -110,15 +111,54 @@ def test_what_is_missing_is_named():
         run(jobs.Count, "a", num_reducers=2)
 
 
-def test_each_option_that_commands_ignore_draws_a_warning(capfd):
+@pytest.mark.parametrize(
+    ("line", "named"), [("encoding=utf-16", "encoding"), ("param.a=1", "param")]
+)
+def test_an_option_that_commands_would_ignore_is_refused(line, named):
     write("map.py", "")
-    commands = "mapper=map.py\ninput=input.txt\nN=1\n"
-    Settings.of({"config": write("plain.properties", commands)}).streaming_job()
-    assert capfd.readouterr().err == ""
-    config = write("more.properties", commands + "encoding=utf-16\nparam.a=1\nparam.b=2")
-    Settings.of({"config": config}).streaming_job()
-    warnings = capfd.readouterr().err.splitlines()
-    assert [line.split()[1] for line in warnings] == ["encoding=utf-16", "param.a", "param.b"]
+    config = write("job.properties", f"mapper=map.py\ninput=input.txt\nN=1\n{line}")
+    with pytest.raises(MapReduceError, match=named):
+        Settings.of({"config": config}).streaming_job()
+
+
+def read(text):
+    return read_config(str(write("job.properties", text)))
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("param.x", r"\d+"),
+        ("param.x", r"lists\names.txt"),
+        ("param.x", r"\bfig\b"),
+        ("mapper", r"sed 's/\./-/g'"),
+    ],
+)
+def test_a_backslash_that_would_be_lost_is_refused_and_the_advice_keeps_it(key, meant):
+    with pytest.raises(MapReduceError, match="line 1: a backslash") as caught:
+        read(f"{key}={meant}")
+    config = read(str(caught.value).rpartition("write ")[2])
+    assert [*config.params.values(), *config.values.values()] == [meant]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("param.dir=data\\\nN=2", "line 1: the backslash at its end"),
+        ("N=2\nparam.word=fig  # note", "line 2: a comment needs a line"),
+        ("input=a\nINPUT=b", "line 2: input is given twice.* input=a,b"),
+        ('param.word="fig"', "line 1: quotes"),
+    ],
+)
+def test_a_value_with_two_readings_is_refused(text, problem):
+    with pytest.raises(MapReduceError, match=problem):
+        read(text)
+
+
+def test_escapes_with_one_reading_stay_and_a_later_key_overrides():
+    config = read("param.a=\\\\\nparam.b=x \\# y\nparam.gap=\\t\nparam.c=1,\\\n  2\nN=1\nN=2")
+    assert config.params == {"a": "\\", "b": "x # y", "gap": "\t", "c": "1,2"}
+    assert config.values == {"N": 2}
 
 
 def test_commands_are_not_told_to_add_an_option_that_they_refuse():

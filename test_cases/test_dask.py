@@ -205,3 +205,17 @@ def test_a_missing_extra():
     hide = "import sys, mapreduce; sys.modules['distributed'] = None; mapreduce.MapReduce.main()"
     done = python("-c", hide, write_job(COUNT), "--engine", "dask", status=2)
     assert 'pip install ".[dask]"' in done.stderr
+
+
+@needs_dask
+def test_a_jobs_own_cluster_listens_on_no_port():
+    methods = """
+        def map(self, key, value):
+            import psutil
+            sockets = psutil.Process(int(self.params["master"])).net_connections()
+            yield "ports", sum(each.status == "LISTEN" for each in sockets)
+    """
+    config = write_job(methods)
+    launch = "import os, sys, mapreduce; mapreduce.MapReduce.main([*sys.argv[1:], f'{}'])"
+    python("-c", launch.format("--param=master={os.getpid()}"), config, "--engine=dask")
+    assert lines() == ["ports\t0"]

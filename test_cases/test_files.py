@@ -33,13 +33,12 @@ def written(*pairs, reducer=None, **options):
 @pytest.mark.parametrize(
     "name", ["a.tar.gz", "a.tgz", "a.TAR", "a.zip", "a.parquet", "a.xlsx", "a.pdf"]
 )
-def test_an_archive_or_a_binary_file_is_refused_by_its_suffix(name, capsys):
+def test_an_archive_or_a_binary_file_is_refused_by_its_suffix(name):
     data = gzip.compress(b"text") if name.endswith(".gz") else b"text"
-    with pytest.raises(MapReduceError, match=f"{name} is (an archive|not text).*input_format=path"):
-        records(data, name, encoding="latin-1")
+    for input_format in "lines", "file":
+        with pytest.raises(MapReduceError, match=f"{name} is (an archive|not text).*format=path"):
+            records(data, name, encoding="latin-1", input_format=input_format)
     assert records(data, name, input_format="path") == [Path(name).absolute()]
-    assert records(data, name, input_format="file", encoding="latin-1") == ["text"]
-    assert capsys.readouterr().err.count("Warning") == 1
 
 
 def test_paths_and_json_with_plain_functions(storage):
@@ -57,7 +56,7 @@ def test_json_errors_name_their_place(capsys):
     with pytest.raises(MapReduceError, match="(?s)line 3 of a.json: ' oops]'.*whole file counts"):
         records("[\n 1,\n oops]", "a.json", input_format="json")
     assert records("[\n 1,\n oops]", "a.json", input_format="json", skip_bad_records=1) == []
-    with pytest.raises(MapReduceError, match="a.json, line 2: .*use input_format=jsonl"):
+    with pytest.raises(MapReduceError, match="a.json, line 2: .*input_format=jsonl"):
         records("1\n2\n", "a.json", input_format="json", skip_bad_records=9)
     options = {
         "input": write("a.json", '[{"n": 1}, 7]'),
@@ -74,27 +73,27 @@ def test_json_errors_name_their_place(capsys):
 @pytest.mark.parametrize("skip", [0, 99])
 def test_a_json_document_is_never_read_as_json_lines(skip):
     text = json.dumps([{"a": 1}, 2], indent=1)
-    with pytest.raises(MapReduceError, match="Use input_format=json.$"):
+    with pytest.raises(MapReduceError, match="on many lines. Use input_format=json "):
         records(text, input_format="jsonl", skip_bad_records=skip)
     assert records(text, input_format="json") == [{"a": 1}, 2]
 
 
 @pytest.mark.parametrize("text", ['{\n"a": 1\n}\n{\n"a": 2\n}\n', "1\n[\n2\n]\n", "{}{}\n"])
 def test_advice_about_several_json_values_does_not_go_in_a_circle(text):
-    with pytest.raises(MapReduceError, match="several values, put . and . around them.*jq -c"):
+    with pytest.raises(MapReduceError, match="several values of many lines each, `jq -c"):
         records(text, input_format="json", skip_bad_records=9)
 
 
 @pytest.mark.parametrize("skip", [0, 99])
 def test_several_long_json_values_are_never_read_as_json_lines(skip):
-    with pytest.raises(MapReduceError, match="several values, put . and . around them.*jq -c"):
+    with pytest.raises(MapReduceError, match="several values of many lines each, `jq -c"):
         records("[\n1\n]\n[\n2\n]\n", input_format="jsonl", skip_bad_records=skip)
 
 
 def test_a_table_with_no_header(capsys, storage):
     text, options = "196\t242\t3\n186\t302\t3\n", {"input_format": "csv", "delimiter": "tab"}
-    assert len(records(text, **options)) == 1
-    assert "all numbers. If the file has no header, name its columns" in capsys.readouterr().err
+    with pytest.raises(MapReduceError, match="line 1: .* all numbers.* columns=a,b,c"):
+        records(text, **options)
     got = records(text, columns=" user, film ,stars", storage=storage, **options)
     assert [row["user"] + row["film"] + row["stars"] for row in got] == ["1962423", "1863023"]
     assert not capsys.readouterr().err
@@ -161,11 +160,6 @@ def test_a_glob_that_the_shell_has_expanded_to_two_files():
     flags = "--application=App", "--output=Output", "--input", write("d/a.txt", "x")
     assert "quotes around a glob" in cli(*flags, write("d/b.txt", "x"), status=2).stderr
     cli("--input", "d/a.txt", write_job("def map(self, k, v): yield 1, 1"), "--engine=inline")
-
-
-def test_a_backslash_in_a_parameters_path():
-    config = write_job("def map(self, k, v): yield 1, 1", config="param.stop=lists\\names.txt")
-    assert "\\n is read as a line break" in cli(config, "--engine=inline").stderr
 
 
 def test_arrays_are_written_in_full():

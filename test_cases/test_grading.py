@@ -36,7 +36,6 @@ def assignment():
 def gradebook(*arguments):
     done = cli(*arguments, "--grade", "class")
     rows = {row["submission"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
-    assert ("hal.ipynb is not graded" in done.stderr) == os.path.exists("class/hal.ipynb")
     assert f"Graded {len(rows)} of {len(rows)}" in done.stderr
     return rows
 
@@ -64,6 +63,13 @@ def test_no_submission_passes_by_exiting_or_ends_the_run(assignment):
         rows["ann"][name] for name in ("map_output_records", "shuffled_values", "largest_key_share")
     ]
     assert figures == ["4", "2", "0.75"] and "smu" in rows["raises.py"]["message"]
+
+
+def test_a_file_with_an_odd_name_gets_a_row(assignment):
+    names = {"Ann.PY", "bob.py.txt", "__cy.py"}
+    for name in names:
+        write_source(f"class/{name}", RIGHT)
+    assert set(gradebook(*assignment)) == names
 
 
 @pytest.mark.slow

@@ -21,6 +21,7 @@ from support import (
     cli,
     command,
     events,
+    files_that_hold,
     lines,
     outcomes_logged,
     parts,
@@ -174,11 +175,23 @@ def test_a_secondary_sort():
     assert answer(text, *flags, "-combiner", "cat.py") == [b_lines, a_lines]
 
 
-def test_keys_that_differ_and_sort_as_equal_draw_a_warning():
-    done = streaming(
-        *sorted_by("-k2,2n"), "-mapper", "cat.py", "--engine=inline", text="b\t1\na\t1\n"
-    )
-    assert "differ, but sort as equal" in done.stderr and lines() == ["a\t1\t", "b\t1\t"]
+def test_keys_that_differ_and_sort_as_equal_go_in_the_order_of_their_bytes():
+    assert answer("b\t1\na\t1\n", *sorted_by("-k2,2n")) == [b"a\t1\t\nb\t1\t\n"]
+
+
+def test_a_task_has_copies_of_what_was_sent_and_nothing_else():
+    write("scribble.py", "import os; print(*sorted(os.listdir())); open('tmp.txt', 'w')")
+    write("tmp.txt", "mine")
+    streaming("-files", "scribble.py", "-mapper", "scribble.py", "-numReduceTasks", 0)
+    assert lines() == ["scribble.py"] and Path("tmp.txt").read_text() == "mine"
+
+
+def test_only_the_names_of_variables_and_unknown_properties_are_kept():
+    secrets = "-D", "key=hush", "-Dother=hush", "-cmdenv", "PW=hush"
+    streaming(*secrets, "-D", "mapreduce.job.reduces=1", *COUNT)
+    command_kept = " ".join(events()[0]["command"])
+    assert "-D key=... -Dother=... -cmdenv PW=... -D mapreduce.job.reduces=1" in command_kept
+    assert not files_that_hold("hush")
 
 
 @pytest.mark.slow

@@ -2,10 +2,12 @@
 
 import bz2
 import gzip
+import inspect
 import lzma
 import os
 import random
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,7 +19,7 @@ from mrlib.data.documents import find_documents
 from mrlib.data.splits import plan_splits
 
 import jobs
-from support import command, lines, posix_only, run, write
+from support import lines, posix_only, run, write
 
 
 def records(**options):
@@ -91,7 +93,7 @@ def test_another_encoding_is_named_and_then_read(encoding, word, line, storage):
     ids=str,
 )
 def test_documents_names(location, names):
-    for name in "a.txt", "2024/a.txt", "b [1], c.log", "_SUCCESS", ".DS_Store", "_logs/a.txt":
+    for name in "a.txt", "2024/a.txt", "b [1], c.log", ".DS_Store", "_logs/a.txt":
         write(f"in/{name}", "x")
     write("other/a.txt", "x")
     assert [name for name, _ in records(input=location, engine="inline")] == names
@@ -210,12 +212,12 @@ def test_files_that_were_joined_with_their_byte_order_marks(encoding):
 
 @posix_only
 @pytest.mark.parametrize("location", ["d", "d/**/*.txt"])
-def test_folders_that_are_nested_without_end_are_refused(location):
-    deepest = "/".join("d" * 1200)
-    command("mkdir", "-p", deepest)
+def test_folders_that_are_nested_too_deeply_are_refused(location):
+    write("d/" * 150 + "a.txt", "x")
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 100)
     try:
-        write(f"{deepest}/a.txt", "x")
         with pytest.raises(MapReduceError, match="nested too deeply"):
             records(input=location)
     finally:
-        command("rm", "-r", "d")
+        sys.setrecursionlimit(limit)

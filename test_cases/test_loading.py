@@ -238,7 +238,7 @@ def test_work_that_cannot_be_moved_is_kept_where_it_is(monkeypatch):
 
 def test_keep_work_returns_the_place_and_the_size():
     space = workspace.Workspace(Path("Output").resolve())
-    space.open(resume=False)
+    space.open(resume=False, is_shared=False)
     write(space.folder / "below" / "file", "12345")
     kept = space.keep_work()
     space.close()
@@ -298,7 +298,7 @@ def test_no_empty_folder_is_left_where_an_open_file_keeps_its_folder(monkeypatch
 @posix_only
 def test_on_macos_the_drives_cache_is_emptied_before_and_after_the_swap(monkeypatch):
     space = workspace.Workspace(Path("Output").resolve())
-    space.open(resume=False)
+    space.open(resume=False, is_shared=False)
     calls = []
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "darwin")

@@ -10,7 +10,20 @@ from mapreduce import JobResult, MapReduceError
 from mrlib.job import workspace
 
 import jobs
-from support import COUNT, MASTER, cli, events, lines, parts, run, started, write, write_job
+from support import (
+    COUNT,
+    MASTER,
+    cli,
+    events,
+    files_that_hold,
+    lines,
+    parts,
+    posix_only,
+    run,
+    started,
+    write,
+    write_job,
+)
 
 
 @pytest.mark.parametrize("can_swap", [True, False])
@@ -124,3 +137,24 @@ def test_output_of_format_1_opens(name):
     kept = [path for path in Path("Old/_job/intermediate").iterdir() if path.is_file()]
     assert "b'\t[1]" in "".join(cli("--show", path).stdout for path in kept)
     assert dict(run(jobs.Double, input=old, output="Old").pairs()) == {"a": 4, "b": 2}
+
+
+def test_the_output_holds_no_record_and_no_parameter(storage):
+    methods = "def map(self, key, value): yield 'total', int(value.split(',')[2])"
+    config = write_job(methods, "ann,123-45-6789,10\n", "param.salt=hush")
+    cli(config, "--param", "token=hush", "--param=key=hush", "--storage", storage)
+    assert lines() == ["total\t10"]
+    assert not files_that_hold("123-45") and not files_that_hold("hush")
+    assert events()[0]["command"][-5:-2] == ["--param", "token=...", "--param=key=..."]
+    assert "--watch" in Path("Output/_job/report.html").read_text("utf-8")
+
+
+@posix_only
+def test_private_folders_stay_private():
+    run(jobs.Total, "1\n", engine="inline")
+    os.chmod("Output", 0o700)
+    run(jobs.Total, "1\n", engine="inline")
+    with pytest.raises(MapReduceError):
+        run(jobs.Total, "1\noops\n", engine="inline")
+    for folder in "Output", "_Output.failed", "_Output.failed/_job/work":
+        assert os.stat(folder).st_mode & 0o777 == 0o700, folder

@@ -62,7 +62,9 @@ def assert_progress_follows_records(documents, input_format, tasks=1, error=0.1)
 @pytest.mark.parametrize("input_format", ["lines", "csv", "jsonl"])
 @pytest.mark.parametrize(("count", "tasks"), [(300, 1), (300, 3), (30_000, 2)])
 def test_progress_through_lines(input_format, count, tasks):
-    assert_progress_follows_records([document("a", as_lines(numbers(count)))], input_format, tasks)
+    header = b"n\n" if input_format == "csv" else b""
+    documents = [document("a", header + as_lines(numbers(count)))]
+    assert_progress_follows_records(documents, input_format, tasks)
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])

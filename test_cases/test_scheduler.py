@@ -149,7 +149,7 @@ def test_a_plan_depends_on_the_seed_alone_and_spares_last_attempts():
 
     chaotic = plan(attempts, chaos=0.5, seed=1)
     assert chaotic == plan(attempts[::-1], chaos=0.5, seed=1) != plan(attempts, chaos=0.5, seed=2)
-    assert set(chaotic.values()) == {"kill", "hang", "slow", "tear"}
+    assert set(chaotic.values()) == {"kill", "hang", "slow", "tear", "drop", "lose"}
     assert {number for _, _, number in chaotic} == {1, 2, 3}
     kills = [tuple(plan(attempts, kill_random=True, seed=seed)) for seed in range(20)]
     assert all([(p, n) for p, _, n in each] == [("map", 1), ("reduce", 1)] for each in kills)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -187,19 +188,22 @@ def test_pairs_that_are_returned_beside_a_yield_count():
     assert inline(methods, "a\nb\nc\nd\ne\nf\n") == ""
     assert sorted(lines()) == ["b\t1", "b!\t0", "first\t1", "first!\t0"]
     assert "also returned 2, which is no pair" in inline(
-        "def map(s, k, v): yield v, 1; return len(v) + 1"
+        "def map(s, k, v): yield v, 1; return len(v) + 1", status=1
     )
     one_pair = "def map(self, key, value):\n    yield value, 1\n    return value, 2"
     assert "It returned ('a', 2) where a list" in inline(one_pair, status=1)
 
 
-def test_two_pairs_or_one_get_one_warning_with_both_readings():
-    (warning,) = inline("def map(self, key, value): return (value, 7), (1, 2)").splitlines()
-    assert "`yield ('a', 7), (1, 2)`" in warning and "`return [('a', 7), (1, 2)]`" in warning
-    assert sorted(lines()) == ["1\t4", "a\t7", "b\t7"]
+def test_what_may_be_two_pairs_or_one_is_refused_with_a_way_to_say_either():
+    error = inline("def map(self, key, value): return (value, 7), (1, 2)", "a", status=1)
+    as_one, as_two = re.findall("`(.*?)`", error)
+    inline(f"def map(self, key, value): {as_two}", "a")
+    assert sorted(lines()) == ["1\t2", "a\t7"]
+    inline(f"def map(self, key, value): {as_one}\ndef reduce(self, k, v): yield k, len(v)", "a")
+    assert lines() == ["('a', 7)\t1"]
 
 
-def test_a_reducer_function_with_no_return(capsys):
+def test_a_reducer_function_with_no_return():
     def forgets(values):
         sum(values)
 
@@ -207,10 +211,10 @@ def test_a_reducer_function_with_no_return(capsys):
         return None
 
     master = mapreduce(engine="inline", storage="files")
-    for reducer in means_it, lambda values: None, sum, forgets:
-        master.run(write("in.txt", "a"), lambda text, _: [(text, 1)], reducer)
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert "the reducer forgets has no `return`" in warning
+    for reducer in means_it, lambda values: None, sum:
+        assert list(master.run(write("in.txt", "a"), lambda text, _: [(text, 1)], reducer)) == ["a"]
+    with pytest.raises(MapReduceError, match="forgets has no `return`"):
+        master.run("in.txt", lambda text, _: [(text, 1)], forgets)
 
 
 @pytest.mark.slow
@@ -220,7 +224,7 @@ def test_counting_from_threads():
 
 def test_counting_on_a_copy_is_not_lost_in_silence():
     methods = "def map(self, key, value): __import__('copy').deepcopy(self).count('n'); yield 1, 1"
-    assert "self.count('n') was called on a copy" in inline(methods)
+    assert "self.count('n') was called on a copy" in inline(methods, status=1)
 
 
 def test_a_python_caller_is_advised_keywords_and_not_flags():

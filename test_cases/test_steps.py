@@ -93,7 +93,7 @@ def test_a_map_only_job_keeps_the_order(storage):
     assert len(parts()) == 3 and b"".join(parts().values()) == text.encode()
     assert not outcomes(result, "reduce") and "died" in outcomes(result, "map")
     assert "100 pairs" in repr(JobResult("Output"))
-    assert (events()[0]["options"]["reducers"], events()[0]["options"]["map_only"]) == (0, True)
+    assert events()[0]["options"]["reducers"] == 0
 
 
 def test_a_side_file_is_found_beside_the_config(storage):
@@ -132,22 +132,20 @@ def test_an_items_key_is_its_index_and_each_is_a_record():
         MapReduce.run(jobs.Total, input=range(3))
 
 
-def test_items_of_a_dict_are_its_keys_with_a_warning(capfd):
-    MapReduce.items({"a": 1}.items())
-    MapReduce.items({"a": 1}.keys())
-    assert capfd.readouterr().err == ""
-    result = run(jobs.Echo, input=MapReduce.items({"a": 1}), engine="inline")
-    assert list(result.pairs()) == [(0, "a")]
-    assert "data.items()" in capfd.readouterr().err
+def test_items_of_a_dict_must_say_whether_its_values_count():
+    with pytest.raises(MapReduceError, match=r"data.items\(\).*data.keys\(\)"):
+        MapReduce.items({"a": 1})
+    result = run(jobs.Echo, input=MapReduce.items({"a": 1}.items()), engine="inline")
+    assert list(result.pairs()) == [(0, ("a", 1))]
 
 
-def test_items_of_a_frame_are_its_column_names_with_a_warning(capfd):
+def test_items_of_a_frame_must_say_whether_they_are_its_rows():
     frame = pytest.importorskip("pandas").DataFrame({"a": [1, 2, 3]})
-    for meant in frame.to_dict("records"), frame.columns, frame["a"]:
-        MapReduce.items(meant)
-    assert capfd.readouterr().err == ""
-    assert repr(MapReduce.items(frame)) == "<1 items>"
-    assert 'to_dict("records")' in capfd.readouterr().err
+    for unclear in frame, frame.itertuples():
+        with pytest.raises(MapReduceError, match=r"frame.to_dict\(.records.\)"):
+            MapReduce.items(unclear)
+    assert repr(MapReduce.items(frame.to_dict("records"))) == "<3 items>"
+    assert repr(MapReduce.items(frame.columns)) == "<1 items>"
 
 
 def test_a_counter_that_was_never_counted_is_explained():

@@ -91,7 +91,7 @@ def test_the_parts_are_madoops():
 @pytest.mark.parametrize("memory_mb", [256, 0.01])
 def test_lines_are_bytes_and_pass_through_sorted(memory_mb):
     dice = random.Random(1)
-    letters = [b"a", b"b", b"\xff", b"\xc3\xa9", b"\r", b" ", b"\\n"]
+    letters = [b"a", b"b", b"\xff", b"\xc3\xa9", b"\f", b" ", b"\\n"]
     given = [
         b"".join(dice.choices(letters, k=dice.randint(0, 2)))
         + b"".join(dice.choices([*letters, b"\t"], k=9)).join([b"\t", b""]) * dice.randint(0, 1)
@@ -185,7 +185,19 @@ def test_what_is_refused_before_launch(flags, words):
 
 def test_a_script_given_as_an_application_gets_advice():
     done = cli("--application", "map.py", "--input=in", "--output=Output", status=2)
-    assert "Give it as --mapper map.py" in done.stderr
+    assert "A streaming script is given with --mapper" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["a\r\nb\r\na\r\n", "a\rb\ra", "\ufeffa\nb\n\ufeffa\n"], ids=ascii)
+def test_line_ends_and_byte_order_marks_are_tidied(text):
+    stream("copy_.py", None, input=write("text", text), reducers=0, engine="inline")
+    assert lines() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+def test_a_command_is_not_given_utf_16(encoding):
+    with pytest.raises(MapReduceError, match="text, line 1: this is UTF-16 or UTF-32"):
+        stream(input=write("text", "fig pear\n".encode(encoding)))
 
 
 @pytest.mark.parametrize(

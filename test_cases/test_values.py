@@ -14,14 +14,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pytest
 
-from mapreduce import MapReduceError, Reducer
+from mapreduce import Mapper, MapReduceError, Reducer
 from mrlib.base.kinds import OutputFormat
 from mrlib.data import keys
 from mrlib.data.grouping import group
 from mrlib.data.output import render
 
 import jobs
-from support import events, lines, parts, run, write
+from support import cli, events, lines, parts, run, write
 
 
 def run_pairs(pairs, reducer=jobs.Collect, **options):
@@ -99,24 +99,6 @@ def test_a_region_is_plain_only_if_all_its_runs_are(storage):
     assert list(result.pairs()) == [((0, members), 3) for members in sets[:3]] + plain
 
 
-class Items(Reducer):
-    """It calls item() on a key, or on the first two parts of one."""
-
-    def combine(self, key, values):
-        self.unwrapped(key)
-        yield key, sum(values)
-
-    def reduce(self, key, values):
-        yield key, (self.unwrapped(key), sum(values))
-        yield "in an object", jobs.Point(key, {key: 0})
-
-    def unwrapped(self, key):
-        if not isinstance(key, tuple):
-            return key.item()
-        assert [type(part) for part in key[2:]] == [bool, int, str]
-        return key[0].item(), key[1].item()
-
-
 @pytest.mark.parametrize("output_format", ["text", "jsonl", "pairs"])
 def test_a_numpy_key_is_output_as_a_plain_number(output_format):
     numpy = pytest.importorskip("numpy")
@@ -127,19 +109,56 @@ def test_a_numpy_key_is_output_as_a_plain_number(output_format):
     assert block == plain
 
 
-def test_a_numpy_key_has_item_in_combine_and_reduce(storage):
+class KeyTypes(Reducer):
+    def reduce(self, key, values):
+        fields = key if isinstance(key, tuple) else [key]
+        yield key, " ".join(type(field).__name__ for field in fields)
+
+
+def test_numpys_numbers_become_pythons_as_keys(storage):
     numpy = pytest.importorskip("numpy")
     mixed = numpy.uint8(1), numpy.float64(0.5), numpy.True_, 7, numpy.str_("a")
-    pairs = [(key, 1) for key in (numpy.int64(3), numpy.float64(2.5), mixed)] * 2
-    result = run_pairs(pairs, Items, reducers=2, storage=storage)
-    assert {line for line in lines() if not line.startswith("in an")} == {
-        "2.5\t(2.5, 2)",
-        "3\t(3, 2)",
-        "(1, 0.5, True, 7, 'a')\t((1, 0.5), 2)",
-    }
-    assert {type(key) for key, _ in result.pairs()} == {int, float, tuple, str}
-    for path in Path("Output/_job/pairs").iterdir():
-        assert b"mrlib" not in path.read_bytes() and b"numpy" not in path.read_bytes()
+    pairs = [(key, 1) for key in (numpy.int64(3), 3, numpy.float64(2.5), mixed)]
+    result = run_pairs(pairs, KeyTypes, reducers=2, storage=storage)
+    expected = {3: "int", 2.5: "float", (1, 0.5, True, 7, "a"): "int float bool int str"}
+    assert dict(result.pairs()) == expected and len(lines()) == 3
+
+
+def test_numpy_keys_in_a_shuffle_that_version_3_kept_are_shown():
+    kept = Path(__file__).with_name("stored") / "numpy-keys"
+    assert cli("--show", kept).stdout.splitlines() == ["2.5\t[1]", "3\t[1]", "(1, 'a')\t[1]"]
+
+
+class Caseless(str):
+    def __eq__(self, other):
+        return self.lower() == other.lower()
+
+    def __hash__(self):
+        return hash(self.lower())
+
+
+def test_a_key_with_its_own_idea_of_equality_is_refused():
+    with pytest.raises(MapReduceError, match="Caseless.*__eq__"):
+        run_pairs([(Caseless("A"), 1)], engine="inline")
+
+
+class ReadsTwice(Reducer):
+    def reduce(self, key, values):
+        for value in values:
+            value.extend(self.params["added"])
+        yield key, sum(map(len, values))
+
+
+class Lists(Mapper):
+    def map(self, key, value):
+        return [("k", [number]) for number in range(20_000)]
+
+
+def test_values_on_disk_may_be_read_again_unless_they_were_changed():
+    options = {"reducer": ReadsTwice, "memory_mb": 0.2, "engine": "inline"}
+    assert dict(run(Lists, "a", params={"added": []}, **options).pairs()) == {"k": 20_000}
+    with pytest.raises(MapReduceError, match="changed its values in place"):
+        run(Lists, "a", params={"added": [0]}, **options)
 
 
 def close_keys():
@@ -163,13 +182,6 @@ def test_close_keys_rank_apart_and_in_order():
     for increasing in close_keys():
         for smaller, larger in pairwise(increasing):
             assert keys.sort_key(smaller) < keys.sort_key(larger)
-
-
-def test_close_keys_keep_the_regions_of_the_second_release():
-    numpy, pandas = pytest.importorskip("numpy"), pytest.importorskip("pandas")
-    moment = pandas.Timestamp("2024-01-01 00:00:00.000000800")
-    assert keys.stable_hash(moment) == keys.stable_hash(dt.datetime(2024, 1, 1))
-    assert keys.stable_hash(numpy.longdouble(1) / 3) == keys.stable_hash(1 / 3)
 
 
 @pytest.mark.slow

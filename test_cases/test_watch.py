@@ -184,7 +184,7 @@ def test_pace_slows_each_record_and_key_and_is_no_hang():
 
 def test_the_page_follows_a_record_to_its_line_of_output(storage):
     write("poem.txt", "fig pear\nplum\nfig\nfig plum\n")
-    run(jobs.Count, input="poem.txt", N=2, reducers=3, storage=storage, engine="inline")
+    run(jobs.Count, input="poem.txt", N=2, reducers=3, storage=storage, engine="inline", watch=True)
     (part,) = [path.name for path in Path("Output").glob("part-*") if "fig" in path.read_text()]
     page = report()
     assert re.search(r"mapper 0lines? 1\S* of poem.txt", page)
@@ -200,7 +200,7 @@ def test_the_page_stays_small_whatever_the_records():
 
 
 def test_a_map_only_job_shows_nothing_of_reducers():
-    run(jobs.Echo, "a\n", N=1, reducers=0, engine="inline")
+    run(jobs.Echo, "a\n", N=1, reducers=0, engine="inline", watch=True)
     assert "There is no shuffle" in report() and "reduce_" not in report()
 
 

@@ -117,7 +117,7 @@ class Lines(Format):
         # Report a wrong encoding now, before later mappers see its nonsense.  A small file
         # is left to its mapper, unless a NUL hints at UTF-16.
         if self.document.size > text.BLOCK or b"\0" in file.read(text.BLOCK):
-            next(self._text_from_the_top(file), None)
+            text.check_start(self._from_the_top(file), Piece.whole(self.document), self.options)
         return None
 
     def can_cut(self) -> bool:

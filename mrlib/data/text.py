@@ -43,7 +43,14 @@ class TextBlock(NamedTuple):
     first_line: int  # from 1
 
 
-def read_text(file: PieceFile, piece: Piece, options: Options) -> Iterator[TextBlock]:
+def check_start(file: PieceFile, piece: Piece, options: Options) -> None:
+    """Refuse a wrong encoding, without reading to the end of a long first line."""
+    next(read_text(file, piece, options, finishes_lines=False), None)
+
+
+def read_text(
+    file: PieceFile, piece: Piece, options: Options, finishes_lines: bool = True
+) -> Iterator[TextBlock]:
     """Yield a piece's text in blocks of whole lines."""
     document = piece.document
     codec = codecs.lookup(options.encoding).name.removesuffix("-sig")
@@ -53,7 +60,8 @@ def read_text(file: PieceFile, piece: Piece, options: Options) -> Iterator[TextB
         reader = io.TextIOWrapper(data, codec, errors)
         try:
             while text := reader.read(BLOCK):
-                text += reader.readline(LINE_LIMIT)
+                if finishes_lines:
+                    text += reader.readline(LINE_LIMIT)
                 if len(text) > LINE_LIMIT and not text.endswith("\n"):
                     long_line = line + text.count("\n")
                     raise too_long(f"Line {long_line} of {document.name}")
