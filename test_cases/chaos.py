@@ -55,7 +55,7 @@ def draw(seed):
 def kill_the_master(command, how, dice):
     """Run a job, and kill its master a moment after some line of its narration.
 
-    Return the tasks that it had called finished, or None if the job ended first.
+    Return what it had said, or None if the job ended first.
     """
     lines, delay = dice.randint(0, 14), dice.random() ** 3 * 0.3
     with subprocess.Popen([*command, "-v"], stderr=subprocess.PIPE, **how) as master:
@@ -64,9 +64,20 @@ def kill_the_master(command, how, dice):
         master.kill()
         said += master.stderr.read()  # which ends when its workers have
     is_over = (how["cwd"] / "Output").exists()
-    return (
-        None if is_over else set(re.findall(r"^(map|reduce)(?:per|r) (\d+) finished", said, re.M))
-    )
+    return None if is_over else said
+
+
+def still_finished(said):
+    """Return the tasks that some masters called finished, and whose output was not lost."""
+    finished = set()
+    for line in said.splitlines():
+        if task := re.match(r"(map|reduce)(?:per|r) (\d+) finished", line):
+            finished.add(task.groups())
+    # A mapper that is to lose its file must run again, and so must the reducers.
+    losing = re.findall(r"^mapper (\d+) .*\n  It will suffer an injected fault: lose", said, re.M)
+    if losing:
+        return {(phase, task) for phase, task in finished if phase == "map" and task not in losing}
+    return finished
 
 
 def run_to_the_end(command, how, dice):
@@ -101,12 +112,12 @@ def try_seed(seed):
         how = {"cwd": folder, "env": {**os.environ, "TMPDIR": name}, "text": True}
         if seed % 5 == 4:
             how["env"]["MAPREDUCE_FORK"] = "0"
-        dice, finished, kills = random.Random(f"master {seed}"), set(), []
+        dice, before, kills = random.Random(f"master {seed}"), "", []
         for _ in range(dice.choice([0, 1, 1, 3])):
-            if (tasks := kill_the_master(command, how, dice)) is None:
-                finished.clear()
+            if (said := kill_the_master(command, how, dice)) is None:
+                before = ""
                 break
-            finished |= tasks
+            before += said
             kills.append("master killed")
         status, said, others = run_to_the_end(command, how, dice)
         if status or "Traceback" in said:
@@ -120,11 +131,8 @@ def try_seed(seed):
         expected = oracle.answer(application, folder / "input.txt")
         processes = subprocess.run(["ps", "axeww"], capture_output=True, check=True).stdout
         kept = {(e["phase"], str(e["task"])) for e in log if e["event"] == "task_kept"}
-        if lost := {("map", task) for task in re.findall(_LOST, all_said)}:
-            # Those mappers must run again, and so must the reducers.
-            finished = {task for task in finished if task[0] == "map"} - lost
         checks = {
-            "finished work was lost": finished <= kept,
+            "finished work was lost": still_finished(before) <= kept,
             "the answer is wrong": sorted(lines) == sorted(expected),
             "the counters are wrong": counted == [len(text), 8 * len(text)],
             "files are left": sorted(os.listdir(folder)) == ["Output", "input.txt"],
