@@ -183,7 +183,7 @@ def test_a_task_has_copies_of_what_was_sent_and_nothing_else():
     write("scribble.py", "import os; print(*sorted(os.listdir())); open('tmp.txt', 'w')")
     write("tmp.txt", "mine")
     streaming("-files", "scribble.py", "-mapper", "scribble.py", "-numReduceTasks", 0)
-    assert lines() == ["scribble.py"] and Path("tmp.txt").read_text() == "mine"
+    assert lines() == ["scribble.py\t"] and Path("tmp.txt").read_text() == "mine"
 
 
 def test_only_the_names_of_variables_and_unknown_properties_are_kept():

@@ -212,7 +212,8 @@ def test_a_reducer_function_with_no_return():
 
     master = mapreduce(engine="inline", storage="files")
     for reducer in means_it, lambda values: None, sum:
-        assert list(master.run(write("in.txt", "a"), lambda text, _: [(text, 1)], reducer)) == ["a"]
+        result = master.run(write("in.txt", "a"), lambda chunk, _: [(chunk, 1)], reducer)
+        assert list(dict(result.pairs())) == ["a"]
     with pytest.raises(MapReduceError, match="forgets has no `return`"):
         master.run("in.txt", lambda text, _: [(text, 1)], forgets)
 

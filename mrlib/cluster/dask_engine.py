@@ -93,7 +93,6 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
             worker_dashboard_address="127.0.0.1:0",
-            dashboard=False,
             memory_limit=None,
         ) as cluster,
     ):
