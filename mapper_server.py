@@ -49,6 +49,7 @@ class MapperServer:
         check_input(split, "A split")
         # Whatever is raised in this block reaches the caller as a Fault.
         with open_task(Phase.MAP, job, self._progress, self._at_hand) as task:
+            task.reads.compared_already.update(piece["file"] for piece in split)
             calls = task.sampled(map_records(task, split))  # The report shows one of them.
             pairs = chain.from_iterable(calls)
             if task.options.regions:

@@ -194,9 +194,11 @@ def test_a_chosen_port():
 
 @contextmanager
 def service(name):
-    process = Process(["-m", f"mrlib.storage.{name}", "127.0.0.1:0", os.path.abspath("service")])
+    process = Process(
+        ["-m", f"mrlib.storage.{name}", "127.0.0.1:0", os.path.abspath("service")], cwd=ROOT
+    )
     with closing(process):
-        process.start(cwd=ROOT)
+        process.start()
         yield process.read_url()
 
 

@@ -60,18 +60,40 @@ class _Bundle:
                 return
 
 
+def _parse(source: bytes) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):  # Such a file does no harm unless it is imported.
+        return ast.Module([], [])
+
+
 def _imported_by(path: Path) -> Iterator[str]:
     """Yield the modules that a file imports, inside its functions too, but not relatively."""
-    try:
-        tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):  # Such a file does no harm unless it is imported.
-        return
-    for node in ast.walk(tree):
+    for node in ast.walk(_parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield alias.name
         elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
             yield node.module
+
+
+def names_at_the_top(source: bytes) -> set[str]:
+    """Return the strings and the names that a file uses as it is imported."""
+    names = set()
+    for statement in _parse(source).body:
+        if isinstance(statement, ast.FunctionDef) or is_main_block(statement):
+            continue
+        for node in ast.walk(statement):
+            match node:
+                case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)):
+                    names.add(name)
+    return names
+
+
+def is_main_block(node: ast.stmt) -> bool:
+    if not isinstance(node, ast.If) or node.orelse:
+        return False
+    return ast.unparse(node.test) == "__name__ == '__main__'"
 
 
 def unpack(files: dict[str, bytes], folder: str) -> None:

@@ -1,11 +1,11 @@
 """Digests: short summaries by which two runs, or two processes, compare a value.
 
-A value is taken apart, much as pickle would, and the digests of its parts are joined.  An
-ordinary pickle would not do: it depends on the order of a set, it gives only the name of a
-function, and it fails on an object that holds a lock.
+A value is pickled into a hash function.  An ordinary pickle would not do: it depends on the
+order of a set, it gives only the name of a function, and it fails on an object that holds a
+lock.  So pickle does only the plain lists, tuples and dicts, at the speed of C.  For anything
+else, it writes a number, and we give it that object's parts afterwards.
 
-There is no guessing.  A value that cannot be taken apart, such as a database connection or a
-generator, has no digest, and then it is never the same as anything.
+A *resource* is something that cannot be taken apart, such as a database connection.
 """
 
 import copyreg
@@ -13,8 +13,9 @@ import functools
 import io
 import marshal
 import os
+import pickle
 import sys
-import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from enum import Enum
 from hashlib import blake2b
@@ -26,11 +27,15 @@ from types import (
     MappingProxyType,
     MethodType,
     ModuleType,
+    SimpleNamespace,
 )
-from typing import Any
+from typing import Any, NamedTuple
 
+from mrlib.application import generators
 from mrlib.application.inspecting import (
+    LOCKS,
     LRU_CACHE,
+    VIEWS,
     cells_of,
     instructions,
     is_class,
@@ -38,71 +43,107 @@ from mrlib.application.inspecting import (
     is_library,
 )
 
-_ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None)})
-_VIEWS: tuple[type, ...] = type({}.keys()), type({}.values()), type({}.items())
-_LOCKS = type(threading.Lock()), type(threading.RLock())
+_SCALARS = frozenset({str, bytes, int, float, complex, bool})
+_ATOMS = _SCALARS | {type(None)}
+_LONG = 100  # items
 _HAS_DOCSTRING = 0x4000000  # a flag on a function's code, from Python 3.14
 
 
-def digest(value: Any, meet: Callable[[Any], None] = lambda code: None) -> str | None:
-    """Return what is equal only for equal values, in any process, or None if there is nothing.
+class Summary(NamedTuple):
+    """What one walk through a value finds."""
+
+    digest: str  # It takes a resource for None, and leaves out the generators' states.
+    has_resource: bool
+    generators: list[Any]  # of random numbers
+    changeable: dict[int, Any]  # its parts that have an identity or may change, by id
+
+    @property
+    def full_digest(self) -> str | None:
+        """What is equal only for equal values.  None stands for "cannot be compared"."""
+        if self.has_resource:
+            return None
+        if self.generators:
+            return digest([self.digest, *map(pickle.dumps, self.generators)])
+        return self.digest
+
+
+def digest(value: Any) -> str | None:
+    return summarize(value).full_digest
+
+
+def summarize(value: Any, meet: Callable[[Any], None] = lambda code: None) -> Summary:
+    """Walk through a value.
 
     `meet` is called with each of the user's functions, classes and modules that the value
     holds.  What those can reach by name is not in the digest: reach.py follows that.
     """
-    try:
-        return f"{_Digester(meet).of(value):032x}"
-    except Exception:  # whatever an object raises rather than be taken apart
-        return None
+    return _Digester(meet).summarize(value)
 
 
-def rough_digest(value: Any) -> str:
-    """Return a digest that ignores order, since an import may build things from a set's."""
-    try:
-        return f"{_RoughDigester(lambda code: None).of(value):x}"
-    except Exception:  # It is large, or has no digest.  Its length is still something.
-        try:
-            return f"{len(value)} items"
-        except Exception:
-            return "unknown"
-
-
-class _Digester:
+class _Digester(pickle.Pickler):
     def __init__(self, meet: Callable[[Any], None]) -> None:
+        self._hash = blake2b(digest_size=16)
+        super().__init__(SimpleNamespace(write=self._hash.update), protocol=5)
+        self.fast = True  # or else the bytes would depend on which equal strings are shared
         self._meet = meet
-        # By id.  Each object is kept beside its digest, so that its id is not used again.
-        self._known: dict[int, tuple[Any, int]] = {}
-        self._depth = 0
+        self._numbers: dict[int, int] = {}  # by id
+        self._numbered: list[Any] = []  # They are kept alive, so that no id is used again.
+        self._waiting: deque[Any] = deque()  # a queue, since a graph may be too deep to recurse
+        self._has_resource = False
+        self._generators: list[Any] = []
+        self._changeable: dict[int, Any] = {}
 
-    def of_bytes(self, data: bytes) -> int:
-        return int.from_bytes(blake2b(data, digest_size=16).digest(), "big")
+    def summarize(self, value: Any) -> Summary:
+        self._waiting.append(value)
+        try:
+            while self._waiting:
+                self.dump(self._waiting.popleft())
+        except RecursionError:  # Such a value cannot be pickled, or compared.
+            self._has_resource = True
+            self._hash.update(os.urandom(16))
+        found = self._has_resource, self._generators, self._changeable
+        return Summary(self._hash.hexdigest(), *found)
 
-    def join(self, digests: list[int]) -> int:
-        return self.of_bytes(marshal.dumps(digests, 2))
+    def persistent_id(self, item: Any) -> Any:
+        """Pickle calls this for every object.  Return what to write instead, or else None."""
+        kind = type(item)
+        if kind in _SCALARS or (kind is tuple and len(item) < _LONG):
+            return None
+        if item is None:
+            return "nothing"
+        if id(item) in self._numbers:
+            return self._numbers[id(item)]
+        if kind in (list, tuple, dict):
+            self._number(item)
+            return _marshalled(item)
+        try:
+            parts = self._parts_of(item)
+        except Exception:  # whatever an object raises rather than be taken apart
+            self._has_resource = True
+            return "nothing"  # So `DB = None`, which is opened on first use, never differs.
+        self._waiting.append((kind.__qualname__, *parts))
+        return self._number(item)
 
-    def of(self, value: Any) -> int:
-        # marshal is quick, and its version 2 does not depend on which objects are shared.
-        if type(value) in _ATOMS or _holds_only_atoms(value):
-            return self.of_bytes(marshal.dumps(value, 2))
-        if id(value) not in self._known:
-            self._depth += 1
-            self._known[id(value)] = value, self._depth  # what a cycle finds, if it leads back here
-            kind = type(value)
-            digests = [self.of(kind.__qualname__)]
-            digests += map(self.of, self.parts_of(value))
-            if kind in (set, frozenset):
-                digests.sort()
-            self._known[id(value)] = value, self.join(digests)
-            self._depth -= 1
-        return self._known[id(value)][1]
+    def _number(self, item: Any) -> int:
+        number = self._numbers[id(item)] = len(self._numbered)
+        self._numbered.append(item)
+        hashing: Any = type(item).__hash__
+        if hashing in (None, object.__hash__) and not _is_the_same_everywhere(item):
+            self._changeable[id(item)] = item
+        return number
 
-    def parts_of(self, value: Any) -> Iterable[Any]:
+    def _parts_of(self, value: Any) -> Iterable[Any]:
         """Return the values that a value is made of.  Raise if they cannot be had."""
-        if type(value) in (list, tuple, set, frozenset, *_VIEWS):
-            return list(value)
-        if type(value) in (dict, MappingProxyType):
-            return chain(value.keys(), value.values())
+        if type(value) in (set, frozenset):
+            return [sorted(value, key=repr)]
+        if type(value) in VIEWS:
+            return [list(value)]
+        if type(value) is MappingProxyType:
+            return [dict(value)]
         if _holds_no_data(value):
+            return []
+        if generators.is_generator(value):
+            self._generators.append(value)
             return []
         if isinstance(value, ModuleType) or is_class(value):
             return self._parts_of_a_namespace(value)
@@ -122,7 +163,7 @@ class _Digester:
             return [value.func]
         if isinstance(value, Enum):
             return [type(value), value.name, value.value]
-        return self._parts_of_an_object(value)
+        return _parts_of_an_object(value)
 
     def _parts_of_a_namespace(self, value: ModuleType | type) -> list[Any]:
         if isinstance(value, ModuleType):
@@ -135,43 +176,52 @@ class _Digester:
         return [value.__qualname__, value.__bases__, type(value)]
 
     def _parts_of_a_function(self, function: FunctionType) -> list[Any]:
+        if _is_the_same_everywhere(function):
+            return [function.__module__, function.__qualname__]
         # Its own __module__ may have been copied from a function that it wraps.
         if not is_library(function.__globals__.get("__name__")):
             self._meet(function)
-        elif is_library(function.__module__) and is_importable(function):
-            return [function.__module__, function.__qualname__]
         defaults = function.__defaults__, function.__kwdefaults__
         return [function.__name__, function.__code__, defaults, cells_of(function), vars(function)]
 
-    def _parts_of_an_object(self, value: Any) -> list[Any]:
-        reduce = copyreg.dispatch_table.get(type(value))
-        recipe = reduce(value) if reduce else value.__reduce_ex__(4)
-        parts: list[Any] = [type(value)]
-        if isinstance(recipe, str):  # It is one of a kind, and this is its name.
-            parts.append(recipe)
-        else:  # A function, its arguments, a state, and perhaps iterators of items.
-            parts += recipe[:3]
-            parts += [list(items or ()) for items in recipe[3:5]]
-        if not is_library(type(value).__module__):  # whose __getstate__ may leave something out
-            parts.append(getattr(value, "__dict__", None))
-        return parts
+
+def _parts_of_an_object(value: Any) -> list[Any]:
+    reduce = copyreg.dispatch_table.get(type(value))
+    recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+    parts: list[Any] = [type(value)]
+    if isinstance(recipe, str):  # It is one of a kind, and this is its name.
+        parts.append(recipe)
+    else:  # A function, its arguments, a state, and perhaps iterators of items.
+        parts += recipe[:3]
+        parts += [list(items or ()) for items in recipe[3:5]]
+    if not is_library(type(value).__module__):  # whose __getstate__ may leave something out
+        parts.append(getattr(value, "__dict__", None))
+    return parts
 
 
-def _holds_only_atoms(value: Any) -> bool:
-    if type(value) in (list, tuple):
-        return _ATOMS.issuperset(map(type, value))
-    if type(value) is dict:
-        return _ATOMS.issuperset(map(type, chain(value, value.values())))
-    return False
+def _marshalled(container: Any) -> bytes | None:
+    """Do a long list of words or numbers in one call, which is five times as fast."""
+    items = chain(container, container.values()) if type(container) is dict else container
+    if len(container) >= _LONG and _ATOMS.issuperset(map(type, items)):
+        return marshal.dumps(container, 2)  # Version 2 does not show which objects are shared.
+    return None
+
+
+def _is_the_same_everywhere(item: Any) -> bool:
+    """Tell whether each process has its own, which a pickle only names."""
+    if isinstance(item, FunctionType):
+        homes = item.__globals__.get("__name__"), item.__module__
+        return all(map(is_library, homes)) and is_importable(item)
+    return isinstance(item, type | ModuleType) or _holds_no_data(item)
 
 
 def _holds_no_data(value: Any) -> bool:
     """Tell whether a value is always the same, because nothing can be read from it."""
-    if isinstance(value, _LOCKS) or type(value).__module__ in ("logging", "_abc"):
+    if isinstance(value, LOCKS) or type(value).__module__ in ("logging", "_abc"):
         return True
     if isinstance(value, io.IOBase) and (value.closed or value in (sys.stdout, sys.stderr)):
         return True
-    return value is os.environ  # which a method reads for itself, as it would a file
+    return value is os.environ or generators.home_of(value) is not None
 
 
 def _parts_of_code(code: CodeType) -> list[Any]:
@@ -189,36 +239,3 @@ def _parts_of_code(code: CodeType) -> list[Any]:
             argument = code.co_consts[instruction.arg or 0]
         parts += [instruction.opname, argument]
     return parts
-
-
-class _RoughDigester(_Digester):
-    """It adds its digests up, so no order matters, not even that of a string's letters."""
-
-    LIMIT = 2**22  # of bytes.  Every worker digests every variable twice, so this must be quick.
-    PART_COST = 100  # what each part is charged beyond its bytes
-    SCRAMBLE = bytes(pow(3, byte, 257) % 256 for byte in range(256))
-
-    _spent = 0
-
-    def of_bytes(self, data: bytes) -> int:
-        self._spent += len(data) + self.PART_COST
-        if self._spent > self.LIMIT:
-            raise OverflowError
-        # Two sums, since many changes would leave one as it is.
-        return sum(data) + (sum(data.translate(self.SCRAMBLE)) << 32)
-
-    def join(self, digests: list[int]) -> int:
-        return sum(digests)
-
-    def _parts_of_an_object(self, value: Any) -> list[Any]:
-        parts = super()._parts_of_an_object(value)
-        if is_library(type(value).__module__):
-            return list(map(_without_addresses, parts))
-        return parts
-
-
-def _without_addresses(state: Any) -> Any:
-    """A library's object may hold an id(), as scikit-learn's do.  Each process has its own."""
-    if type(state) is not dict:
-        return state
-    return {name: item for name, item in state.items() if type(item) is not int or item < 2**32}

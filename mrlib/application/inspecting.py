@@ -9,14 +9,24 @@ import dis
 import functools
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from types import CodeType, FunctionType, GenericAlias
 from typing import Any, TypeGuard
 
+from mrlib.base.names import SCRIPT
 from mrlib.base.tracebacks import is_users
 
 LRU_CACHE = type(functools.cache(len))
+METHODS = FunctionType, staticmethod, classmethod  # as a class holds them
+LOCKS = type(threading.Lock()), type(threading.RLock())
+VIEWS: dict[type, str] = {
+    type({}.keys()): "keys",
+    type({}.values()): "values",
+    type({}.items()): "items",
+}
 
 GLOBAL_OPERATIONS = "LOAD_GLOBAL", "LOAD_NAME"
 
@@ -55,7 +65,8 @@ def globals_of(function: FunctionType) -> dict[str, Any]:
     """Return the variables of its module that a function names."""
     known = function.__globals__
     names = names_in(function.__code__, *GLOBAL_OPERATIONS)
-    return {name: known[name] for name in names if name in known}
+    # Unlike known[name], eval() completes a `lazy import`, which Python has from 3.15.
+    return {name: eval(name, known) for name in names if name in known and name.isidentifier()}
 
 
 def cells_of(function: FunctionType) -> dict[str, Any]:
@@ -67,12 +78,35 @@ def cells_of(function: FunctionType) -> dict[str, Any]:
     return values
 
 
+def home_of(function: FunctionType) -> str | None:
+    """Return the name of the module whose variables are a function's globals, if there is one."""
+    name = str(function.__globals__.get("__name__"))
+    is_at_home = getattr(sys.modules.get(name), "__dict__", None) is function.__globals__
+    return name if is_at_home else None
+
+
 def file_of(module: str) -> str | None:
     """Return the path of an imported module's source, if it has one."""
     file: str | None = getattr(sys.modules.get(module), "__file__", None)
     if not file or not os.path.isfile(file) or file.endswith((".so", ".pyd", ".pyc")):
         return None
     return os.path.join(os.getcwd(), file)
+
+
+def locate(module: str) -> str | None:
+    """Return the file that a worker would import for a module now.  Nothing is imported."""
+    if module == SCRIPT:
+        return file_of("__main__")
+    if module in sys.modules:
+        return file_of(module)
+    folders = sys.path
+    spec = None
+    for part in module.split("."):
+        spec = PathFinder.find_spec(part, folders)
+        if not spec:
+            return None
+        folders = list(spec.submodule_search_locations or ())
+    return spec.origin if spec else None
 
 
 def look_up(module: str, qualname: str) -> Any:

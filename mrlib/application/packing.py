@@ -1,16 +1,13 @@
-"""Pickling the user's code.
+"""Pickling the user's code and values.
 
-Functions of the running script or notebook, lambdas and closures go by value:
-their code, and the variables that they name, as those are at the launch.  So
-the script is not run again.  Classes go by name, and the worker imports their
-file.  A class that has no file goes by value too, through cloudpickle.
+Functions of the running script or notebook, lambdas and closures go by value: their code, and
+the variables that they name, as those are at the launch.  So the script is not run again.
+Classes and the functions of other modules go by name, and the worker imports their file.
+A class that has no file goes by value too, through cloudpickle.
 
-Pickle does the walking.  It offers every object to Packer.reduce(), which either
-leaves it to pickle or gives a recipe: a function for the worker to call, with its
-arguments.  Those functions are at the end of this file.
-
-The payload is two pickles in a row: the application with its parameters, and then
-the names in `__main__` of what went by value.
+Pickle does the walking.  It offers every object to Packer.reduce(), which either leaves it to
+pickle or gives a recipe: a function for the worker to call, with its arguments.  Those
+functions are at the end of this file.
 """
 
 import functools
@@ -20,22 +17,31 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
-from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from importlib.util import find_spec
+from operator import methodcaller
+from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import IO, Any, NamedTuple
 
+from mrlib.application import generators
 from mrlib.application.inspecting import (
+    LOCKS,
     LRU_CACHE,
+    METHODS,
+    VIEWS,
     cells_of,
     file_of,
     globals_of,
+    home_of,
     is_class,
     is_importable,
     names_in,
     nested,
 )
-from mrlib.application.methods import Application
+from mrlib.application.methods import AtHand
+from mrlib.application.reach import Variable
 from mrlib.base.errors import ApplicationError, brief
 from mrlib.base.tracebacks import is_users
 
@@ -47,6 +53,13 @@ ClassName = tuple[str, str]  # its module, and its qualified name there
 
 class HasNoFile(Exception):
     """A class was met that a worker cannot import."""
+
+
+class Extras(NamedTuple):
+    """What a worker must know of a value that it has unpickled."""
+
+    by_value: dict[str, Any]  # the classes and functions of `__main__` that it holds, by name
+    generators: list[generators.Copied]
 
 
 class _Contents(NamedTuple):
@@ -61,27 +74,122 @@ class _Contents(NamedTuple):
 class Packer:
     """The rules for pickling code, and a record of what they met."""
 
-    def __init__(self, classes_by_value: bool) -> None:
+    def __init__(self, imported: Collection[str]) -> None:
+        """A worker will import these modules, so their functions need not bring their globals."""
         self.modules: dict[str, str] = {}  # the files of the user's modules, by name
         self.imports: set[str] = set()  # every module that is named, the user's or not
-        self.classes: dict[ClassName, list[int]] = {}  # the user's that go by name: method_lines()
-        self.by_value: dict[str, Any] = {}  # classes and functions of `__main__`, by name
-        self.variables: list[tuple[str, Any]] = []  # what functions captured, for errors
-        self._classes_by_value = classes_by_value
+        self.classes: dict[ClassName, set[str]] = {}  # the user's that go by name: shape_of()
+        self._imported = imported
         self._globals: dict[int, dict[str, Any]] = {}  # functions of one module share theirs
+        self._suspects: list[tuple[str, Any]] = []  # what functions captured, for errors
+        self._extras = Extras({}, [])
+        self._is_packing_variables = False
+        for module in imported:
+            self._note_module(module)
+
+    def pack_variables(self, file: IO[bytes], values: list[Any]) -> None:
+        """Here every function of the user's goes by value, since it may be what has changed."""
+        self._is_packing_variables = True
+        try:
+            self._pack(file, values, {})
+        finally:
+            self._is_packing_variables = False
+
+    def pack_application(
+        self, file: IO[bytes], at_hand: AtHand, variables: Mapping[int, Variable]
+    ) -> None:
+        """An object that is one of these variables, by its id, goes as the variable's name."""
+        self._suspects = [(f"The parameter {name}", item) for name, item in at_hand.params.items()]
+        try:
+            self._pack(file, at_hand, variables)
+        except HasNoFile as cls:
+            raise ApplicationError(
+                f"A worker cannot import the class {cls}, which is in a notebook or a function. "
+                "Move it to the top level of a .py file, or install the notebook extra: "
+                "pip install cloudpickle."
+            ) from None
+        except Exception as error:
+            raise ApplicationError(
+                f"{self._culprit(variables)} cannot travel to a worker: {error}. Pass its "
+                "contents instead, or make it inside the function."
+            ) from None
+
+    def _culprit(self, variables: Mapping[int, Variable]) -> str:
+        """Describe the last value that does not pickle.  Any before it may merely hold that."""
+        for description, value in self._suspects[::-1]:
+            try:
+                self._pack(io.BytesIO(), value, variables)
+            except Exception:
+                return f"{description} is {brief(value)} and"
+        return "The application"
+
+    def _pack(self, file: IO[bytes], value: Any, variables: Mapping[int, Variable]) -> None:
+        start = file.tell()
+        try:
+            self._dump(file, value, variables, pickle.Pickler)
+        except HasNoFile:
+            if not find_spec("cloudpickle"):
+                raise
+            import cloudpickle
+
+            file.seek(start)
+            self._dump(file, value, variables, cloudpickle.Pickler)
+
+    def _dump(
+        self, file: IO[bytes], value: Any, variables: Mapping[int, Variable], base: Any
+    ) -> None:
+        """Write two pickles in a row: the value, and its Extras."""
+        packer = self
+
+        class Pickler(base):  # type: ignore[misc]
+            def reducer_override(self, item: Any) -> Any:
+                if not is_class(item):
+                    return packer.reduce(item)
+                if packer.goes_by_name(item):
+                    return NotImplemented
+                if base is pickle.Pickler:
+                    raise HasNoFile(item.__qualname__)
+                return super().reducer_override(item)
+
+            if variables:  # It is called for every object, so it is not free.
+
+                def persistent_id(self, item: Any) -> tuple[str, str] | None:
+                    variable = variables.get(id(item))
+                    return variable and (variable.module, variable.name)
+
+        self._extras = Extras({}, [])
+        pickler = Pickler(file, protocol=5)
+        pickler.dump(value)
+        pickler.dump(self._extras)  # One pickler remembers them, so none is pickled twice.
+
+    def goes_by_name(self, cls: type) -> bool:
+        package, _, _ = cls.__module__.partition(".")
+        if package in sys.stdlib_module_names:
+            return True
+        file = file_of(cls.__module__)
+        is_in_main = cls.__module__ == "__main__"
+        is_in_notebook = is_in_main and not file
+        if is_in_notebook or not is_importable(cls):
+            if is_in_main:
+                self._extras.by_value[cls.__name__] = cls
+            return False
+        if file and is_users(file):
+            self._note_module(cls.__module__)
+            self.classes[cls.__module__, cls.__qualname__] = shape_of(cls)
+        return True
 
     def reduce(self, item: Any) -> Any:
         """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
-        if is_class(item):
-            self._note_class(item)
-        elif isinstance(item, FunctionType | LRU_CACHE):
+        if isinstance(item, FunctionType | LRU_CACHE):
             return self._reduce_callable(item)
-        elif isinstance(item, ModuleType):
+        if isinstance(item, ModuleType):
             self._note_module(item.__name__)
             return import_module, (item.__name__,)
-        elif isinstance(item, CellType):
-            return _make_cell, ()  # the function fills it, in case it holds the function itself
-        return NotImplemented
+        if home := generators.home_of(item):
+            return _workers_own, home
+        if generators.is_generator(item):
+            self._extras.generators.append(generators.Copied(item, item.random()))
+        return _reduce_what_pickle_refuses(item)
 
     def _note_module(self, name: str) -> None:
         self.imports.add(name)
@@ -91,46 +199,37 @@ class Packer:
         if file and is_users(file):
             self.modules[name] = file
 
-    def _note_class(self, cls: type) -> None:
-        package, _, _ = cls.__module__.partition(".")
-        if package in sys.stdlib_module_names:
-            return
-        file = file_of(cls.__module__)
-        is_in_main = cls.__module__ == "__main__"
-        is_in_notebook = is_in_main and not file
-        if is_in_notebook or not is_importable(cls):
-            if not self._classes_by_value:
-                raise HasNoFile(cls.__qualname__)
-            if is_in_main:
-                self.by_value[cls.__name__] = cls
-        elif file and is_users(file):
-            self._note_module(cls.__module__)
-            self.classes[cls.__module__, cls.__qualname__] = method_lines(cls)
-
     def _reduce_callable(self, function: Any) -> Any:
         """Decide for a function, or for one that functools.cache has wrapped."""
+        module = function.__module__
         if is_importable(function):
-            if function.__module__ != "__main__":
-                self._note_module(function.__module__)
+            if module == "__main__":
+                self._extras.by_value[function.__qualname__] = function
+            elif not (self._is_packing_variables and module in self._imported):
+                self._note_module(module)
                 return NotImplemented  # so it goes by name
-            self.by_value[function.__qualname__] = function
         if isinstance(function, FunctionType):
             return self._reduce_function(function)
         return _make_cached, (function.__wrapped__, function.cache_parameters())
 
     def _reduce_function(self, function: FunctionType) -> tuple[Any, ...]:
         code = function.__code__
+        home = home_of(function)
+        is_going_home = home in self._imported
         named = globals_of(function)
         cells = cells_of(function)
-        variables = {**named, **cells}
+        submodules = _submodules(code, [*named.values(), *cells.values()])
+        if is_going_home:
+            named = {}
         self.imports.update(names_in(code, "IMPORT_NAME"))
-        for name, value in variables.items():
-            self.variables.append((f"{name}, which {function.__name__} uses,", value))
+        for name, value in (named | cells).items():
+            self._suspects.append((f"{name}, which {function.__name__} uses,", value))
 
         attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
-        contents = _Contents(named, cells, attributes, _submodules(code, variables.values()))
+        contents = _Contents(named, cells, attributes, submodules)
         source = linecache.getlines(code.co_filename)
-        arguments = marshal.dumps(code), self._globals_for(function), function.__closure__, source
+        shared = home if is_going_home else self._globals_for(function)
+        arguments = marshal.dumps(code), shared, function.__closure__, source
         # The worker calls _make_function(*arguments), and then _fill(function, contents).
         # It takes two steps because the contents may hold the function itself.
         return _make_function, arguments, contents, None, None, _fill
@@ -141,6 +240,27 @@ class Packer:
         if id(real) not in self._globals:
             self._globals[id(real)] = {name: real.get(name) for name in ("__name__", "__package__")}
         return self._globals[id(real)]
+
+
+def _reduce_what_pickle_refuses(item: Any) -> Any:
+    kind = type(item)
+    if kind is CellType:
+        return _make_cell, ()  # the function fills it, in case it holds the function itself
+    if kind in LOCKS:
+        return _make_lock, (kind is not LOCKS[0],)
+    if kind in VIEWS:
+        return methodcaller(VIEWS[kind]), (dict(item.mapping),)
+    if kind is MappingProxyType:
+        return _make_read_only, (dict(item),)
+    if kind in (staticmethod, classmethod):
+        return kind, (item.__func__,)
+    if kind is property:
+        return property, (item.fget, item.fset, item.fdel)
+    if item is os.environ:
+        return _workers_own, ("os", "environ")
+    if item is sys.stdout or item is sys.stderr:
+        return _workers_own, ("sys", "stderr")
+    return NotImplemented
 
 
 def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
@@ -157,80 +277,21 @@ def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
     return found
 
 
-def pack(application: Application, params: Mapping[str, Any]) -> tuple[bytes, Packer]:
-    """Pickle an application and its parameters, or say what in them cannot travel."""
-    try:
-        return _pack(application, params, pickle.Pickler)
-    except HasNoFile as cls:
-        try:
-            import cloudpickle
-        except ImportError:
-            raise ApplicationError(
-                f"A worker cannot import the class {cls}, which is in a notebook or a function. "
-                "Move it to the top level of a .py file, or install the notebook extra: "
-                "pip install cloudpickle."
-            ) from None
-        return _pack(application, params, cloudpickle.Pickler)
-
-
-def _pack(application: Application, params: Mapping[str, Any], base: Any) -> tuple[bytes, Packer]:
-    """Pickle with a subclass of `base`, which is Python's Pickler or cloudpickle's."""
-    with_cloudpickle = base is not pickle.Pickler
-    packer = Packer(classes_by_value=with_cloudpickle)
-
-    class Pickler(base):  # type: ignore[misc]
-        def reducer_override(self, item: Any) -> Any:
-            recipe = packer.reduce(item)
-            if with_cloudpickle and is_class(item):
-                goes_by_name = (item.__module__, item.__qualname__) in packer.classes
-                if not goes_by_name:
-                    return super().reducer_override(item)
-            return recipe
-
-    payload = io.BytesIO()
-    pickler = Pickler(payload)
-    try:
-        pickler.dump((application, params))
-        pickler.dump(packer.by_value)  # One pickler remembers them, so none is pickled twice.
-    except HasNoFile:
-        raise
-    except Exception as error:
-        suspects = [(f"The parameter {name}", value) for name, value in params.items()]
-        culprit = _culprit(suspects + packer.variables, Pickler)
-        raise ApplicationError(
-            f"{culprit} cannot travel to a worker: {error}. Pass its contents instead, or make "
-            "it inside the function."
-        ) from None
-    return payload.getvalue(), packer
-
-
-def _culprit(suspects: list[tuple[str, Any]], pickler: type[pickle.Pickler]) -> str:
-    """Describe the last value that does not pickle.  Any before it may merely hold that one."""
-    for description, value in reversed(suspects):
-        try:
-            pickler(io.BytesIO()).dump(value)
-        except Exception:
-            return f"{description} is {brief(value)} and"
-    return "The application"
-
-
-def method_lines(cls: type) -> list[int]:
-    """Return the lines where a class's methods start, which tell it from another of its name."""
-    file = os.path.basename(file_of(cls.__module__) or "")
-    lines = []
-    for item in vars(cls).values():
-        # A method that a decorator made, as dataclass does, is from another file.
-        if isinstance(item, FunctionType) and os.path.basename(item.__code__.co_filename) == file:
-            lines.append(item.__code__.co_firstlineno)
-    return sorted(lines)
+def shape_of(cls: type) -> set[str]:
+    """Return the names of a class's bases and methods, which tell it from another of its name."""
+    methods = {name for name, item in vars(cls).items() if isinstance(item, METHODS)}
+    return methods | {base.__name__ for base in cls.__mro__}
 
 
 # These run in the worker, as it unpickles.
 
 
 def _make_function(
-    data: bytes, shared: dict[str, Any], closure: tuple[CellType, ...] | None, source: list[str]
+    data: bytes, shared: dict[str, Any] | str, closure: Any, source: list[str]
 ) -> FunctionType:
+    """`shared` is its globals, or the name of the module that has them."""
+    if isinstance(shared, str):
+        shared = vars(sys.modules[shared])
     code = marshal.loads(data)
     if source:  # for tracebacks: a notebook's cell, or a file on another machine
         linecache.cache[code.co_filename] = 0, None, source, code.co_filename
@@ -253,3 +314,15 @@ def _make_cell() -> CellType:
 
 def _make_cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
+
+
+def _make_lock(is_reentrant: bool) -> Any:
+    return threading.RLock() if is_reentrant else threading.Lock()
+
+
+def _make_read_only(mapping: dict[Any, Any]) -> Any:
+    return MappingProxyType(mapping)
+
+
+def _workers_own(module: str, name: str) -> Any:
+    return getattr(import_module(module), name)

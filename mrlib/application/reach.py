@@ -1,7 +1,7 @@
 """What a phase's code can reach: every variable that it could read, with its digest.
 
---resume keeps work only if all of these are as they were.  And drift.py looks among them for
-one that has another value in a worker than in the master.
+The workers are handed these variables (variables.py).  And --resume keeps work only if they
+are as they were.
 
 The walk starts at the application, and follows the user's code wherever it leads:
 
@@ -11,23 +11,24 @@ The walk starts at the application, and follows the user's code wherever it lead
     a variable    leads to the functions, classes and modules that its value holds
 
 Some code does not name what it reads, as in getattr(settings, name).  Then the walk cannot
-tell, so it takes every variable of every module of the user's.
+tell, so it takes every variable of the modules and classes that it has met.
 """
 
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from importlib.util import resolve_name
 from itertools import pairwise
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from mrlib.application.digests import digest
+from mrlib.application.digests import Summary, digest, summarize
 from mrlib.application.inspecting import (
     GLOBAL_OPERATIONS,
+    METHODS,
     file_of,
     globals_of,
+    home_of,
     instructions,
     is_importable,
     is_library,
@@ -60,136 +61,143 @@ class Variable(NamedTuple):
         return f"{self.module}.{self.name}"
 
 
-class _Met(NamedTuple):
-    code: Any  # a function, a class or a module
-    is_imported: bool  # a worker gets it by importing its file, and not from the master
+class Found(NamedTuple):
+    value: Any
+    summary: Summary
 
 
 class Reach:
     def __init__(self, own: Sequence[Any], other: Sequence[Any]) -> None:
         """Take what Application.code() gives for this phase, and for the other."""
         self.digests: dict[str, list[str | None]] = {}  # by name.  Two things may share one.
-        self._imported: dict[Variable, Any] = {}
-        self._unvisited: deque[_Met] = deque()
-        self._met: dict[tuple[int, bool], Any] = {}  # kept, so that no id is used again
-        self._namespaces: list[_Met] = []  # the classes and modules among those
-        self._noted: set[tuple[int, str, bool]] = set()
-        self._names: set[str] = set()  # that the code uses
+        self.variables: dict[Variable, Found] = {}  # those that can be found again by name
+        self.imported: set[str] = set()  # the modules that a worker gets by importing them
+        self.names: set[str] = set()  # that the code uses
+        self._unvisited: deque[Any] = deque()
+        self._met: dict[int, Any] = {}  # functions, classes and modules, by id
+        self._namespaces: list[Any] = []  # the classes and modules among those
+        self._noted: set[tuple[int, str]] = set()
         self._has_lost_track = False
-        self._takes_everything = False
         self._other_phase = [id(function) for function in _functions_in(other)]
 
         for index, root in enumerate(own):
             match root:
                 case (type() as cls, str(method)):
-                    self._names.add(method)
-                    self._note(f"the class of {method}", cls, is_imported=False)
+                    self.names.add(method)
+                    self._note(f"the class of {method}", cls)
                 case _:
                     name = getattr(root, "__name__", f"part {index + 1} of the application")
-                    self._note(name, root, is_imported=False)
+                    self._note(name, root)
         self._walk()
-        if "argv" in self._names:
-            arguments = [word for word in sys.argv if word not in _RESUMING_FLAGS]
-            self._note("sys.argv", arguments, is_imported=False)
-
-    def imported_variables(self) -> dict[Variable, Any]:
-        """Return the variables that the code names, and that a worker makes for itself."""
-        variables = {}
-        for variable, value in self._imported.items():
-            cls, _, name = variable.name.rpartition(".")
-            is_a_method = cls and isinstance(value, FunctionType)  # which shipping.py checks
-            if name in self._names and not is_a_method:
-                variables[variable] = value
-        return variables
+        if "argv" in self.names:
+            self._note("sys.argv", [word for word in sys.argv if word not in _RESUMING_FLAGS])
 
     def widen_if_it_lost_track(self) -> None:
-        """If the code may read variables that it does not name, take all there are."""
+        """For --resume: such code may also get at a module that the walk has not met."""
         if not self._has_lost_track:
             return
-        self._takes_everything = True
         for _, module in sorted(sys.modules.items()):
             if isinstance(module, ModuleType) and not is_library(module):
-                self._meet(module, is_imported=True)
+                self._meet(module)
         self._walk()
 
     def _walk(self) -> None:
         # A function may use a new name, so each namespace is looked at again after each round.
         while self._unvisited:
             while self._unvisited:
-                met = self._unvisited.popleft()
-                if isinstance(met.code, FunctionType):
-                    self._visit_function(met.code, met.is_imported)
+                code = self._unvisited.popleft()
+                if module := _module_to_import(code):
+                    self.imported.add(module)
+                if isinstance(code, FunctionType):
+                    self._visit_function(code)
                 else:
-                    self._namespaces.append(met)
+                    self._namespaces.append(code)
             for namespace in self._namespaces:
-                self._visit_namespace(namespace.code)
-        if self._names & {"__doc__", "getdoc"}:  # A function's own digest leaves its docstring out.
+                self._visit_namespace(namespace)
+        if self.names & {"__doc__", "getdoc"}:  # A function's own digest leaves its docstring out.
             docstrings = sorted(str(code.__doc__) for code in self._met.values())
             self.digests["a docstring"] = [digest(docstrings)]
 
-    def _meet(self, code: Any, is_imported: bool) -> None:
-        if (id(code), is_imported) not in self._met:
-            self._met[id(code), is_imported] = code
-            self._unvisited.append(_Met(code, is_imported))
+    def _meet(self, code: Any) -> None:
+        if id(code) not in self._met:
+            self._met[id(code)] = code
+            self._unvisited.append(code)
 
-    def _visit_function(self, function: FunctionType, is_imported: bool) -> None:
+    def _visit_function(self, function: FunctionType) -> None:
         module = str(function.__globals__.get("__name__"))
-        if module != "__main__" and is_importable(function):  # It goes to a worker by name.
-            is_imported = True
         names = _names_used_by(function)
-        self._names.update(names)
+        self.names.update(names)
         if _reads_unnamed_variables(function, names) or _passes_a_module_on(function):
             self._has_lost_track = True
+        home = home_of(function)
+        if home and {"globals", "eval", "exec"} & set(names_in(function.__code__, "LOAD_GLOBAL")):
+            self._meet(sys.modules[home])
         for name, value in globals_of(function).items():
             if name != "__file__":  # A project's folder may be moved.
                 variable = Variable(module, name)
-                self._note_variable(id(function.__globals__), variable, value, is_imported)
+                self._note_variable(id(function.__globals__), variable, value, bool(home))
         for imported in _modules_imported_by(function):
-            self._meet(imported, is_imported=True)
+            self._meet(imported)
 
     def _visit_namespace(self, owner: Any) -> None:
         if isinstance(owner, ModuleType):
-            module, prefix, is_imported = owner.__name__, "", True
+            module, prefix, has_a_name = owner.__name__, "", True
             identity = id(vars(owner))  # as its functions know it
         else:
             module, prefix = owner.__module__, f"{owner.__qualname__}."
-            is_imported = is_importable(owner) and bool(file_of(module))
+            has_a_name = is_importable(owner)
             identity = id(owner)
         for name, value in list(vars(owner).items()):
             if self._can_be_read(owner, name, value):
-                self._note_variable(identity, Variable(module, prefix + name), value, is_imported)
+                self._note_variable(identity, Variable(module, prefix + name), value, has_a_name)
 
     def _can_be_read(self, owner: Any, name: str, value: Any) -> bool:
-        if name.startswith("__") and name.endswith("__"):
+        if _is_special(name):
             # Python calls a method like __init__ unasked.  The rest are mostly its own notes.
-            is_named = name in self._names and name not in ("__dict__", "__file__")
-            return is_named or isinstance(value, FunctionType | staticmethod | classmethod)
-        if name in self._names:
+            is_named = name in self.names and name not in ("__dict__", "__file__")
+            return is_named or isinstance(value, METHODS)
+        if name in self.names:
             return True
         if id(value) in self._other_phase:
             return False
-        return isinstance(owner, type) or self._takes_everything
+        return isinstance(owner, type) or self._has_lost_track
 
-    def _note_variable(self, owner: int, variable: Variable, value: Any, is_imported: bool) -> None:
-        if (owner, variable.name, is_imported) in self._noted:
-            return
-        self._noted.add((owner, variable.name, is_imported))
-        if is_imported and _is_from_random(value):
-            return
-        if is_imported and not self._takes_everything:
-            self._imported[variable] = value
-        self._note(str(variable), value, is_imported)
+    def _note_variable(self, owner: int, variable: Variable, value: Any, has_a_name: bool) -> None:
+        if (owner, variable.name) not in self._noted:
+            self._noted.add((owner, variable.name))
+            summary = self._note(str(variable), value)
+            if has_a_name:
+                self.variables[variable] = Found(value, summary)
 
-    def _note(self, name: str, value: Any, is_imported: bool) -> None:
-        meet = partial(self._meet, is_imported=is_imported)
-        self.digests.setdefault(name, []).append(digest(value, meet))
+    def _note(self, name: str, value: Any) -> Summary:
+        summary = summarize([value], self._meet)
+        self.digests.setdefault(name, []).append(summary.full_digest)
+        return summary
+
+    def is_used(self, variable: Variable) -> bool:
+        """Tell the user's own variables from the notes that Python or a library has put there."""
+        _, _, name = variable.name.rpartition(".")
+        if isinstance(self.variables[variable].value, METHODS):
+            return True
+        if name in self.names:
+            return not _is_special(name)
+        return self._has_lost_track and not name.startswith("_")
 
 
-def _is_from_random(value: Any) -> bool:
-    """As after `from random import choice`.  Its hidden generator differs in every process."""
-    if "random" not in sys.modules or not isinstance(value, MethodType | BuiltinFunctionType):
-        return False
-    return value.__self__ is sys.modules["random"].random.__self__
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _module_to_import(code: Any) -> str | None:
+    """Return the module that a worker must import for some code, unless that goes by value."""
+    if isinstance(code, ModuleType):
+        module: str | None = code.__name__
+    elif isinstance(code, type):
+        module = code.__module__ if is_importable(code) else None
+    else:
+        is_nameless = "<" in code.__qualname__  # as in f.<locals>.g, or <lambda>
+        module = None if is_nameless or home_of(code) == "__main__" else home_of(code)
+    return module if module and file_of(module) else None
 
 
 def _functions_in(code: Iterable[Any]) -> Iterator[Any]:

@@ -31,12 +31,11 @@ class Script:
         # Python calls a module's __getattr__ for any name that the module lacks.
         vars(self.module)["__getattr__"] = self._run_and_get
 
-    def install(self) -> ModuleType:
-        """Put both modules in sys.modules, and return the new `__main__`."""
+    def install(self) -> None:
+        """Put both modules in sys.modules."""
         main = _Main(self.module)
         sys.modules[SCRIPT] = self.module
         sys.modules["__main__"] = main
-        return main
 
     def run(self) -> None:
         """Import the script, unless that has been done."""

@@ -11,6 +11,9 @@ from mrlib.base.kinds import Trouble
 _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 
 
+LESS_MEMORY = "Lower memory_mb, so that a worker spills to disk sooner, or lower N."
+
+
 class MapReduceError(Exception):
     """A job could not be run, or failed.  The message says where, what and what to do."""
 

@@ -21,14 +21,6 @@ class Skipped:
     error: str
 
 
-class Drifted(NamedTuple):
-    """A variable that has another value in a worker than in the master."""
-
-    module: str
-    name: str
-    digest: str
-
-
 class HeavyKey(NamedTuple):
     values: int
     key: str  # empty if it may be private
@@ -74,7 +66,6 @@ class Meeting:
 @dataclass
 class Notes:
     loading: float = 0.0  # seconds spent on loading the application, and in its before_ hook
-    variables: list[Drifted] = field(default_factory=list)
     journey: Journey | None = None
     # From a mapper.
     skipped: list[Skipped] = field(default_factory=list)

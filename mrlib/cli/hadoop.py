@@ -54,6 +54,9 @@ _REFUSED = {
     "-reducedebug": "A failed command's last lines of standard error are shown. Leave it out.",
 }
 
+MOST_PATTERNS = 20_000  # that the braces of one -input may lead to
+
+_BRACES = re.compile(r"\{([^{}]*)\}")
 _JAVA_CLASS = re.compile(r"([a-z]\w*\.){2,}[A-Z][\w$]+")
 _INSTEAD_OF_JAVA = {
     "mapper": "To pass lines through, write -mapper cat.",
@@ -234,15 +237,14 @@ def _split_at_commas(text: str) -> list[str]:
 
 def _without_braces(pattern: str) -> list[str]:
     """Return what a{b,c} stands for: ab and ac."""
-    innermost = re.search(r"\{([^{}]*)\}", pattern)
-    if not innermost:
-        return [pattern]
-    patterns = []
-    for choice in innermost[1].split(","):
-        patterns += _without_braces(
-            pattern[: innermost.start()] + choice + pattern[innermost.end() :]
-        )
-    return list(dict.fromkeys(patterns))
+    patterns = [pattern]
+    for each in patterns:  # which grows meanwhile
+        if innermost := _BRACES.search(each):
+            before, after = each[: innermost.start()], each[innermost.end() :]
+            patterns += [before + choice + after for choice in innermost[1].split(",")]
+        if len(patterns) > MOST_PATTERNS:
+            raise ConfigError(f"The braces in {pattern} stand for too many paths. Use a wildcard.")
+    return list(dict.fromkeys(each for each in patterns if not _BRACES.search(each)))
 
 
 def make_job(settings: Settings, line: HadoopLine) -> Job:

@@ -30,12 +30,13 @@ from mrlib.base.options import Options
 from mrlib.base.records import Address, RecordName, Status
 from mrlib.base.structs import from_struct
 from mrlib.cluster import wire
-from mrlib.cluster.dask_relay import Bulletin, Ending, Order, relay
+from mrlib.cluster.dask_relay import Bulletin, Ending, Order, Place, relay
 from mrlib.cluster.engine import Death, Engine
 from mrlib.cluster.trace import Trace
 
 CONNECT_SECONDS = 5
 WORKERS_SECONDS = 30  # how long a cluster may have no workers
+ANSWER_SECONDS = 5  # how long a worker may take to tell its versions
 SILENCE_SECONDS = 2  # after which a relay's last bulletin is stale
 
 # It gives a process's versions of Python and of the toolkit.  It is text for eval(), since a
@@ -71,8 +72,8 @@ def open_dask(options: Options, folder: str, variables: dict[str, str]) -> Itera
                 "Is `dask scheduler` running there?"
             ) from None
         stack.callback(client.close, timeout=CONNECT_SECONDS)
-        shared_folder = folder if options.storage == StorageKind.FILES else ""
-        yield partial(DaskWorker, _Cluster(client, address, shared_folder, variables))
+        place = Place(folder, os.getcwd(), must_be_shared=options.storage == StorageKind.FILES)
+        yield partial(DaskWorker, _Cluster(client, address, place, variables))
 
 
 @contextmanager
@@ -108,21 +109,20 @@ async def _stop_http(node: Any) -> None:
 class _Cluster:
     """A client, and the delivery of the relays' bulletins to their DaskWorkers."""
 
-    def __init__(
-        self, client: Any, address: str, shared_folder: str, variables: dict[str, str]
-    ) -> None:
+    def __init__(self, client: Any, address: str, place: Place, variables: dict[str, str]) -> None:
         self.client = client
         self.workers: dict[str, DaskWorker] = {}  # by their Dask keys
         self._address = address
-        self._shared_folder = shared_folder
+        self._place = place
         self._variables = variables
         self._topic = f"mapreduce-{os.urandom(6).hex()}"
+        self.silent: set[str] = set()  # the hosts that did not answer as the job began
         self._wait_for_a_worker()
         self._check_versions()
         client.subscribe_topic(self._topic, self._deliver)
 
     def order(self, phase: Phase, call: bytes) -> Order:
-        return Order(phase, self._topic, self._shared_folder, self._variables, call)
+        return Order(phase, self._topic, self._place, self._variables, call)
 
     def hosts(self) -> list[str]:
         """Return the addresses of the Dask workers."""
@@ -146,7 +146,7 @@ class _Cluster:
         our_python = "{}.{}".format(*sys.version_info)
         _, toolkit = self.client.run_on_scheduler(eval, _PROBE, {})
         found = {"scheduler": (our_python, toolkit)}  # which runs no task, so any Python will do
-        for host, versions in self.client.run(eval, _PROBE, {}).items():
+        for host, versions in self._ask_the_workers().items():
             found[f"worker {host}"] = versions
         for place, (python, toolkit) in found.items():
             if not toolkit:
@@ -157,6 +157,24 @@ class _Cluster:
                     f"but the master has Python {our_python} and version {__version__}. They must "
                     "match."
                 )
+
+    def _ask_the_workers(self) -> dict[str, tuple[str, str]]:
+        """Return the versions of those that answer.  One that is suspended never would."""
+        hosts = self.hosts()
+        ask = partial(self.client.run, eval, _PROBE, {}, asynchronous=True)
+
+        async def ask_each() -> list[Any]:
+            questions = [asyncio.wait_for(ask(workers=[host]), ANSWER_SECONDS) for host in hosts]
+            return await asyncio.gather(*questions, return_exceptions=True)
+
+        answers = self.client.sync(ask_each)
+        found: dict[str, tuple[str, str]] = {}
+        for host, answer in zip(hosts, answers, strict=True):
+            if isinstance(answer, BaseException):
+                self.silent.add(host)
+            else:
+                found |= answer
+        return found
 
     def _deliver(self, event: tuple[float, Any]) -> None:
         _time, message = event
@@ -241,7 +259,10 @@ class DaskWorker:
         return ending.reply
 
     def _run_relay(self, order: Order) -> Ending:
-        future = self._cluster.client.submit(relay, order, key=self._key, pure=False)
+        cluster = self._cluster
+        allowed = [host for host in cluster.hosts() if host not in cluster.silent]
+        where = {"workers": allowed} if cluster.silent and allowed else {}
+        future = cluster.client.submit(relay, order, key=self._key, pure=False, **where)
         future.add_done_callback(lambda _: self._is_over.set())
         try:
             while not self._is_over.wait(1):

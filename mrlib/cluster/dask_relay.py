@@ -25,13 +25,21 @@ POLL = 0.1
 STATUS_SECONDS = 0.5
 
 
+class Place(NamedTuple):
+    """Where the master is."""
+
+    job_folder: str
+    working_folder: str
+    must_be_shared: bool
+
+
 @dataclass(frozen=True)
 class Order:
     """What a relay needs."""
 
     phase: Phase
     topic: str  # for its bulletins
-    shared_folder: str  # that it must be able to see, if any
+    place: Place
     variables: dict[str, str]  # for its server
     call: bytes = field(repr=False)  # Dask logs its tasks' arguments, and this may hold secrets
 
@@ -58,24 +66,29 @@ def relay(order: Order) -> Ending:
     from distributed import get_worker
 
     dask = get_worker()
-    if order.shared_folder and not os.path.isdir(order.shared_folder):
+    place = order.place
+    is_shared = os.path.isdir(place.job_folder)
+    if place.must_be_shared and not is_shared:
         raise MapReduceError(
-            f"The Dask worker {dask.address} cannot see {order.shared_folder}. storage=files needs "
+            f"The Dask worker {dask.address} cannot see {place.job_folder}. storage=files needs "
             "a file system that every worker shares, at the same paths. storage=store needs none."
         )
     scratch = tempfile.TemporaryDirectory(dir=dask.local_directory, ignore_cleanup_errors=True)
     with scratch as folder:
-        return _Relay(order, dask, folder).run()
+        # A relative path must lead to the master's file or to none, and never to the worker's.
+        can_join_the_master = is_shared and os.path.isdir(place.working_folder)
+        cwd = place.working_folder if can_join_the_master else folder
+        return _Relay(order, dask, folder, cwd).run()
 
 
 class _Relay:
-    def __init__(self, order: Order, dask: Any, folder: str) -> None:
+    def __init__(self, order: Order, dask: Any, folder: str, cwd: str) -> None:
         self._order = order
         self._dask = dask
         self._key = dask.get_current_task()
         # No two attempts have the same variables, so a warm parent would serve only one.
         variables = {**order.variables, "TMPDIR": folder}
-        self._server = Process(task_server(order.phase), variables, may_fork=False)
+        self._server = Process(task_server(order.phase), variables, cwd, may_fork=False)
         self._address: Address | None = None
 
     def run(self) -> Ending:

@@ -13,13 +13,16 @@ The history also notices a record on which mappers keep dying (the paper's secti
 from typing import NamedTuple
 from xmlrpc.client import Fault
 
-from mrlib.base.errors import LostOutput, MapReduceError, plural
-from mrlib.base.kinds import EngineKind, FaultCode, Outcome, Phase, ServerState, Trouble
+from mrlib.base.errors import LESS_MEMORY, LostOutput, MapReduceError, plural
+from mrlib.base.kinds import DeathKind, EngineKind, FaultCode, Outcome, Phase, ServerState, Trouble
 from mrlib.base.options import Options
 from mrlib.base.records import Attempt, DeadlyRecord, RecordName, Status
 from mrlib.cluster.engine import Death
 from mrlib.cluster.job_struct import JobStruct
 from mrlib.cluster.wire import FaultFacts, facts_of
+
+# Why a record was skipped, if the master had to decide that.
+DEADLY = _KILLED, _HUNG = "map killed its mapper", "map hung on it"
 
 _OUTCOMES = {FaultCode.RAISED: Outcome.ERROR, FaultCode.LOST: Outcome.LOST}
 
@@ -75,18 +78,25 @@ class FailureHistory:
         self._errors: set[tuple[str, str, str]] = set()
         # By map task: the record that each of its dead attempts was on, and those to skip.
         self._deaths: dict[int, list[RecordName | None]] = {}
+        self._naming: set[Attempt] = set()  # the attempts that say which record they are on
         self._deadly: dict[int, list[DeadlyRecord]] = {}
 
     def instruct(self, attempt: Attempt, job: JobStruct) -> None:
         """Tell a mapper what the deaths of its task's earlier attempts have taught."""
-        if attempt.phase is Phase.MAP and attempt.task in self._deaths:
-            job.names_records = not self._options.is_streaming  # which has no single records
+        if attempt.phase is not Phase.MAP or self._options.is_streaming:  # which has no records
+            return
+        may_be_a_backup = attempt.number > 1 and self._options.skip_bad_records
+        if attempt.task in self._deaths or may_be_a_backup:
+            self._naming.add(attempt)
+            job.names_records = True
             job.deadly = list(self._deadly.get(attempt.task, ()))
 
     def add(self, attempt: Attempt, failure: Failure, was_on_purpose: bool) -> None:
         """Note a failure.  Raise if another attempt at its task would fail in the same way."""
         if attempt.phase is Phase.MAP and failure.death and not was_on_purpose:
-            self._deaths.setdefault(attempt.task, []).append(failure.death.record)
+            deaths = self._deaths.setdefault(attempt.task, [])
+            if attempt in self._naming:
+                deaths.append(failure.death.record)
         facts = failure.facts
         if failure.outcome is Outcome.FATAL or self._options.engine == EngineKind.INLINE:
             raise failure.as_error()
@@ -99,8 +109,14 @@ class FailureHistory:
 
     def record_to_skip(self, attempt: Attempt, failure: Failure) -> RecordName:
         """A task has had all its attempts.  Raise, unless skipping a record may save it."""
-        record = failure.death.record if failure.death else None
-        if not record or self._deaths[attempt.task][-2:] != [record, record]:
+        death = failure.death
+        if death and death.kind is DeathKind.KILLED and failure.outcome is Outcome.DIED:
+            # That is how the system ends a process that is out of memory, on whatever record.
+            advice = f"If nobody killed it, it probably ran out of memory. {LESS_MEMORY}"
+            raise self.out_of_attempts(failure._replace(message=f"{failure.message}\n{advice}"))
+        last_two = self._deaths.get(attempt.task, [])[-2:]
+        record = last_two[0] if last_two and attempt.phase is Phase.MAP else None
+        if not death or not record or last_two != [record, record]:
             raise self.out_of_attempts(failure)
         if not self._options.skip_bad_records:
             message = (
@@ -108,10 +124,7 @@ class FailureHistory:
                 "If that record may be left out, set skip_bad_records."
             )
             raise self.out_of_attempts(failure._replace(message=message))
-        assert failure.death
-        cause = f"map killed its mapper: {failure.death.cause}"
-        if failure.outcome is Outcome.HUNG:
-            cause = "map hung on it"
+        cause = _HUNG if failure.outcome is Outcome.HUNG else f"{_KILLED}: {death.cause}"
         self._deadly.setdefault(attempt.task, []).append(DeadlyRecord(record.identity, cause))
         return record
 

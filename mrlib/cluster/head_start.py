@@ -15,7 +15,20 @@ _BETWEEN = "mapreduce", "importlib", "_frozen_importlib"
 
 def servers_variables(hash_seed: str) -> dict[str, str]:
     """Return what a server's environment has, beyond the master's."""
-    return {"PYTHONHASHSEED": hash_seed}
+    return {"PYTHONHASHSEED": hash_seed, **interpreter_flags()}
+
+
+def interpreter_flags() -> dict[str, str]:
+    """Return this Python's flags, such as -O, as the variables that mean the same."""
+    flags = {
+        "PYTHONOPTIMIZE": sys.flags.optimize,
+        "PYTHONUTF8": sys.flags.utf8_mode,
+        "PYTHONDEVMODE": int(sys.flags.dev_mode),
+        "PYTHONNOUSERSITE": sys.flags.no_user_site,
+        "PYTHONDONTWRITEBYTECODE": sys.flags.dont_write_bytecode,
+        "PYTHONWARNINGS": ",".join(sys.warnoptions),
+    }
+    return {name: str(value) for name, value in flags.items() if value}
 
 
 def warm_up(hash_seed: str = HASH_SEED) -> None:

@@ -62,13 +62,18 @@ class Process:
     """A Python program that serves XML-RPC.  As a mapper or a reducer, it is a Worker."""
 
     def __init__(
-        self, arguments: list[str], variables: Mapping[str, str] = {}, may_fork: bool = True
+        self,
+        arguments: list[str],
+        variables: Mapping[str, str] = {},
+        cwd: str | None = None,
+        may_fork: bool = True,
     ) -> None:
         self.url = ""
         self.pid: int | None = None
         self.last_lines: deque[bytes] = deque(maxlen=LAST_LINES)
         self._arguments = arguments
         self._environment = {**os.environ, **variables}
+        self._cwd = cwd
         self._may_fork = may_fork
         self._process: Started | None = None
         self._problem = ""  # why it could not be launched
@@ -87,12 +92,12 @@ class Process:
         assert self.pid
         on_launch(Address(self.pid, port))
 
-    def start(self, cwd: str | None = None) -> None:
+    def start(self) -> None:
         with self._starting:
             if self._is_killed:
                 raise ChildProcessError("It is no longer wanted.")
             try:
-                self._process, self._kill_group = self._spawn(cwd)
+                self._process, self._kill_group = self._spawn()
             except OSError as error:
                 self._problem = str(error)
                 raise
@@ -101,12 +106,14 @@ class Process:
             self.pid = self._process.pid
             self._listener = threads.in_thread(self._listen, self._process.stdout)
 
-    def _spawn(self, cwd: str | None) -> tuple[Started, Callable[[], None]]:
+    def _spawn(self) -> tuple[Started, Callable[[], None]]:
         if self._may_fork and sys.platform == "linux" and warm.is_wanted():
             child = warm.fork(self._arguments, self._environment)
             if child:
                 return child, child.kill_group
-        return start_group(self._arguments, self._environment, stdin=PIPE, stdout=PIPE, cwd=cwd)
+        return start_group(
+            self._arguments, self._environment, stdin=PIPE, stdout=PIPE, cwd=self._cwd
+        )
 
     def _listen(self, output: IO[bytes]) -> None:
         with output:

@@ -31,7 +31,7 @@ _FILE_NAME = re.compile(r"\S{1,255}\.\w{1,8}")
 # What our master and its servers add to jobs, pieces, locations and replies.
 _OF_A_JOB = JobStruct.__annotations__.keys() - {"application", "folder", "params"}
 _OF_A_PIECE = {"name", "start", "end", "crc32", "preface", "typed", "chunk"}
-_OF_A_REPLY = {"size", "checksum", "plain_keys", "pairs", "notes"}
+_OF_A_REPLY = {"size", "checksum", "plain_keys", "pairs", "notes", "reads"}
 _PRIVATE = {"trace_rpc", *_OF_A_JOB, *_OF_A_PIECE, *_OF_A_REPLY}
 
 _USERS_OWN = {"params", "counters"}  # structs whose fields the user names

@@ -20,6 +20,7 @@ import codecs
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, count, repeat
 from pathlib import Path
 from typing import IO, Any
@@ -193,8 +194,8 @@ class Stream(Lines):
 
     def _bytes(self, file: PieceFile) -> Iterator[bytes]:
         with open_bytes(file, self.document) as data:
-            while block := data.read(text.BLOCK):
-                yield block
+            blocks = iter(partial(data.read, text.BLOCK), b"")
+            yield from text.within_the_line_limit(blocks, f"A line of {self.document.name}")
 
     def name(self, first: int, last: int) -> str:
         return str(self._piece)

@@ -11,7 +11,7 @@ skip_bad_records, the record to skip.
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mrlib.base.errors import MapReduceError
@@ -99,6 +99,17 @@ def can_cut(document: Document, encoding: str) -> bool:
     has_state = codecs.lookup(encoding).name.startswith(("iso2022", "hz", "utf-7"))
     has_plain_line_ends = b"\r\n".decode(encoding, "ignore") == "\r\n"
     return has_plain_line_ends and not has_state and not is_compressed(document)
+
+
+def within_the_line_limit(blocks: Iterable[bytes], place: str) -> Iterator[bytes]:
+    """Pass on the bytes that go into or come out of a command."""
+    length = 0  # of the unfinished line
+    for block in blocks:
+        end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        length = length + len(block) if end < 0 else len(block) - end - 1
+        if length > LINE_LIMIT:
+            raise too_long(place)
+        yield block
 
 
 def too_long(place: str) -> MapReduceError:

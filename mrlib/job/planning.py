@@ -149,6 +149,8 @@ def _copy_side_files(files: Mapping[str, str], folder: Path) -> dict[str, str]:
     copies = {}
     for name, path in files.items():
         (folder / name).mkdir(parents=True)
+        if os.path.exists(path) and not os.path.isfile(path):  # A device may have no end.
+            raise ConfigError(f"The side file {path} is not a regular file. Save it in one.")
         try:
             copies[name] = str(shutil.copy(path, folder / name))
         except OSError as error:

@@ -66,14 +66,15 @@ def open_run(job: Job, *listeners: Listener) -> Iterator["JobRun"]:
             raise failure from error.__cause__
         except OSError as error:
             raise MapReduceError(run.fail(f"Cannot use the job's files: {error}")) from None
-        except (KeyboardInterrupt, Terminated) as interrupt:
-            cause = "SIGTERM" if isinstance(interrupt, Terminated) else "Ctrl-C"
+        except (KeyboardInterrupt, SystemExit, Terminated) as interrupt:
+            causes = {KeyboardInterrupt: "Ctrl-C", Terminated: "SIGTERM"}
+            cause = causes.get(type(interrupt), "sys.exit()")
             message = run.fail(f"The job was interrupted by {cause}.", interrupted=True)
             if not job.is_temporary:
                 say(message)
             raise
         finally:
-            run.workspace.close()
+            run.close()
 
 
 def _live_page(job: Job) -> AbstractContextManager["LivePage | None"]:
@@ -194,6 +195,11 @@ class JobRun:
         if self.workspace.is_resumed:
             with suppress(OSError):
                 self.workspace.keep_work()
+
+    def close(self) -> None:
+        """Finished work is removed only if the job has its answer, or could not be resumed."""
+        is_needed = not self._has_answer and not self._job.is_temporary
+        self.workspace.close(is_needed and finished_tasks(self.workspace.folder) > 0)
 
     def fail(self, message: str, interrupted: bool = False) -> str:
         """Save a failed job's log and work, and return the message that says where they are."""

@@ -12,20 +12,19 @@ from pathlib import Path
 from queue import Queue
 from typing import Any, NamedTuple
 
-from mrlib.application import drift
-from mrlib.application.digests import rough_digest
 from mrlib.application.methods import Application, AtHand
 from mrlib.application.pins import Pins
 from mrlib.application.reach import Reach
 from mrlib.application.shipping import Shipment
 from mrlib.base.api import BUILT_IN_COUNTERS
-from mrlib.base.errors import ApplicationError, MapReduceError
+from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import EngineKind, FaultKind, Phase
-from mrlib.base.names import INTERMEDIATE, PINS, STAGED
+from mrlib.base.names import INTERMEDIATE, PINS, SIDE_FILES, STAGED, VALUES
 from mrlib.base.notes import Notes
 from mrlib.base.options import Options
 from mrlib.base.records import Attempt, Reply, Winner
 from mrlib.base.structs import from_struct
+from mrlib.cluster.failures import DEADLY
 from mrlib.cluster.fault_plan import FaultPlan
 from mrlib.cluster.head_start import servers_variables
 from mrlib.cluster.job_struct import JobStruct
@@ -84,10 +83,13 @@ class Step:
             else:
                 self.at_hand.params[name] = value
 
-        mappers = [*application.code(Phase.MAP), self.at_hand.params]  # which may hold functions
-        reducers = application.code(Phase.REDUCE)
-        reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
-        self._code = self._pack(reaches.values())
+        self._code = b""
+        reaches = {}
+        if self.options.engine != EngineKind.INLINE or not job.is_temporary:
+            mappers = [*application.code(Phase.MAP), self.at_hand.params]  # which may hold code
+            reducers = application.code(Phase.REDUCE)
+            reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
+            self._code = self._pack(list(reaches.values()))
         self._modules_at_start = set(sys.modules)
 
         defines = [name for name in ("combine", "partition") if application.defines(name)]
@@ -110,32 +112,23 @@ class Step:
             add_commands(found, application, phase, job.files)
         else:
             found.code = grounds.of_the_values(reach)
+        if options.engine == EngineKind.INLINE:
+            found.code |= grounds.of_the_import(reach)
         return found
 
-    def _pack(self, reaches: Iterable[Reach]) -> bytes:
+    def _pack(self, reaches: list[Reach]) -> bytes:
         """Return the `code` of the step's job, which a worker in this process does without."""
-        variables = {}
-        for reach in reaches:
-            for variable, value in reach.imported_variables().items():
-                variables[variable] = rough_digest(value)
         if self.options.engine == EngineKind.INLINE:
-            self._pin_for_inline()
+            # No worker will import the user's files, and so pin them.  The master must.
+            Pins(self._pins_folder).add_loaded(set().union(*(each.imported for each in reaches)))
             return b""
-        shipment = Shipment.of(*self.at_hand, variables)._replace(pins=self._pins_folder)
+        folder = self._work_folder / SIDE_FILES / VALUES
+        folder.mkdir(parents=True, exist_ok=True)
+        shipment = Shipment.of(self.at_hand, reaches, str(folder / VALUES))
+        shipment = shipment._replace(pins=self._pins_folder)
         if self.options.engine == EngineKind.DASK:  # whose workers cannot reach our files
-            files = shipment.pinned(Pins(self._pins_folder))
-            for name, path in shipment.sources(everything=True).items():
-                files.setdefault(name, Path(path).read_bytes())
-            shipment = shipment._replace(files=files)
+            shipment = shipment.for_a_cluster(set().union(*(each.names for each in reaches)))
         return pickle.dumps(shipment)
-
-    def _pin_for_inline(self) -> None:
-        """No worker will import the user's files, and so pin them.  The master must."""
-        pins = Pins(self._pins_folder)
-        try:
-            Shipment.of(*self.at_hand, {}).pinned(pins)
-        except ApplicationError:  # It cannot be packed, so which files it needs is not known.
-            pins.add_loaded(sys.modules)
 
     def job_for(self, attempt: Attempt) -> JobStruct:
         follow = ""
@@ -186,6 +179,8 @@ class Step:
         """Put a winner in the journal."""
         if not self._journal:
             return
+        if any(bad["error"].startswith(DEADLY) for bad in reply["notes"]["skipped"]):
+            return  # Another run may have more time or more luck, and not skip that record.
         if self.options.engine == EngineKind.INLINE:  # The task may have imported more.
             Pins(self._pins_folder).add_loaded(sys.modules.keys() - self._modules_at_start)
         self._journal.record(attempt, reply)
@@ -220,13 +215,7 @@ class Step:
             kept.mkdir(parents=True, exist_ok=True)
             storage.keep(mapped, kept)
 
-        self._give_warnings()
         self._log.emit(events.StepFinished(self.counters))
-
-    def _give_warnings(self) -> None:
-        all_notes = self._state.notes()
-        for variable in drift.drifted(all_notes):
-            self._log.warn(drift.warning(variable))
 
 
 def _uncut_document(split: Split) -> str:

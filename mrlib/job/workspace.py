@@ -48,7 +48,10 @@ class KeptWork(NamedTuple):
 
 
 class Workspace:
-    """Call open(); then publish(), keep_answer() or keep_work(); and always close()."""
+    """Call open(); then publish(), keep_answer() or keep_work(); and always close().
+
+    The folder goes only if close() is told so.  However else a job ends, its work stays.
+    """
 
     def __init__(self, output: Path) -> None:
         self.id = _new_id()
@@ -58,7 +61,6 @@ class Workspace:
         self.kept_work = self.failed / RECORD / "work"
         self.is_resumed = False
         self._lock: Lock | None = None
-        self._is_kept = False  # If so, close() leaves the folder.
 
     @property
     def staged(self) -> Path:
@@ -147,11 +149,12 @@ class Workspace:
     def clear_earlier_work(self) -> None:
         """Remove the unfinished work that this job has not taken over."""
         for folder, lock in self._abandoned():
-            disk.remove_locked(folder, lock)
-        shutil.rmtree(self.kept_work, ignore_errors=True)
+            _remove_work(folder, lock)
+        _remove_work(self.kept_work)
 
     def clear_failure(self) -> None:
         """Remove what an earlier job left in the folder for failures, and nothing else."""
+        _remove_work(self.kept_work)
         with suppress(OSError):
             ours = [path for path in self.failed.iterdir() if _OURS.fullmatch(path.name)]
             for path in ours:
@@ -205,7 +208,6 @@ class Workspace:
         It is moved to the folder for failures.  If that is refused, it stays where it is,
         as a killed master's does, and --resume finds it there.
         """
-        self._is_kept = True
         shutil.rmtree(self.staged, ignore_errors=True)
         if self._lock and sys.platform == "win32":  # where an open file forbids the rename
             self._lock.close()
@@ -217,10 +219,10 @@ class Workspace:
             self.kept_work = self.folder
         return KeptWork(self.kept_work, disk.size_of(self.kept_work))
 
-    def close(self) -> None:
+    def close(self, is_needed: bool) -> None:
         """Let go of the folder, and remove it unless a later job needs what it holds."""
-        if not self._is_kept and not _holds_the_output(self.folder, self.output):
-            disk.remove_locked(self.folder, self._lock)
+        if not is_needed and not _holds_the_output(self.folder, self.output):
+            _remove_work(self.folder, self._lock)
         elif self._lock:
             self._lock.close()
 
@@ -240,11 +242,22 @@ def _patiently(rename: Callable[[], object]) -> None:
     rename()
 
 
+def _journals(folder: Path) -> list[Path]:
+    return [*folder.glob(JOURNAL), *folder.glob(f"step-*/{JOURNAL}")]
+
+
+def _remove_work(folder: Path, lock: Lock | None = None) -> None:
+    """The journals go first, so that no later job resumes from half a folder."""
+    with suppress(OSError):
+        for journal in _journals(folder):
+            journal.unlink()
+    disk.remove_locked(folder, lock)
+
+
 def _last_written(folder: Path) -> float:
     """Return when a work folder's journals last changed, or 0 if it has none."""
     try:
-        journals = [*folder.glob(JOURNAL), *folder.glob(f"step-*/{JOURNAL}")]
-        return max((journal.stat().st_mtime for journal in journals), default=0)
+        return max((journal.stat().st_mtime for journal in _journals(folder)), default=0)
     except OSError:
         return 0
 

@@ -4,7 +4,9 @@ Each is a digest, under the words that a warning would use for it.  None stands 
 that cannot be compared, and differences() never takes it for the same.
 """
 
+import inspect
 import os
+import pickle
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from mrlib import __version__
+from mrlib.application import generators
 from mrlib.application.digests import digest
+from mrlib.application.inspecting import LRU_CACHE
+from mrlib.application.interpreter import Interpreter
 from mrlib.application.methods import Application
 from mrlib.application.reach import Reach
 from mrlib.base.errors import MapReduceError
@@ -54,6 +59,11 @@ def of_the_job(
     if phase is Phase.REDUCE:
         return {"the option output_format": str(options.output_format)}
     digests: Digests = {"the version of Python": sys.version, "the toolkit's version": __version__}
+    interpreter = Interpreter.now()
+    digests["the decimal context"] = repr(interpreter.decimal_context)
+    digests["the locale"] = digest(interpreter.locales)
+    digests["TZ"] = os.environ.get("TZ", "")
+    digests["Python's flag -O or -X utf8"] = f"{sys.flags.optimize} {sys.flags.utf8_mode}"
     for name, value in _options_of_mappers(options, application).items():
         digests[f"the option {name}"] = repr(value)
     for name, path in side_files.items():
@@ -66,6 +76,7 @@ def of_the_job(
 def _options_of_mappers(options: Options, application: Application) -> dict[str, Any]:
     values = {name: getattr(options, name) for name in TABLE if TABLE[name].user is For.READING}
     values["storage"] = options.storage
+    values["reuse_workers"] = options.reuse_workers
     values["reducers"] = options.regions
     values["N or map_tasks"] = options.tasks(Phase.MAP)
     if options.input_format == InputFormat.CHUNKS:  # Skipping makes each chunk a single line.
@@ -82,6 +93,23 @@ def of_the_values(reach: Reach) -> Digests:
     digests: Digests = {}
     for name, each in reach.digests.items():
         digests[name] = None if None in each else digest(each)
+    return digests
+
+
+def of_the_import(reach: Reach) -> Digests:
+    """With engine=inline, the import was the master's, and nobody saw which files it read.
+
+    Most of what it read is in the variables.  The rest is in a cache, or in a seed.
+    """
+    digests: Digests = {}
+    uses_random = "random" in reach.names
+    for variable, (value, _) in reach.variables.items():
+        if isinstance(value, LRU_CACHE) and value.cache_info().currsize:
+            digests[f"the cache of {variable}"] = None
+        if inspect.isroutine(value) and generators.home_of(getattr(value, "__self__", None)):
+            uses_random = True
+    if uses_random:
+        digests["the seed of random"] = digest(pickle.dumps(generators.hidden_ones()))
     return digests
 
 

@@ -3,12 +3,12 @@
 A winner must pass four tests.  Each is a function here, and they come in this order:
 
     forget_edited_work()    the source files are the same
-    _forget_ungrounded()    the job, the values and the commands' files are the same
+    _forget_ungrounded()    the job, the values, and the files that it read are the same
     _forget_other_input()   a mapper's split is the same
     kept()                  what it wrote is still whole
 
 If any map task must run again, so must all the reducers.  With trust_edits, a change to the
-source, the values or a command's files costs nothing, but there is a warning each time.
+source, the values or those files costs nothing, but there is a warning each time.
 """
 
 import shutil
@@ -27,6 +27,7 @@ from mrlib.history.log import Log
 from mrlib.resume.grounds import Grounds, differences
 from mrlib.resume.journal import FORMAT, Journal
 from mrlib.storage.contract import part_checksum
+from mrlib.worker import reads
 
 CHANGES_NAMED = 5  # in one warning
 
@@ -39,7 +40,11 @@ def forget_edited_work(applications: list[Application], folders: list[Path], log
     from mrlib.resume.source import Sources
 
     pins = folders[-1] / PINS
-    sources = Sources(pins)
+    try:
+        sources = Sources(pins)
+    except FileNotFoundError:  # Some of a pin is gone.
+        shutil.rmtree(pins)
+        sources = Sources(pins)
     for step, folder in enumerate(folders):
         journal = Journal(folder)
         if not journal.header:
@@ -107,7 +112,10 @@ class StepJournal:
         if journal.winners[phase]:
             before = from_struct(Grounds, journal.header[phase])
             _forget(journal, phase, differences(before.job, now.job), self._log)
-            _forget_unless_trusted(journal, phase, differences(before.code, now.code), self._log)
+            changes = differences(before.code, now.code)
+            replies = [entry.reply for entry in journal.winners[phase].values()]
+            changes += reads.changes(note for reply in replies for note in reply.get("reads", ()))
+            _forget_unless_trusted(journal, phase, changes, self._log)
 
     def _forget_other_input(self) -> None:
         mappers = self._journal.winners[Phase.MAP]

@@ -17,11 +17,11 @@ import ast
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mrlib.application.inspecting import file_of
+from mrlib.application.bundles import is_main_block
+from mrlib.application.inspecting import locate
 from mrlib.application.methods import Application
 from mrlib.application.pins import Pins
 from mrlib.base.kinds import Phase
@@ -44,7 +44,7 @@ class Sources:
         self._folder = pins_folder
         self._files = []
         for pin in Pins(str(pins_folder)).all():
-            if path := _locate(pin.module):
+            if path := locate(pin.module):
                 self._files.append(_File(pin.module, path, pin.source, Path(path).read_bytes()))
             else:
                 self._files.append(_File(pin.module, pin.path, pin.source, None))
@@ -54,8 +54,8 @@ class Sources:
         if all(file.now == file.before for file in self._files):
             return []
         later = _run_only_later(applications, step, phase)
-        before = _essences([file.before for file in self._files], later)
-        now = _essences([file.now for file in self._files], later)
+        before = _essences(self._files, [file.before for file in self._files], later)
+        now = _essences(self._files, [file.now for file in self._files], later)
         edits = []
         for file, old, new in zip(self._files, before, now, strict=True):
             name = Path(file.path).name
@@ -86,22 +86,6 @@ class Sources:
         return pinned == [file.path for file in self._files]
 
 
-def _locate(module: str) -> str | None:
-    """Return the file that a worker would import for a module now.  Nothing is imported."""
-    if module == SCRIPT:
-        return file_of("__main__")
-    if module in sys.modules:
-        return file_of(module)
-    folders = sys.path
-    spec = None
-    for part in module.split("."):
-        spec = PathFinder.find_spec(part, folders)
-        if not spec:
-            return None
-        folders = list(spec.submodule_search_locations or ())
-    return spec.origin if spec else None
-
-
 def _run_only_later(applications: list[Application], step: int, phase: Phase) -> set[str]:
     """Return the qualified names of the functions that only later phases call."""
     so_far: set[str] = set()
@@ -130,13 +114,16 @@ class _Function(NamedTuple):
     siblings: list[ast.stmt]  # the body that it stands in
 
 
-def _essences(sources: list[bytes | None], later: set[str]) -> list[str | None]:
+def _essences(files: list[_File], sources: list[bytes | None], later: set[str]) -> list[str | None]:
     """Return each file's syntax tree as text, without what cannot matter, or else None."""
     parsed = list(map(_parse, sources))
     trees = [tree for tree in parsed if tree]
     for tree in trees:
-        tree.body = [node for node in tree.body if not _is_main_block(node)]
-        _drop_resuming_keywords(tree)
+        tree.body = [node for node in tree.body if not is_main_block(node)]
+    for file, its_tree in zip(files, parsed, strict=True):
+        # In a module that the master has loaded, any such keyword that matters is in a digest.
+        if its_tree and (file.module == SCRIPT or file.module in sys.modules):
+            _drop_resuming_keywords(its_tree)
     if not _names_used(trees, outside=[]) & {"__doc__", "getdoc"}:
         for tree in trees:
             _drop_docstrings(tree)
@@ -150,13 +137,6 @@ def _parse(source: bytes | None) -> ast.Module | None:
         return None if source is None else ast.parse(source)
     except (SyntaxError, ValueError):
         return None
-
-
-def _is_main_block(node: ast.stmt) -> bool:
-    """What it passes to the job is compared on its own."""
-    if not isinstance(node, ast.If) or node.orelse:
-        return False
-    return ast.unparse(node.test) == "__name__ == '__main__'"
 
 
 def _drop_resuming_keywords(tree: ast.Module) -> None:

@@ -77,11 +77,11 @@ class OwnService(Service):
         self._timeout = options.task_timeout
         self._silence = 0.0  # seconds since its last answer
         arguments = ["-m", f"mrlib.storage.{option}", self._wanted_address, str(folder)]
-        self.process = Process(arguments, variables)
+        self.process = Process(arguments, variables, cwd=ROOT)
 
     def launch(self) -> None:
         try:
-            self.process.start(cwd=ROOT)
+            self.process.start()
         except OSError:
             raise self._did_not_start() from None
 

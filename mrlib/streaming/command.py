@@ -22,6 +22,8 @@ _SCRIPT_SUFFIXES = ".py", ".awk", ".sh", ".bash", ".sed", ".pl", ".pm", ".rb", "
 _OPERATORS = {"|", "||", "&&", "<", ">", ">>"}
 _WORD = re.compile(r"[^\s|;&<>()'\"=`]+")
 
+_AFTER_A_FLAG = re.compile(r"(?<!\S)-[A-Za-z](\S+)")  # as in awk -fm.awk
+
 
 class Command(NamedTuple):
     role: str  # "mapper", "reducer", "combiner" or "partitioner"
@@ -98,7 +100,7 @@ def can_be_run(path: str) -> bool:
 def names_in(texts: list[str] | tuple[str, ...]) -> Iterator[str]:
     """Yield every file that some words may name: also inside `sh -c '...'`, or as a module."""
     for text in texts:
-        for word in text, *_WORD.findall(text):
+        for word in text, *_WORD.findall(text), *_AFTER_A_FLAG.findall(text):
             as_a_module = word.replace(".", os.sep).lstrip(os.sep)
             yield os.path.normpath(word)
             yield as_a_module + ".py"

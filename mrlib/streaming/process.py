@@ -21,12 +21,14 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
 from mrlib.application.methods import TaskContext
 from mrlib.base.errors import ContractError, MapReduceError, plural
+from mrlib.data import text
 from mrlib.data.documents import checksum_of
 from mrlib.streaming.command import PYTHONS, Command, is_script
 from mrlib.streaming.habits import Habits
@@ -118,7 +120,7 @@ class CommandProcess:
         self._errors: deque[str] = deque(maxlen=ERROR_LINES)
         self._given = 0  # bytes
         self._output = context.scratch.enter_context(context.scratch.new_file())
-        self._write_error: OSError | None = None
+        self._write_error: Exception | None = None
 
         environment = {"PYTHONIOENCODING": "utf-8:surrogateescape", **os.environ}
         environment.pop("PYTHONUNBUFFERED", None)  # which makes a script three times as slow
@@ -150,13 +152,15 @@ class CommandProcess:
         written = 0
         try:
             with self._process.stdout as pipe:
-                while block := self._next_block(pipe):
+                blocks = iter(partial(self._next_block, pipe), b"")
+                place = f"A line from the {self._command.role} `{self._command}`"
+                for block in text.within_the_line_limit(blocks, place):
                     written += self._output.write(block)
                     # Output is progress, within reason: a command may be in a loop that prints.
                     if written < 100 * self._given + 2**20:
                         self._context.progress.advance()
             self._output.flush()
-        except OSError as error:
+        except (OSError, MapReduceError) as error:
             self._write_error = error
             self._process.kill()
         except ValueError:  # The task has ended, and closed the file.

@@ -32,8 +32,8 @@ STATE_AT_THE_END = Cause(
 SHARED_STATE = Cause(
     "state",
     "The job gives one answer in a single process and another in separate ones, so it keeps state "
-    "in a global or a class attribute. Mappers and reducers do not see what the others, or your "
-    "main program, have set. Send it in pairs, in counters or in params.",
+    "in a global or a class attribute. Mappers and reducers do not see what the others have "
+    "set. Send it in pairs or in counters.",
 )
 COMBINER = Cause(
     "combiner",

@@ -13,8 +13,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mrlib.application.drift import drifted
-from mrlib.application.inspecting import look_up
 from mrlib.application.methods import Wrapper
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief
 from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
@@ -240,10 +238,7 @@ class _Checker:
         options = replace(job.options, **changes)
         inner = job._replace(options=options, inputs=tuple(inputs), output=folder / "inline")
 
-        # The child has imported the user's files afresh, so it gets what was set here since.
-        names = drifted(self.reference._state.step.notes())
-        variables = {name: look_up(*name) for name in names}
-        application = variations.InOneProcess(inner, self._trials.run_job, variables)
+        application = variations.InOneProcess(inner, self._trials.run_job)
         outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
         changes = self._sequential | {"reducers": 0, "output_format": OutputFormat.PAIRS}
         changes["skip_bad_records"] = 0

@@ -3,13 +3,11 @@
 Each but the last is a wrapper: it takes an application's methods, and returns others.
 """
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.application.reach import Variable
+from mrlib.application.pipelines import stages_of
 from mrlib.base.kinds import Phase
 from mrlib.base.records import Group, Pair
 from mrlib.job.from_python import RunJob
@@ -94,7 +92,6 @@ class InOneProcess(NamedTuple):
 
     job: Job
     run_job: RunJob
-    variables: dict[Variable, Any]  # to set first
 
     @property
     def name(self) -> str:
@@ -104,19 +101,14 @@ class InOneProcess(NamedTuple):
         return method == "map"
 
     def code(self, phase: Phase) -> Sequence[Any]:
-        return ()
+        parts = [self.job.params]
+        for stage in stages_of(self.job.application):
+            parts += [stage.params, *stage.application.code(Phase.MAP)]
+            parts += stage.application.code(Phase.REDUCE)
+        return parts if phase is Phase.MAP else ()
 
     def start(self, context: TaskContext) -> Methods:
         return Methods(map=self._run)
 
     def _run(self, key: Any, value: Any) -> Iterator[Pair]:
-        for (module, name), variable in self.variables.items():
-            owner = sys.modules.get(module) or import_module(module)
-            *classes, attribute = name.split(".")
-            for each in classes:
-                owner = getattr(owner, each)
-            if classes:
-                setattr(owner, attribute, variable)
-            else:  # For a worker's `__main__`, these are the script's own variables.
-                vars(owner)[attribute] = variable
         return self.run_job(self.job).pairs()

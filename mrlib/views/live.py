@@ -10,10 +10,12 @@ answers only a URL that has its secret.
 
 import hmac
 import os
+import socket
 import sys
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -33,6 +35,8 @@ REFRESH_SECONDS = 0.25
 RECENT_SECONDS = 2  # A browser that asked so lately is taken to be open.
 LAST_SECONDS = 3  # how long the master waits for an open page to fetch the final report
 LINGER_SECONDS = 0.3  # and then for any others
+
+MOST_STRANGERS = 32  # callers that have not shown the secret yet.  Each holds one of our files.
 
 _POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; connect-src 'self'; "
@@ -132,8 +136,17 @@ class _Server(ThreadingTCPServer):
     def __init__(self, page: LivePage) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.page = page
+        self.strangers: deque[socket.socket] = deque()
         self.secret = os.urandom(16).hex()
         self.url = f"http://127.0.0.1:{self.server_address[1]}/{self.secret}/"
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """Make room for a caller by hanging up on the stranger that has dawdled longest."""
+        self.strangers.append(request)
+        with suppress(IndexError, OSError):  # That one may have just gone.
+            if len(self.strangers) > MOST_STRANGERS:
+                self.strangers.popleft().shutdown(socket.SHUT_RDWR)
+        super().process_request(request, client_address)
 
     def service_actions(self) -> None:
         self.page.catch_up()  # so that events do not pile up while nobody is watching
@@ -171,6 +184,8 @@ class _Handler(BaseHTTPRequestHandler):
         """Return what follows the secret in the path.  Without it, refuse the caller."""
         secret, _, rest = self.path.removeprefix("/").partition("/")
         if hmac.compare_digest(secret.encode("utf-8", "replace"), self.server.secret.encode()):
+            with suppress(ValueError):
+                self.server.strangers.remove(self.request)
             return rest.partition("?")[0]
         self.send_error(HTTPStatus.FORBIDDEN)
         return None

@@ -9,6 +9,7 @@ import traceback
 from typing import Any
 
 from mrlib.base.errors import (
+    LESS_MEMORY,
     ApplicationError,
     ContractError,
     LostOutput,
@@ -32,6 +33,9 @@ def blame(error: BaseException, progress: Progress) -> OurFault:
         return OurFault(FaultCode.RAISED, str(error), facts)
     if isinstance(error, MapReduceError) and not isinstance(error, ContractError):
         return OurFault(FaultCode.REFUSED, str(error), facts)
+    if isinstance(error, MemoryError):  # The present record may be only the last straw.
+        text = f"{progress.worker} ran out of memory, in {progress.method} {progress.place()}"
+        return OurFault(FaultCode.REFUSED, f"{text}\n{LESS_MEMORY}", facts)
     if isinstance(error, OSError) and not _is_from_the_application(error):
         text = f"{progress.worker} cannot read or write the job's files: {error}"
         return OurFault(FaultCode.REFUSED, text, facts)

@@ -5,16 +5,18 @@ master is left to act.  So after such a death, each retry tells the master which
 When two die on the same one, the master has the next attempt skip it.
 """
 
+import pickle
 import traceback
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO, Any
 
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import MapReduceError, shorten
 from mrlib.base.records import DeadlyRecord, Pair, RecordName
 from mrlib.cluster import lifeline
 from mrlib.data.reader import over_limit
-from mrlib.data.values import as_pair, capture
+from mrlib.data.values import PROTOCOL, as_pair, capture
 from mrlib.worker.blame import blame
 
 
@@ -41,19 +43,21 @@ def skipping_bad_records(
         record = progress.item
         return reader.skip(record[0], reader.format.last_line(record), value, cause)
 
-    def careful_map(key: Any, value: Any) -> list[Pair]:
+    def careful_map(key: Any, value: Any) -> Iterable[Pair]:
         cause = known_causes.get(reader.identify(progress.item)) if known_causes else None
         if cause:
             if skip(value, cause):
                 return []
             problem = f"map failed {progress.place()}\n{cause}"
             raise MapReduceError(f"{problem}\n{over_limit(context.options)}")
+        counted = dict(context.counters.totals)
         try:
             progress.pairs = methods.map(key, value)
-            return [_copy_of(pair) for pair in progress.pairs]
-        except MapReduceError:
-            raise  # the application is wrong, not the record
+            return _held_back(progress.pairs, context)
+        except (MapReduceError, MemoryError, _CannotHold):
+            raise  # The record is not to blame.
         except Exception as error:
+            context.counters.totals = counted
             last_line = traceback.format_exception_only(error)[-1].strip()
             if skip(value, shorten(last_line)):
                 lifeline.say_record(None)
@@ -64,6 +68,32 @@ def skipping_bad_records(
     return methods._replace(map=careful_map)
 
 
-def _copy_of(pair: Any) -> Pair:
-    (key, value), _size = capture(as_pair(pair))
-    return key, value
+class _CannotHold(OSError):
+    """Our own file has failed, and not the user's `map`."""
+
+
+def _held_back(pairs: Iterable[Pair], context: TaskContext) -> Iterable[Pair]:
+    """Take all of one call's pairs.  Those that do not fit in memory wait in a file."""
+    held: list[Pair] = []
+    room = limit = context.options.memory // 8
+    file = None
+    for pair in pairs:
+        copy, size = capture(as_pair(pair))
+        held.append(copy)
+        room -= size
+        if room < 0:
+            try:
+                file = file or context.scratch.enter_context(context.scratch.new_file())
+                pickle.dump(held, file, PROTOCOL)
+            except OSError as error:
+                raise _CannotHold(*error.args) from None
+            held, room = [], limit
+    return chain(_read_back(file), held) if file else held
+
+
+def _read_back(file: IO[bytes]) -> Iterator[Pair]:
+    with file:
+        size = file.tell()
+        file.seek(0)
+        while file.tell() < size:
+            yield from pickle.load(file)

@@ -22,9 +22,11 @@ from mrlib.application import loading
 from mrlib.application.functions import Functions
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
+from mrlib.application.shipping import Shipment
 from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, Terminated, brief
 from mrlib.base.kinds import FaultKind, Phase, ServerState
+from mrlib.base.names import VALUES
 from mrlib.base.notes import Notes
 from mrlib.base.progress import Progress
 from mrlib.base.records import Pair, Reply, Struct, worker_name
@@ -39,6 +41,7 @@ from mrlib.storage.files import WorkerFiles
 from mrlib.worker import following, skipping
 from mrlib.worker.blame import blame
 from mrlib.worker.pacing import paced
+from mrlib.worker.reads import Reads
 from mrlib.worker.sabotage import Sabotage
 
 
@@ -86,6 +89,10 @@ class RunningTask:
         progress.advice_on = self.reader.advice_on
 
         files = {name: self.storage.side_file(name, path) for name, path in job.files.items()}
+        self.reads = Reads(is_in_a_worker=not at_hand)  # for --resume
+        self.reads.compared_already.update(files.values())
+        if job.is_from_our_master:
+            scratch.enter_context(self.reads.watching())
         params = {**job.params, **files}
         if at_hand:
             params.update(at_hand.params)
@@ -124,10 +131,10 @@ class RunningTask:
             return Sabotage(storage, FaultKind(job.fault), self.progress)
         return storage
 
-    def _load(self, job: JobStruct) -> Application:
+    def _load(self, job: JobStruct) -> Application | Shipment:
         if job.code:
-            shipment: Application = pickle.loads(job.code)
-            return shipment
+            shipment: Shipment = pickle.loads(job.code)
+            return shipment._replace(file=self.storage.side_file(VALUES, shipment.file))
         self.scratch.enter_context(loading.afresh())
         application = loading.find_application(job.application, ".")
         if isinstance(application, Pipeline):
@@ -169,6 +176,8 @@ class RunningTask:
         self.notes.wrote = [location["size"] for location in reply.get("regions", ())]
         self.notes.loading = self.progress.loading_seconds
         reply["notes"] = to_struct(self.notes)
+        if reads := self.reads.notes():
+            reply["reads"] = reads
         return reply
 
 
