@@ -16,6 +16,8 @@ from mapreduce import MapReduce
 
 ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"
+PROGRAMS = ROOT / "test_cases" / "programs"
+STORED = ROOT / "test_cases" / "stored"
 MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
 
 COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
@@ -33,6 +35,13 @@ def write(path, content):
 
 def write_source(path, source):
     return write(path, textwrap.dedent(source).lstrip("\n"))
+
+
+def program(name, *helpers):
+    """Copy a program under test, and its helper modules, to the test's folder."""
+    for each in name, *helpers:
+        write(each, (PROGRAMS / each).read_bytes())
+    return name
 
 
 def write_job(methods, text="a a\n", config=""):

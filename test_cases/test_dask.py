@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import socket
 import sys
 from contextlib import ExitStack
@@ -28,6 +29,7 @@ from support import (
     outcomes_logged,
     parts,
     pids_in,
+    posix_only,
     python,
     read_until,
     started,
@@ -219,3 +221,33 @@ def test_a_jobs_own_cluster_listens_on_no_port():
     launch = "import os, sys, mapreduce; mapreduce.MapReduce.main([*sys.argv[1:], f'{}'])"
     python("-c", launch.format("--param=master={os.getpid()}"), config, "--engine=dask")
     assert lines() == ["ports\t0"]
+
+
+OUTSIDE = """
+    AT_IMPORT = os.environ["FIRST"]
+
+    def map(self, key, value):
+        yield self.AT_IMPORT + os.environ["RATE"] + open("rates.txt").read(), 1
+"""
+
+
+@needs_dask
+@pytest.mark.slow
+def test_a_cluster_sees_the_masters_environment_and_files(cluster, tmp_path):
+    address, _, _ = cluster
+    write("rates.txt", "c")
+    for worker in "ab":
+        write(tmp_path / worker / "rates.txt", "the worker's")
+    flags = "--engine=dask", f"--scheduler={address}"
+    cli(write_job(OUTSIDE), *flags, env={**os.environ, "FIRST": "a", "RATE": "b"})
+    assert lines() == ["abc\t1"]
+
+
+@needs_dask
+@posix_only
+@pytest.mark.slow
+def test_a_worker_that_is_suspended_as_the_job_starts_is_left_out(cluster):
+    address, workers, _ = cluster
+    next(iter(workers.values())).send_signal(signal.SIGSTOP)
+    cli(write_job(COUNT), "--engine=dask", f"--scheduler={address}", timeout=60)
+    assert lines() == ["a\t2"]

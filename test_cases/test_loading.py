@@ -13,7 +13,7 @@ from mapreduce import MapReduceError, Reducer
 from mrlib.job import disk, workspace
 
 import jobs
-from support import events, lines, posix_only, python, run, write, write_source
+from support import events, lines, posix_only, program, python, run, write, write_source
 
 WITH_A_POOL = """
     import functools, multiprocessing
@@ -120,56 +120,9 @@ def test_a_script_in_a_package_takes_the_package_to_dask():
     assert (lines(), lines("Plain")) == (["word\t1"], ["other\t1"])
 
 
-TWO_TASKS = """
-    import itertools, os, pickle, sys
-    import helper
-    from mapreduce import Mapper
-
-    calls = itertools.count(1)
-    seen = []
-
-    class Job(Mapper):
-        def map(self, key, value):
-            self.records = getattr(self, "records", 0) + 1
-            helper.tasks += 1
-            yield self.records, next(calls), helper.tasks, self.params["function"]()
-
-    def by_value():
-        seen.append(1)
-        return len(seen)
-
-    if __name__ == "__main__":
-        from mrlib.application.classes import Classes
-        from mrlib.application.shipping import Shipment
-
-        shipment = Shipment.of(Classes.of(Job), {"function": by_value}, {})
-        if sys.argv[1] == "sent":
-            sources = shipment.sources(everything=True)
-            files = {name: open(path, "rb").read() for name, path in sources.items()}
-            shipment = shipment._replace(files=files)
-        with open("code", "wb") as file:
-            pickle.dump(shipment, file)
-"""
-
-SERVER = """
-    import pickle, tempfile
-    from mrlib.base.progress import Progress
-    from mrlib.worker.task import open_task
-
-    tempfile.tempdir = "."
-    with open("code", "rb") as file:
-        job = {"application": "Job", "folder": ".", "reducers": 1, "code": file.read()}
-    for _ in range(2):
-        with open_task("map", job, Progress(), None) as task:
-            print(*task.methods.map("key", "value"))
-"""
-
-
-@pytest.mark.parametrize("files", ["shared", "sent"])
-def test_from_task_to_task_globals_last_and_the_instance_is_new(files):
+def test_from_task_to_task_globals_last_and_the_instance_is_new():
     write("helper.py", "tasks = 0")
-    python(write_source("script.py", TWO_TASKS), files)
-    done = python(write_source("server.py", SERVER))
+    done = python(program("reused.py"))
     assert done.stdout.splitlines() == ["(1, 1, 1, 1)", "(1, 2, 2, 2)"]
 
 
@@ -241,7 +194,7 @@ def test_keep_work_returns_the_place_and_the_size():
     space.open(resume=False, is_shared=False)
     write(space.folder / "below" / "file", "12345")
     kept = space.keep_work()
-    space.close()
+    space.close(is_needed=False)
     assert (kept.folder, kept.size) == (Path("_Output.failed/_job/work").resolve(), 5)
 
 
@@ -305,5 +258,5 @@ def test_on_macos_the_drives_cache_is_emptied_before_and_after_the_swap(monkeypa
         patch.setattr("fcntl.F_FULLFSYNC", 51, raising=False)
         patch.setattr("fcntl.fcntl", lambda _, what: calls.append((what, space.output.exists())))
         space.publish(durably=True)
-    space.close()
+    space.close(is_needed=False)
     assert calls == [(51, False), (51, True)]

@@ -4,21 +4,26 @@ import os
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from mapreduce import MapReduce, MapReduceError, mapreduce
+from mrlib.job import disk, workspace
 from mrlib.resume.journal import Journal
 
 import jobs
 from support import (
     MASTER,
+    ROOT,
+    STORED,
     cli,
     events,
     lines,
     parts,
     posix_only,
+    program,
     python,
     read_until,
     run,
@@ -73,6 +78,39 @@ def test_a_master_that_is_ended_loses_only_running_attempts(how, storage):
     assert [e["task"] for e in events(kind="attempt_started") if e["phase"] == "map"] == [2, 3]
     assert "2 tasks: mapper 0, mapper 1." in Path("Output/_job/report.html").read_text("utf-8")
     assert_as_undisturbed(config)
+
+
+@posix_only
+@pytest.mark.parametrize("how", ["sys.exit", "a bug", "two Ctrl-Cs"])
+def test_no_way_of_ending_removes_finished_work(how):
+    config = write_job(STOPS, TEXT, "N=1\nmap_tasks=4")
+    write("hang-w25", "")
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    with started(sys.executable, program("ends.py"), config, how, env=environment) as master:
+        read_until(master, "hanging")
+        master.send_signal(signal.SIGINT if "Ctrl-C" in how else signal.SIGTERM)
+        assert master.wait() != 0
+    os.remove("hang-w25")
+    cli(config, "--resume")
+    assert kept() == [0, 1]
+
+
+def test_half_a_work_folder_is_never_resumed_from(failed, monkeypatch):
+    def killed(folder, lock):
+        assert not list(folder.glob("journal.jsonl"))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(disk, "remove_locked", killed)
+        workspace.Workspace(Path("Output").absolute()).clear_earlier_work()
+    cli(failed, "--resume")
+    assert kept() == []
+
+
+def test_a_pin_that_has_lost_a_file_costs_the_work_and_no_more(failed):
+    next(WORK.glob("code/*/path")).unlink()
+    assert "the copy of its source is missing" in cli(failed, "--resume").stderr
+    assert_as_undisturbed(failed)
 
 
 @pytest.fixture
@@ -284,7 +322,7 @@ def test_a_dead_service_costs_no_finished_task():
 @pytest.mark.parametrize("name", ["files", "store"])
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_journal_opens(name, version):
-    shutil.copytree(Path(__file__).with_name("stored") / f"journal-{version}" / name, WORK)
+    shutil.copytree(STORED / f"journal-{version}" / name, WORK)
     journal = Journal(WORK.absolute())
     assert journal.header["format"] == version
     assert journal.reply("map", 0)["counters"]["map_output_records"] == 3

@@ -132,6 +132,14 @@ HARMFUL = {
         "A, B = lambda: 1, lambda: 2; F = [A, B]", "F[0]()", "[A, B]", "[B, A]"
     ),
     "a helper imported late": Change("", "__import__('helper').N", "33", "44", helper="N = 33"),
+    "a file that map opens": Change("", N),
+    "a file that pathlib reads": Change("import pathlib", "pathlib.Path('n.txt').read_text()"),
+    "a cached file": Change(f"import functools\n@functools.cache\ndef n(): return {N}\nn()", "n()"),
+    "a file in the environment": Change(f"os.environ['RATE'] = {N}", "os.getenv('RATE')"),
+    "a file as a seed": Change(f"import random; random.seed({N})", "random.random()"),
+    "a helper's keyword resume": Change(
+        "", "__import__('helper').N", "33", "44", helper="N = dict(resume=33)"
+    ),
     "a docstring that is read": Change("def f(): 'x33'", "f.__doc__", "33", "44"),
     "sys.modules": Change(
         "import helper", "'{0.N}'.format(sys.modules['helper'])", helper=f"N = {N}"
@@ -153,13 +161,16 @@ HARMLESS = {
     "a function of random's": Change("from random import choice", "choice([word])", "", ""),
     "the reducer": Change("", "word", "sum(values)", "-sum(values)"),
     "the main block": Change("", "word", "resume=True)", "resume=True); print(1)"),
-    "a file that only the main block reads": Change(f"UNUSED = {N}", "word"),
+    "a file that only the main block reads": Change(f"if __name__ == '__main__': {N}", "word"),
+    "a log that map writes": Change("", "open('log', 'a').write(word) + bool(open('log'))", "", ""),
 }
 # These cannot travel by value, and are refused in any case.
-NEEDS_AN_IMPORT = {"a dict's keys", "an object with a lock and a cycle", "a connection", "nothing"}
-NEEDS_AN_IMPORT |= {"a state that is hidden from pickle"}
-# Nor can these: a worker would lack the module, or get the master's random generator.
-NEEDS_AN_IMPORT |= {"sys.modules", "a function of random's"}
+NEEDS_AN_IMPORT = {"a connection", "a state that is hidden from pickle"}
+# Nor can these: a worker would lack the module, or have a generator of its own.
+NEEDS_AN_IMPORT |= {"sys.modules", "a file as a seed"}
+QUICK = {"classes: a cached file", "functions: a file that map opens", "inline: a default"}
+QUICK |= {"classes: a helper's keyword resume", "classes: the reducer"}
+QUICK |= {"functions: a log that map writes"}
 
 
 def table(changes):
@@ -169,8 +180,14 @@ def table(changes):
         forms = [name for name in FORMS if name != "notebook" or find_spec("cloudpickle")]
         if change in NEEDS_AN_IMPORT:
             forms = [name for name in forms if name not in ("functions", "notebook")]
+        if change == "a file as a seed":
+            forms.remove("pipeline")
+        if change == "a function of random's":  # whose unseeded state cannot be told from a seed
+            forms.remove("inline")
         for form in forms:
-            cases.append(pytest.param(FORMS[form], changes[change], id=f"{form}: {change}"))
+            name = f"{form}: {change}"
+            marks = () if name in QUICK else pytest.mark.slow
+            cases.append(pytest.param(FORMS[form], changes[change], id=name, marks=marks))
     return cases
 
 
@@ -199,16 +216,70 @@ def fail_change_and_resume(form, change, monkeypatch):
 
 
 @pytest.mark.parametrize(("form", "change"), table(HARMFUL))
-@pytest.mark.slow
 def test_a_change_that_matters_gives_a_fresh_runs_answer(form, change, monkeypatch):
     said, kept = fail_change_and_resume(form, change, monkeypatch)
     assert kept == [] and "must run again, because" in said and "trust_edits" in said
 
 
 @pytest.mark.parametrize(("form", "change"), table(HARMLESS))
-@pytest.mark.slow
 def test_a_harmless_change_keeps_the_work(form, change, monkeypatch):
     assert fail_change_and_resume(form, change, monkeypatch) == ("", ["map"])
+
+
+OUTSIDE = """
+    def map(self, key, value):
+        try:
+            from local_settings import N
+        except ImportError:
+            N = 0
+        yield f"{N} {os.environ.get('RATE')} {time.localtime(0).tm_hour} {os.listdir('rules')}", 1
+
+    def after_reduce(self):
+        assert not os.path.exists(os.environ["FAIL"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"RATE": "2"}, "the environment variable RATE has changed"),
+        ({"TZ": "XYZ-3"}, "TZ has changed"),
+        ("local_settings.py", "the module local_settings has changed"),
+        ("rules/new.txt", "the list of files in"),
+        ("--reuse-workers", "the option reuse_workers has changed"),
+        ({"OTHER": "1"}, None),
+    ],
+)
+def test_what_a_task_finds_outside_its_program(change, why):
+    config = write_job(OUTSIDE, "a\n", "N=1")
+    os.mkdir("rules")
+    cli(config, env={**os.environ, "FAIL": "."}, status=1)
+    environment, flags = {**os.environ, "FAIL": "nothing"}, []
+    if isinstance(change, dict):
+        environment |= change
+    elif change.startswith("--"):
+        flags.append(change)
+    else:
+        write(change, "N = 1")
+    said = cli(config, "--resume", *flags, env=environment).stderr
+    assert why in said if why else events(kind="task_kept")
+    assert bool(events(kind="task_kept")) == (why is None)
+
+
+def test_a_record_that_was_skipped_as_a_hang_gets_another_chance():
+    methods = """
+        def map(self, key, value):
+            time.sleep(float(value))
+            yield "records", 1
+
+        def after_reduce(self):
+            assert os.path.exists("go")
+    """
+    config = write_job(methods, "0\n1\n", "N=1\nmax_attempts=3\nskip_bad_records=1")
+    assert "AssertionError" in cli(config, "--task-timeout=0.3", status=1).stderr
+    write("go", "")
+    cli(config, "--resume")
+    assert lines() == ["records\t2"]
 
 
 class Command(NamedTuple):
@@ -231,6 +302,7 @@ SCRIPTS = {
     "uses.py": "from common import N; print(N)",
     "common/__init__.py": "from reduce import N",
     "notes.txt": "11",
+    "m.awk": "{ print 11 }",
 }
 COMMANDS = {
     "a module": Command(f"'{PYTHON}' -m pkg.m", "pkg/m.py"),
@@ -240,13 +312,18 @@ COMMANDS = {
     "a reducer that a package imports": Command("uses.py", "reduce.py"),
     "the reducer": Command("map.py", "reduce.py", is_harmless=True),
     "a file that is no script": Command("map.py", "notes.txt", is_harmless=True),
-    "a script's script": pytest.param(Command("bin/run.sh", "map.py"), marks=posix_only),
-    "a script on PATH": pytest.param(Command("tool", "bin/tool"), marks=posix_only),
 }
+POSIX_COMMANDS = {
+    "a script's script": Command("bin/run.sh", "map.py"),
+    "a script on PATH": Command("tool", "bin/tool"),
+}
+CASES = [pytest.param(Command("awk -fm.awk", "m.awk"), id="after a flag", marks=posix_only)]
+for name, case in (COMMANDS | POSIX_COMMANDS).items():
+    marks = [pytest.mark.slow, *([posix_only] if name in POSIX_COMMANDS else [])]
+    CASES.append(pytest.param(case, id=name, marks=marks))
 
 
-@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
-@pytest.mark.slow
+@pytest.mark.parametrize("command", CASES)
 def test_a_change_to_a_commands_files(command, monkeypatch):
     def launch(output):
         options = {"N": 1, "engine": "inline", "resume": True}

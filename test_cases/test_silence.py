@@ -11,7 +11,7 @@ import pytest
 from mapreduce import MapReduceError, mapreduce
 
 import jobs
-from support import cli, lines, python, run, write, write_job, write_source
+from support import cli, lines, run, write, write_job, write_source
 
 # With one mapper at a time, the first task changes something before the second starts.
 MEDDLES = """
@@ -68,75 +68,6 @@ def test_one_version_of_the_code_runs_throughout():
     write("helper.py", "SCALE = 1\n")
     assert cli(config, *IN_TURN, "-q").stderr == ""
     assert lines() == ["a\t2"] and "1000" in Path("helper.py").read_text()
-
-
-SCRIPT = """
-    import logging, os, random, re, sys, time
-    from os import environ
-    import helper
-    from mapreduce import Mapper, MapReduce, Reducer, mapreduce
-
-    STOP, UNUSED, CACHE, count = set(), [], dict(), 0
-    BEGAN, PID, DICE = time.time(), os.getpid(), random.Random()
-    VOWELS = re.compile("|".join(set("aeiou")))
-
-    LOG, HERE = logging.getLogger(__name__), os.path.dirname(__file__)
-
-    def keeps(word):
-        LOG.debug(HERE, environ)
-        return CACHE.setdefault(word, bool(BEGAN and PID and DICE and VOWELS)) and word not in STOP
-
-    class App(Mapper, Reducer):
-        shortest = 0
-        def map(self, key, value):
-            self.count("lines")
-            for word in value.split():
-                if keeps(word) and len(word) >= self.shortest and helper.keeps(word):
-                    yield word, helper.WEIGHT
-        def reduce(self, key, values):
-            yield key, sum(values)
-
-    if __name__ == "__main__":
-        UNUSED.append(1)
-        count += keeps("warm")
-        {}
-        MapReduce.main([sys.argv[1], "-q", *sys.argv[2:]])
-"""
-HELPER = "WEIGHT = 1\nBANNED = []\ndef keeps(word): return word not in BANNED"
-
-
-def script(main, *flags, status=0):
-    config = write_job("pass", "the cat\nthe hat\n")
-    write("helper.py", HELPER)
-    return python(
-        f"./{write_source('script.py', SCRIPT.format(main))}", config, *flags, status=status
-    )
-
-
-def test_a_right_program_draws_no_warning():
-    assert script("pass").stderr == ""
-
-
-def test_what_is_set_after_the_import_is_named():
-    main = "STOP.add('the'); App.shortest = 4; helper.WEIGHT = 2; helper.BANNED.append('cat')"
-    main += "\n        def keeps(word, old=keeps): return old(word)"
-    named = [line.split()[1] for line in script(main).stderr.splitlines()]
-    assert sorted(named) == ["App.shortest", "STOP", "helper.BANNED", "helper.WEIGHT", "keeps"]
-
-
-def test_plain_functions_take_their_own_globals_along_but_not_a_helpers():
-    main = "STOP.add('the'); helper.WEIGHT = 2; sys.exit(mapreduce(1, 1, storage='files').run("
-    main += "'App/input.txt', lambda t, _: [(w, helper.WEIGHT) for w in t.split() if keeps(w)],"
-    main += " sum) and 0)"
-    assert [line.split()[1] for line in script(main).stderr.splitlines()] == ["helper.WEIGHT"]
-    assert lines() == ["cat\t1", "hat\t1"]
-
-
-@pytest.mark.slow
-def test_the_check_fails_a_global_that_is_set_in_the_main_block_and_passes_the_rest():
-    (failure,) = json.loads(script("STOP.add('the')", "--json", status=1).stdout)["failures"]
-    assert (failure["cause"], failure["key"]) == ("state", "'the'")
-    assert "ok    everything in one process" in script("pass", "--check").stdout
 
 
 def test_the_check_fails_a_global_that_map_sets_for_reduce():
@@ -234,28 +165,3 @@ def test_a_python_caller_is_advised_keywords_and_not_flags():
     advice = str(caught.value).replace(os.getcwd(), "")
     assert 'add engine="inline"' in advice and "params={...}" in advice and "--" not in advice
     assert "mrlib" not in "".join(caught.value._render_traceback_())
-
-
-TOP_LEVEL = """
-    import time
-    from mapreduce import Mapper, MapReduce
-    {}
-    class App(Mapper):
-        def map(self, key, value):
-            yield value, bool(X)
-    if __name__ == "__main__":
-        str(X)
-        {}
-        MapReduce.run(App, input="script.py", N=1, reducers=0)
-"""
-FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = T().fit(['aa bb'])"
-
-
-@pytest.mark.parametrize("top", ["X = time.time()", pytest.param(FITTED, marks=pytest.mark.slow)])
-def test_a_value_that_each_import_makes_anew_draws_no_warning(top):
-    if top == FITTED:
-        pytest.importorskip("sklearn")
-    assert python(write_source("script.py", TOP_LEVEL.format(top, "pass"))).stderr == ""
-    assert (
-        "X has another" in python(write_source("script.py", TOP_LEVEL.format(top, "X = 1"))).stderr
-    )
