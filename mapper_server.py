@@ -50,8 +50,7 @@ class MapperServer:
         # Whatever is raised in this block reaches the caller as a Fault.
         with open_task(Phase.MAP, job, self._progress, self._at_hand) as task:
             task.reads.compared_already.update(piece["file"] for piece in split)
-            calls = task.sampled(map_records(task, split))  # The report shows one of them.
-            pairs = chain.from_iterable(calls)
+            pairs = chain.from_iterable(map_records(task, split))
             if task.options.regions:
                 runs = sorted_runs(task, pairs)
                 reply = Reply(regions=task.storage.write_regions(runs))

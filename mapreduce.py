@@ -32,10 +32,7 @@ Read Master first, then mapper_server.py and reducer_server.py.  The ways to wri
 a job, which all end in run_job(), are in the second half of this file.
 """
 
-# This comes first, since importing mrlib checks that the other imports can work.
-from mrlib.cluster.head_start import warm_up, warm_up_for_a_script
-
-warm_up_for_a_script()  # On Linux, get ready to start servers quickly.  It is only for speed.
+import mrlib  # noqa: F401 (first, since it checks that the other imports can work)
 
 # isort: split
 import os
@@ -49,12 +46,14 @@ from xmlrpc.client import Fault, ServerProxy
 
 from mrlib.application.classes import Classes
 from mrlib.application.functions import Functions
+from mrlib.application.interpreter import servers_variables
 from mrlib.application.loading import stop_if_importing
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ConfigError, LostOutput, MapReduceError
 from mrlib.base.kinds import (
     EngineKind,
+    FaultKind,
     InputFormat,
     Killer,
     Outcome,
@@ -63,7 +62,7 @@ from mrlib.base.kinds import (
     StorageKind,
 )
 from mrlib.base.records import Address, Attempt, Reply, Status, Task
-from mrlib.cluster import failures, threads
+from mrlib.cluster import failures, processes, threads
 from mrlib.cluster.engine import Death, Engine, Worker
 from mrlib.cluster.job_struct import JobStruct
 from mrlib.cluster.news import Broke, Died, KillRequested, Launched, News, Polled, Raised, Replied
@@ -92,7 +91,7 @@ STATUS_SECONDS = 1  # how long status() may take.  A server that is silent has m
 def run_job(job: Job, *listeners: "Listener") -> JobResult:
     """Run a job's steps, of which most jobs have one, and publish the last one's parts."""
     if job.options.engine == EngineKind.XMLRPC:
-        warm_up(job.hash_seed)
+        processes.warm_up(servers_variables(job.hash_seed))
     from mrlib.job.run import open_run
 
     with open_run(job, *listeners) as run:
@@ -173,7 +172,7 @@ class Master:
         job = self.step.job_for(attempt)
         self.storage.add_addresses(job)
         self.past_failures.instruct(attempt, job)  # about records that kill mappers
-        call = Call(attempt, task, job, self.servers.take(attempt.phase, job.fault))
+        call = Call(attempt, task, job, self.servers.take(attempt.phase))
         call.trace = self.step.trace_for(attempt)
         self.calls[attempt] = call
         is_backup = len(self.schedulers[attempt.phase].rivals(attempt.task)) > 1
@@ -302,6 +301,8 @@ class Master:
         if call.killer is Killer.TIMEOUT:
             timeout = self.step.options.task_timeout
             self.failed(call, failures.of_hang(call.attempt, death, call.last_status, timeout))
+        elif call.killer is Killer.SWITCH and call.job.fault is FaultKind.DROP:
+            self.failed(call, failures.of_lost_reply(call.attempt, death))
         else:
             self.failed(call, failures.of_death(call.attempt, death))
 
@@ -314,6 +315,8 @@ class Master:
         if failure.outcome is Outcome.LOST:  # Fault 3: the reducer is not to blame.  See run().
             raise LostOutput(failure.facts.lost_files, failure.facts.lost_reason)
 
+        if call.killer is Killer.BUTTON:  # A class may press it as often as it likes.
+            scheduler.refund(attempt)
         was_on_purpose = call.killer in (Killer.SWITCH, Killer.BUTTON)
         # This ends the job if a retry is useless, as when one error has come twice.
         self.past_failures.add(attempt, failure, was_on_purpose)
@@ -363,9 +366,7 @@ def open_engine(step: "Step") -> AbstractContextManager[Engine]:
 
 
 def process_worker(step: "Step", phase: Phase) -> Worker:
-    from mrlib.cluster.processes import Process, task_server
-
-    return Process(task_server(phase, step.options.reuse_workers), step.variables)
+    return processes.Process(processes.task_server(phase), step.variables)
 
 
 def inline_worker(step: "Step", phase: Phase) -> Worker:

@@ -74,8 +74,8 @@ def reduce_groups(task: RunningTask, merge: Merge) -> Iterator[Iterable[Pair]]:
     """Call the user's `reduce` once for each key, in key order, and yield each call's pairs."""
     user_reduce = task.methods.reduce
     progress = task.progress
-    lots = progress.each_lot(merge.rounds())  # The merge gives a list of groups at a time.
-    groups = task.heavy_keys.among(lots)  # which it notes, for the report
+    progress.bytes_done = merge.bytes_done
+    groups = task.heavy_keys.among(merge)  # which it notes, for the report
     for key, values in progress.each("reduce", groups):
         progress.pairs = user_reduce(key, values)
         yield progress.pairs

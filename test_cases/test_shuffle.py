@@ -71,27 +71,6 @@ def test_a_value_is_taken_as_it_is_however_deep(seed):
         assert [value for _, value in output] == expected
 
 
-class Counted:
-    """A large value that counts how often it is pickled and printed."""
-
-    uses = 0
-
-    def __reduce__(self):
-        Counted.uses += 1
-        return Counted, (), {"data": bytes(50_000)}
-
-    def __repr__(self):
-        Counted.uses += 1
-        return "Counted"
-
-
-def test_output_without_text_pickles_a_large_value_once(monkeypatch):
-    monkeypatch.setattr(Counted, "uses", 0)
-    blocks = list(render([(1, "a"), (2, Counted()), (3, "c")], OutputFormat.PAIRS))
-    assert Counted.uses == 1
-    assert [(block.text, block.pairs) for block in blocks] == [(b"", 1)] * 3
-
-
 def test_a_batch_is_as_the_manual_says():
     batch = batches.encode(["a", "b"])
     data = batch[20:]

@@ -127,7 +127,10 @@ class Classes(NamedTuple):
                 continue
             if owner not in instances:
                 instances[owner] = _new_instance(owner, context)
-            methods[name] = _adapted(name, getattr(instances[owner], name), context)
+            method = getattr(instances[owner], name)
+            methods[name] = _adapted(name, method, context)
+            if name == "partition":
+                methods["region_of"] = method
         return Methods(**methods)
 
 

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+HASH_SEED = "0"  # Every server has this one, so that each attempt orders its sets alike.
+
 _CATEGORIES = "LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"
 
 
@@ -47,3 +49,17 @@ class Interpreter(NamedTuple):
                 os.environ[name] = value
         if sys.platform != "win32":
             time.tzset()  # A forked worker has its parent's zone.
+
+
+def servers_variables(hash_seed: str) -> dict[str, str]:
+    """Return what a server's environment has beyond the master's: flags such as -O, and a seed."""
+    flags = {
+        "PYTHONHASHSEED": hash_seed,
+        "PYTHONOPTIMIZE": sys.flags.optimize,
+        "PYTHONUTF8": sys.flags.utf8_mode,
+        "PYTHONDEVMODE": int(sys.flags.dev_mode),
+        "PYTHONNOUSERSITE": sys.flags.no_user_site,
+        "PYTHONDONTWRITEBYTECODE": sys.flags.dont_write_bytecode,
+        "PYTHONWARNINGS": ",".join(sys.warnoptions),
+    }
+    return {name: str(value) for name, value in flags.items() if value}

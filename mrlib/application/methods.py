@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mrlib.base.api import Counters
+from mrlib.base.errors import brief
 from mrlib.base.kinds import Phase
 from mrlib.base.notes import Notes
 from mrlib.base.options import Options
@@ -38,6 +39,26 @@ def _unreduced(key: Any, values: Sequence[Any]) -> Iterator[Pair]:
         yield key, value
 
 
+class Wording:
+    """How an application's data is shown to people.  Commands have a way of their own."""
+
+    def item(self, key_or_value: Any) -> str:
+        return brief(key_or_value, 60)
+
+    def value(self, value: Any) -> str:
+        return self.item(value)
+
+    def pair(self, key: Any, value: Any) -> str:
+        return f"({self.item(key)}, {self.value(value)})"
+
+    def is_key(self, followed: Any, key: Any) -> bool:
+        return bool(key == followed)
+
+    def may_be_for(self, key: Any, pair: Pair) -> bool:
+        """Tell whether a pair from after_reduce may be about a key."""
+        return True
+
+
 class Methods(NamedTuple):
     """What a task calls.  combine and partition take many groups at once, as a command must."""
 
@@ -49,6 +70,9 @@ class Methods(NamedTuple):
     after_map: Callable[[], Iterable[Pair]] = _no_pairs
     before_reduce: Callable[[], object] = _no_pairs
     after_reduce: Callable[[], Iterable[Pair]] = _no_pairs
+    # These two are only for showing a job's data.
+    wording: Wording = Wording()
+    region_of: Callable[[Any, int], int] | None = None  # as partition, if it can do one key
 
 
 class TaskContext(NamedTuple):

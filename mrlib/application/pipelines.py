@@ -1,7 +1,7 @@
 """MapReduce.steps(): several jobs in a row.
 
 A pipeline is only a list of stages, each checked as it is added.  It never changes:
-then() returns a longer one.  mrlib/job/steps.py makes the stages into steps that run.
+then() returns a longer one.  mrlib/job/planning.py makes the stages into steps that run.
 """
 
 from collections.abc import Mapping

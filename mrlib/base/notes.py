@@ -27,40 +27,35 @@ class HeavyKey(NamedTuple):
 
 
 @dataclass
-class Journey:
-    """What one task saw of the key that --explain follows."""
+class Call:
+    """One call of the user's `map` or `reduce`, or of an after_ hook."""
 
-    # In a mapper.
-    emitted: int = 0
-    origins: list[str] = field(default_factory=list)  # the first records that emitted it
-    combined: list[str] = field(default_factory=list)  # what each call of combine did to it
-    # In a reducer.
-    values: str = ""  # empty if the key did not come here
-    written: int = 0
-    lines: list[str] = field(default_factory=list)  # the first that were written
+    place: str = ""  # of its record
+    given: str = ""  # that record, or its key
+    values: list[str] = field(default_factory=list)  # the key's first few
+    value_count: int = 0
+    gave: list[str] = field(default_factory=list)  # its first few pairs, or their lines of output
+    gave_count: int = 0
+    regions: list[int] = field(default_factory=list)  # of those pairs, if that can be known yet
     error: str = ""
 
 
 @dataclass
-class Sample:
-    """A mapper's first record that gave any pairs."""
+class Journey:
+    """What one task saw of its data, for --watch, and of the key that is followed."""
 
-    place: str
-    record: str = ""
-    pairs: list[str] = field(default_factory=list)  # the first few
-    has_more: bool = False
-    key: str = ""  # of the first pair
-    pickled_key: str = ""  # the same in hex, for the reducers to look for
-    line: str = ""  # that the first pair became, in a map-only job
-
-
-@dataclass
-class Meeting:
-    """What became of a sampled key in its reducer."""
-
-    values: str = ""
-    lines: list[str] = field(default_factory=list)  # the first few that were written for it
-    has_more: bool = False
+    # In a mapper, its first call that gave a pair.  In a reducer, the followed key's call.
+    call: Call | None = None
+    latest: Call | None = None
+    # In a mapper.
+    key: str = ""  # of that call's first pair
+    pickled_key: str = ""  # the same in hex, for the reducers to follow
+    emitted: int = 0  # pairs with the followed key
+    origins: list[str] = field(default_factory=list)  # the first records that gave those
+    combined: list[str] = field(default_factory=list)  # what each call of combine did to them
+    # In a reducer.
+    at_the_end: Call | None = None  # of after_reduce
+    key_range: list[str] = field(default_factory=list)  # its first key and its last
 
 
 @dataclass
@@ -69,11 +64,7 @@ class Notes:
     journey: Journey | None = None
     # From a mapper.
     skipped: list[Skipped] = field(default_factory=list)
-    sample: Sample | None = None
     wrote: list[float] = field(default_factory=list)  # the size of each of its regions, in bytes
-    # From a reducer.
-    meeting: Meeting | None = None
     received: list[int] = field(default_factory=list)  # how many values each mapper sent it
     heaviest: list[HeavyKey] = field(default_factory=list)  # the heaviest first
     ties: list[int] = field(default_factory=list)  # how many keys are as heavy as each of those
-    key_range: list[str] = field(default_factory=list)  # its first key and its last

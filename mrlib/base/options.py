@@ -2,8 +2,7 @@
 
 Each field of Options is a config key, a flag and a keyword.  Its row gives its
 default, its parser, its help, and who acts on it.  The flags, the `job` struct and
---resume all read this table, so a new option needs only a row here and one in
-docs/options.md.
+--resume all read this table, and CONTRIBUTING.md says what else a new option needs.
 """
 
 import os
@@ -94,7 +93,7 @@ class Options:
     trust_edits: bool = _switch(For.MASTER, False, "with resume: keep them though code has changed")
     trace_rpc: bool = _switch(For.WORKERS, False, "print every XML-RPC call and its reply")
     watch: bool = _switch(
-        For.MASTER, False, "serve a live page, with a Kill button for each worker"
+        For.WORKERS, False, "serve a live page, with a Kill button for each worker"
     )
     pace: float = _option(
         For.WORKERS, 0, parsers.seconds, "SECONDS", "make each record and key take this much longer"

@@ -9,13 +9,15 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from mrlib.base.errors import brief, printable
 from mrlib.base.kinds import ServerState
-from mrlib.base.records import Pair, Status, Struct
+from mrlib.base.notes import Call
+from mrlib.base.records import Pair, Status
+from mrlib.base.structs import to_struct
 from mrlib.base.tracebacks import format_frames
 
 T = TypeVar("T")
@@ -27,21 +29,11 @@ def on_key(group: tuple[Any, Any]) -> str:
     return f"on the key {brief(group[0])}"
 
 
-class _Lot(NamedTuple):
-    """Some items that were read at once."""
-
-    bytes_before: int
-    bytes_after: int
-    items_before: int
-    size: int
-
-
 class Progress:
     """One server's progress, through all its tasks."""
 
     def __init__(self) -> None:
         self.count = 0  # of records, keys and blocks.  It never falls, even between tasks.
-        self._advances = 0  # the part of the count that was neither a record nor a key
         self._reported = -1  # the count at the last call of status()
         self.end_task()
 
@@ -57,11 +49,9 @@ class Progress:
         self.item = NOTHING  # the record or group that the method was given
         self.pairs: Iterable[Pair] = ()  # what the method returned for it
         self.taken: dict[str, int] = {}  # how many items each method has had
-        self.bytes = 0  # of the input that have been read
-        self.bytes_done: Callable[[], int] = self._bytes_of_the_lots  # and been through
+        self.bytes_done: Callable[[], int] = lambda: 0  # of the task's input
         self.advice_on: Callable[[BaseException], str] = lambda error: ""  # for its message
-        self.sample: Struct | None = None  # for a live page to show
-        self._lot = _Lot(0, 0, 0, 1)
+        self.call: Call | None = None  # the latest that was noted, for a live page to show
         self._describe: Callable[[Any], str] = on_key
         self._began = time.monotonic()
         self._loaded: float | None = None  # when it was ready for its first item
@@ -83,21 +73,6 @@ class Progress:
             self.item = NOTHING
         self.taken[method] = self.taken.get(method, 0) + taken
 
-    def each_lot(self, lots: Iterable[Sequence[T]]) -> Iterator[Sequence[T]]:
-        """Pass on lists of items, which each() is about to take one by one."""
-        for lot in lots:
-            self._lot = _Lot(self._lot.bytes_after, self.bytes, self._items(), len(lot) or 1)
-            yield lot
-
-    def _items(self) -> int:
-        return self.count - self._advances
-
-    def _bytes_of_the_lots(self) -> int:
-        """Reading runs a lot ahead of the work, so share the lot's bytes among its items."""
-        lot = self._lot
-        finished = min(max(self._items() - lot.items_before - 1, 0), lot.size)
-        return lot.bytes_before + (lot.bytes_after - lot.bytes_before) * finished // lot.size
-
     def during(self, method: str, function: Callable[[], T]) -> T:
         """Call a function that has no record or key."""
         self.method = method
@@ -113,10 +88,8 @@ class Progress:
     def loading_seconds(self) -> float:
         return round((self._loaded or time.monotonic()) - self._began, 4)
 
-    def advance(self, size: int = 0) -> None:
-        """Note other work, and how many bytes of the input it took."""
-        self.bytes += size
-        self._advances += self._step
+    def advance(self) -> None:
+        """Note other work."""
         self.count += self._step
 
     @contextmanager
@@ -149,8 +122,8 @@ class Progress:
             status["where"] = printable(f"{self.method} {self.place()}")
             status["bytes"] = self.bytes_done()
             status["loading"] = self.loading_seconds
-            if self.sample:
-                status["sample"] = self.sample
+            if self.call:
+                status["call"] = to_struct(self.call)
             if count == self._reported:
                 status["stack"] = _main_threads_stack()
         self._reported = count

@@ -46,7 +46,7 @@ class Status(TypedDict, total=False):
     state: ServerState
     bytes: int  # of the task's input that it has been through
     loading: float  # as in notes.py, so far
-    sample: Struct  # as in notes.py, once it has one
+    call: Struct  # as in notes.py, if the job is watched
     stack: str  # the user's lines that are running, if there has been no progress
 
 

@@ -31,7 +31,7 @@ from mrlib.base.records import Address, RecordName, Status
 from mrlib.base.structs import from_struct
 from mrlib.cluster import wire
 from mrlib.cluster.dask_relay import Bulletin, Ending, Order, Place, relay
-from mrlib.cluster.engine import Death, Engine
+from mrlib.cluster.engine import Death, Engine, Worker
 from mrlib.cluster.trace import Trace
 
 CONNECT_SECONDS = 5
@@ -195,7 +195,7 @@ class _ThroughDask(wire.Transport):
         return self._worker.submit(body)
 
 
-class DaskWorker:
+class DaskWorker(Worker):
     url = "http://dask/"
 
     def __init__(self, cluster: _Cluster, phase: Phase) -> None:
@@ -298,15 +298,6 @@ class DaskWorker:
 
     def kill(self) -> None:
         self._die(DeathKind.KILLED, "the master killed it")
-
-    def kill_for_stack(self) -> None:
-        self.kill()
-
-    def has_ended(self) -> bool:
-        return False  # its call ends when it does
-
-    def close(self, patience: float = 0) -> None:
-        self.kill()
 
     def cause_of_death(self) -> Death:
         self.kill()

@@ -53,6 +53,12 @@ def of_death(attempt: Attempt, death: Death) -> Failure:
     return Failure(Outcome.DIED, death.describe(attempt.name), death=death)
 
 
+def of_lost_reply(attempt: Attempt, death: Death) -> Failure:
+    """The injected fault `drop`.  A real master could not tell this from a death."""
+    cause = "the connection broke before its reply came"
+    return of_death(attempt, Death(DeathKind.UNHEARD, cause, death.pid))
+
+
 def of_hang(attempt: Attempt, death: Death, last: Status, timeout: float) -> Failure:
     """`last` is the server's last answer to status(), which may be empty."""
     lines = [f"{attempt.name} made no progress for {timeout:g} s and was killed."]

@@ -4,14 +4,12 @@ A call is still made through a ServerProxy, and still becomes XML.  Only the soc
 left out, so a job sees the same values as it would in a process of its own.
 """
 
-import os
 from collections.abc import Callable
 from typing import Any
 
-from mrlib.base.kinds import DeathKind
 from mrlib.base.records import Address
 from mrlib.cluster import wire
-from mrlib.cluster.engine import Death
+from mrlib.cluster.engine import Worker
 from mrlib.cluster.trace import Trace
 
 
@@ -26,7 +24,7 @@ class _DirectTransport(wire.Transport):
         return wire.dump_reply(reply)
 
 
-class InlineWorker:
+class InlineWorker(Worker):
     url = "http://inline/"
 
     def __init__(self, server: Any) -> None:
@@ -38,19 +36,5 @@ class InlineWorker:
     def transport(self, timeout: float | None, trace: Trace | None) -> wire.Transport:
         return _DirectTransport(self._server, trace)
 
-    # There is no process to end.
-
     def kill(self) -> None:
-        pass
-
-    def kill_for_stack(self) -> None:
-        pass
-
-    def has_ended(self) -> bool:
-        return False
-
-    def close(self, patience: float = 0) -> None:
-        pass
-
-    def cause_of_death(self) -> Death:
-        return Death(DeathKind.CRASHED, "its call failed", os.getpid())
+        """There is no process to end."""

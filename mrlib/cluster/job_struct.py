@@ -35,7 +35,6 @@ class JobStruct:
     fault: FaultKind | None = None
     names_records: bool = False  # a mapper is to say which record it is on, in case it dies
     deadly: list[DeadlyRecord] = field(default_factory=list)
-    is_watched: bool = False  # so the page may show some of its data
     follow: str = ""  # a key whose values a reducer is to note, for the report
     kv_store: str = ""  # the URLs of the store's services
     data_service: str = ""

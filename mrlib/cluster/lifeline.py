@@ -18,6 +18,8 @@ import threading
 from mrlib.base.records import RecordName
 from mrlib.base.tracebacks import Line, format_lines
 
+FLAG = "--launched"  # by our master, so it has these pipes, and exits when quit() is called
+
 # It makes a server dump its stack and die, even inside a long C call.  Windows has none.
 DUMP_SIGNAL = getattr(signal, "SIGUSR2", None)
 
@@ -33,15 +35,19 @@ def hold() -> None:
     lifeline = os.dup(0)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
-    if sys.platform == "linux":
-        # The kernel does the killing, so it works inside a long C call, or when stopped.
-        import fcntl
-
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    die_with(lifeline)
     if sys.platform != "win32":  # where the master's job object does all this
         threading.Thread(target=_watch, args=[lifeline], daemon=True).start()
+
+
+def die_with(pipe: int) -> None:
+    """Have the kernel do the killing, which works inside a long C call too, or when stopped."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _watch(lifeline: int) -> None:

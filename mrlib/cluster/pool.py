@@ -10,9 +10,8 @@ only hands the server back, and a thread sees it out.
 from threading import Thread
 
 from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import FaultKind, Phase
+from mrlib.base.kinds import Phase
 from mrlib.cluster.engine import Engine, Worker
-from mrlib.cluster.lossy import LossyWorker
 from mrlib.cluster.threads import in_thread
 
 EXIT_SECONDS = 2  # how long a server has to flush its files and exit, once its work is over
@@ -25,14 +24,11 @@ class Pool:
         self._idle: list[Worker] = []
         self._closing: list[Thread] = []
 
-    def take(self, phase: Phase, fault: FaultKind | None) -> Worker:
+    def take(self, phase: Phase) -> Worker:
         """Return a server for an attempt."""
         while self._idle and self._idle[-1].has_ended():  # It has died between two tasks.
             self.discard(self._idle.pop())
-        worker = self._idle.pop() if self._idle else self._engine(phase)
-        if fault is FaultKind.DROP:
-            return LossyWorker(worker)
-        return worker
+        return self._idle.pop() if self._idle else self._engine(phase)
 
     def take_back_winner(self, worker: Worker, phase: Phase) -> None:
         if self._reuses_mappers and phase is Phase.MAP:

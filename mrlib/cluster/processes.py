@@ -22,14 +22,14 @@ from contextlib import suppress
 from subprocess import PIPE
 from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
-from xmlrpc.client import ServerProxy
+from xmlrpc.client import Fault, ServerProxy
 
 from mrlib import ROOT
 from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import DeathKind, Phase
 from mrlib.base.records import Address
 from mrlib.cluster import lifeline, threads
-from mrlib.cluster.engine import Death
+from mrlib.cluster.engine import Death, Worker
 from mrlib.cluster.trace import Trace
 from mrlib.cluster.wire import CONNECTION_ERRORS, Transport
 
@@ -58,7 +58,7 @@ class Started(Protocol):
     def send_signal(self, number: int, /) -> None: ...
 
 
-class Process:
+class Process(Worker):
     """A Python program that serves XML-RPC.  As a mapper or a reducer, it is a Worker."""
 
     def __init__(
@@ -160,8 +160,8 @@ class Process:
     def close(self, patience: float = 0) -> None:
         if self._process and patience and not self.has_ended():
             timer = self._kill_after(patience)  # wait(timeout) would poll, and so wake late
-            if "--many" in self._arguments and self.url:
-                with suppress(*CONNECTION_ERRORS):
+            if self.url:
+                with suppress(Fault, *CONNECTION_ERRORS):  # A service has no quit().
                     ServerProxy(self.url, Transport(patience)).quit()
             self._process.wait()
             timer.cancel()
@@ -199,10 +199,16 @@ class Process:
         return Death(kind, cause, self.pid, lifeline.stack_in(words), lifeline.record_in(words))
 
 
-def task_server(phase: Phase, is_reused: bool = False) -> list[str]:
+def warm_up(variables: Mapping[str, str]) -> None:
+    """Start the warm parent now, so that it does its imports while the master does its own."""
+    if sys.platform == "linux" and warm.is_wanted():
+        with suppress(OSError):  # The first launch will meet the same error, and report it.
+            warm.parent_for({**os.environ, **variables})
+
+
+def task_server(phase: Phase) -> list[str]:
     """Return the arguments that make Python a mapper or a reducer."""
-    script = os.path.join(ROOT, f"{phase.worker}_server.py")
-    return [script, "--many" if is_reused and phase is Phase.MAP else "--once"]
+    return [os.path.join(ROOT, f"{phase.worker}_server.py"), lifeline.FLAG]
 
 
 def start_group(

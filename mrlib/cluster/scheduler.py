@@ -78,7 +78,7 @@ class Scheduler:
         self._at_once = options.N if phase == Phase.MAP else tasks
         self._waiting = deque(range(tasks))
         self._issued = [0] * tasks  # how many attempts each task has had
-        self._charged = [0] * tasks  # those that count towards max_attempts: see start_over()
+        self._charged = [0] * tasks  # those that count towards max_attempts: see refund()
         self._durations: list[float] = []  # of the winners, in order
 
     @property
@@ -163,8 +163,12 @@ class Scheduler:
         losers = self.rivals(attempt.task)
         for loser in losers:
             del self.running[loser]
-            self._charged[loser.task] -= 1  # It may be needed, if the winner's output is lost.
+            self.refund(loser)  # It may be needed, if the winner's output is lost.
         return losers
+
+    def refund(self, attempt: Attempt) -> None:
+        """Do not count an attempt towards max_attempts."""
+        self._charged[attempt.task] -= 1
 
     def failed(self, attempt: Attempt) -> bool:
         """Forget an attempt.  Return False if its task has no chance left."""
@@ -189,7 +193,7 @@ class Scheduler:
         attempts += [winner.attempt for winner in self.winners.values()]
         for attempt in attempts:
             if attempt.number > 0:  # else an earlier run paid for it
-                self._charged[attempt.task] -= 1
+                self.refund(attempt)
         self.running.clear()
         self.winners.clear()
         self._waiting = deque(range(len(self._issued)))

@@ -32,10 +32,6 @@ from mrlib.base.errors import LostOutput, MapReduceError, printable
 from mrlib.base.kinds import FaultCode, Phase
 from mrlib.cluster import lifeline, wire
 
-# Our master's flags.  With either, a server holds the lifeline.
-ONCE = "--once"  # exit after one task
-MANY = "--many"  # exit when quit() is called
-
 SILENCE_SECONDS = 5  # how long a caller may take to show the secret
 
 
@@ -77,20 +73,20 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
     request_queue_size = 128  # with the default of 5, 30 clients get resets
     allow_reuse_address = sys.platform != "win32"  # where it would take a port that is in use
 
-    def __init__(self, host: str, port: int, flag: str = "") -> None:
+    def __init__(self, host: str, port: int, is_launched: bool = False) -> None:
         super().__init__((host, port), _Handler, logRequests=False)
         self.path = "/" + os.urandom(16).hex()
         self.url = f"http://{host}:{self.server_address[1]}{self.path}"
-        self._flag = flag
+        self._is_launched = is_launched
         self._tasks: Queue[_QueuedTask] = Queue()
-        if flag == MANY:
+        if is_launched:
             self.register_function(lambda: True, "quit")
 
     @classmethod
     def from_command_line(cls) -> "Server":
-        if sys.argv[1:] in ([ONCE], [MANY]):  # without argparse, which takes long to import
+        if sys.argv[1:] == [lifeline.FLAG]:  # without argparse, which takes long to import
             lifeline.hold()
-            return cls("127.0.0.1", 0, sys.argv[1])
+            return cls("127.0.0.1", 0, is_launched=True)
         import argparse
 
         parser = argparse.ArgumentParser(description="Serve the tasks of docs/protocol.md.")
@@ -105,7 +101,7 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
 
     def serve_forever(self, poll_interval: float = 0.5) -> None:
         """Serve until the process is ended, or until our own master has had what it wanted."""
-        lifeline.keep_output_from_the_user(dump_crashes=bool(self._flag))
+        lifeline.keep_output_from_the_user(dump_crashes=self._is_launched)
         threading.Thread(target=super().serve_forever, daemon=True).start()
         # A task makes millions of objects and few cycles.  By default, looking for those
         # takes a quarter of its time.
@@ -117,7 +113,7 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
             except Empty:
                 continue
             task.answer.put(_answer(task.run))
-            if self._flag == ONCE or task.method == "quit":
+            if task.method == "quit":
                 task.caller.join()  # which sends the reply
                 return
 

@@ -6,8 +6,8 @@ the toolkit, and none of the user's code, and then forks a server whenever the m
     master --(a program's arguments, its three streams, a socket)--> warm parent --fork--> server
            <--(on that socket: the server's pid, and later its exit status)--
 
-A job must not be able to tell.  So a parent is used only while everything that a subprocess
-would inherit is as it was when that parent started.  If anything differs, such as a variable
+A job should not be able to tell.  So a parent is used only while what a subprocess would
+inherit (but for the signal mask and the scheduling policy) is as it was when that parent started.  If anything differs, such as a variable
 or the working folder, another parent is started.  If a parent dies, its servers go on, and
 the next one comes from a new parent.  A parent ends when its master does.
 
@@ -145,11 +145,12 @@ class _Parent:
         import subprocess  # which the parent itself does not need
 
         self._socket, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with its_end:
+        its_lifeline, self._lifeline = _pipe()
+        with its_end, its_lifeline:
             self._process = subprocess.Popen(
                 [sys.executable, __file__],
-                stdin=its_end.fileno(),
-                stdout=subprocess.DEVNULL,
+                stdin=its_lifeline,
+                stdout=its_end.fileno(),
                 env=environment,
                 start_new_session=True,
             )
@@ -176,6 +177,7 @@ class _Parent:
         self._process.kill()
         status = self._process.wait()
         self._socket.close()
+        self._lifeline.close()
         return status
 
 
@@ -347,9 +349,10 @@ def _warm_up() -> socket.socket:
     gc.freeze()
     gc.enable()
 
-    requests = socket.socket(fileno=os.dup(0))
+    import_module("mrlib.cluster.lifeline").die_with(0)
+    requests = socket.socket(fileno=os.dup(1))
     with open(os.devnull, "r+b") as nothing:
-        os.dup2(nothing.fileno(), 0)
+        os.dup2(nothing.fileno(), 1)
         os.dup2(nothing.fileno(), 2)
     return requests
 

@@ -5,12 +5,12 @@ XML-RPC has three limits that a job meets:
 - Its integers stop at 2**31.  A larger one goes as text in a call, and as the <i8> or
   <biginteger> extension in a reply.  Python's client reads those but cannot write them.
 - XML cannot hold every character.  One that it cannot goes as ␛ and four hex digits.
-- A Fault has only a code and a text.  Between our own processes it has a third member,
-  `facts`, so that no code has to read that text.
+- A Fault has only a code and a text.  Between our own processes, the text is followed by
+  some facts as JSON, so that no code has to read words that are meant for people.
 """
 
-import binascii
 import http.client
+import json
 import re
 import xmlrpc.client
 from collections.abc import Callable
@@ -36,6 +36,7 @@ CONNECTION_ERRORS = (
     xmlrpc.client.ResponseError,
 )
 
+_BEFORE_FACTS = "␛facts"  # which no text holds, once it has been escaped
 _UNSAFE = "[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff␛]"  # a CR would arrive as a newline
 
 
@@ -75,29 +76,23 @@ def sendable(value: Any) -> Any:
 def dump_reply(reply: Any) -> bytes:
     """Return the XML for a method's result, or for a Fault."""
     if isinstance(reply, Fault):
-        struct = {"faultCode": int(reply.faultCode), "faultString": reply.faultString}
+        text = _escape(reply.faultString)
         if isinstance(reply, OurFault):
-            struct["facts"] = to_struct(reply.facts)
-        body = f"<fault>{_dump_value(struct)}</fault>"
-    else:
-        body = f"<params><param>{_dump_value(reply)}</param></params>"
-    return f"<?xml version='1.0'?>\n<methodResponse>{body}</methodResponse>\n".encode()
+            text += _BEFORE_FACTS + json.dumps(to_struct(reply.facts))
+        return xmlrpc.client.dumps(Fault(int(reply.faultCode), text)).encode()
+    params = _Marshaller().dumps([_throughout(reply, _escape)])
+    return f"<?xml version='1.0'?>\n<methodResponse>{params}</methodResponse>\n".encode()
 
 
 def loads(body: bytes) -> tuple[list[Any], str]:
     """Return a call's arguments and its method's name, or a reply in a list.  Raise its Fault."""
     try:
         values, method = xmlrpc.client.loads(body, use_builtin_types=True)
-    except Fault:
-        raise _fault_in(body) from None
+    except Fault as fault:
+        text, _, facts = fault.faultString.partition(_BEFORE_FACTS)
+        known = from_struct(FaultFacts, json.loads(facts or "{}"))
+        raise OurFault(fault.faultCode, _unescape(text), known) from None
     return _throughout(values, _unescape), method or ""
-
-
-def _fault_in(body: bytes) -> OurFault:
-    # Python's reader drops a Fault's third member, so the struct is read again as a result.
-    (struct,), _ = loads(body.replace(b"fault>", b"params>"))
-    facts = from_struct(FaultFacts, struct.get("facts", {}))
-    return OurFault(struct["faultCode"], struct["faultString"], facts)
 
 
 def _throughout(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -120,22 +115,7 @@ def _escape(value: Any) -> Any:
         return value.value
     if isinstance(value, str) and not (value.isascii() and value.isprintable()):
         return re.sub(_UNSAFE, _escaped_character, value)
-    if isinstance(value, bytes):
-        return _on_one_line(value)
     return value
-
-
-def _on_one_line(data: bytes) -> xmlrpc.client.Binary:
-    """Python cuts base64 into lines of 76 columns, which is several times slower at both ends."""
-    text = binascii.b2a_base64(data, newline=False).decode("ascii")
-
-    def encode(output: Any) -> None:
-        output.write(f"<value><base64>{text}</base64></value>")
-
-    # The marshaller takes no subclass of Binary, so the method is replaced on the instance.
-    binary = xmlrpc.client.Binary(data)
-    binary.encode = encode  # type: ignore[method-assign, assignment]
-    return binary
 
 
 def _escaped_character(match: re.Match[str]) -> str:
@@ -164,11 +144,6 @@ def _dump_integer(marshaller: Any, value: int, write: Callable[[str], None]) -> 
 
 class _Marshaller(xmlrpc.client.Marshaller):
     dispatch: Any = {**xmlrpc.client.Marshaller.dispatch, int: _dump_integer}
-
-
-def _dump_value(value: Any) -> str:
-    xml = _Marshaller().dumps([_throughout(value, _escape)])
-    return xml.removeprefix("<params>\n<param>\n").removesuffix("</param>\n</params>\n")
 
 
 class Transport(xmlrpc.client.Transport):

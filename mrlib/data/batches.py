@@ -72,12 +72,8 @@ def _encode(items: list[Any], buffer: io.BytesIO) -> bytes:
         pickle.dump(items, buffer, PROTOCOL)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise does_not_pickle("A key or a value", error) from None
-    return with_header(buffer.getvalue(), len(items))
-
-
-def with_header(data: bytes, length: int) -> bytes:
-    """Return a batch, given a list that is already pickled, and its length."""
-    return HEADER.pack(MAGIC, len(data), length, crc32(data, length)) + data
+    data = buffer.getvalue()
+    return HEADER.pack(MAGIC, len(data), len(items), crc32(data, len(items))) + data
 
 
 def read_header(header: bytes) -> tuple[int, int]:

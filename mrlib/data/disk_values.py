@@ -24,7 +24,7 @@ from mrlib.data.values import ATOMS
 class DiskValues(Sequence[Any]):
     """It reads like a list.  `advance` is called for each batch, to show that the task is alive."""
 
-    def __init__(self, file: IO[bytes], advance: Callable[[int], None]) -> None:
+    def __init__(self, file: IO[bytes], advance: Callable[[], None]) -> None:
         self._file = file
         self._advance = advance
         self._batches: list[Run] = []  # where each one is in the file
@@ -58,7 +58,7 @@ class DiskValues(Sequence[Any]):
         place = self._batches[number]
         self._file.seek(place.start)
         [(_key, values)] = decode(read_batch(self._file, place.end))
-        self._advance(0)
+        self._advance()
         return list(values)
 
     def _let_go(self, number: int) -> None:

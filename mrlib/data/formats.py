@@ -25,7 +25,7 @@ from itertools import chain, count, repeat
 from pathlib import Path
 from typing import IO, Any
 
-from mrlib.base.errors import MapReduceError
+from mrlib.base.errors import MapReduceError, brief, shorten
 from mrlib.base.options import Options
 from mrlib.data import scanning, text
 from mrlib.data.compression import is_compressed, open_bytes
@@ -89,6 +89,19 @@ class Format(ABC):
     def name(self, first: int, last: int) -> str:
         """Say which records are on these lines, for a message."""
         return name_lines(self.document.name, first, last)
+
+    def show(self, record: Record) -> str:
+        """Return the start of a record, for people."""
+        _, _, value = record
+        return brief(value)
+
+    def origin(self, record: Record) -> str:
+        """Name a record and show it, for --explain."""
+        line, _, _ = record
+        name = self.name(line, line)
+        if name == name_lines(self.document.name, line, line):
+            name = f"{self.document.name}:{line}"
+        return f"{name}: {shorten(self.show(record), 100)}"
 
     def _text(self, file: PieceFile, piece: Piece) -> Iterator[TextBlock]:
         for block in text.read_text(file, piece, self.options):
@@ -199,6 +212,12 @@ class Stream(Lines):
 
     def name(self, first: int, last: int) -> str:
         return str(self._piece)
+
+    def show(self, record: Record) -> str:
+        return ""
+
+    def origin(self, record: Record) -> str:
+        return f"somewhere in {self._piece}"  # Nobody knows which line made a command write.
 
 
 class File(Format):

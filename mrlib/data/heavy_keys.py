@@ -1,25 +1,20 @@
 """What a reducer notes of its keys, so that the report can explain an uneven load.
 
-A merge gives its groups a list at a time.  Each list is looked at as a whole, which
-is far cheaper than looking at each key as it passes.
-
 A key may be private, and may even be a whole record.  So unless the job is watched, a key is
 named only if the part shows it anyway.
 """
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mrlib.base.errors import label
 from mrlib.base.notes import HeavyKey, Notes
+from mrlib.data.merging import WholeGroup
 from mrlib.data.value_text import as_text
 
 HEAVIEST = 5  # how many keys a reducer names
-
-Groups = Sequence[tuple[Any, Sequence[Any]]]
 
 
 class HeavyKeys:
@@ -28,22 +23,22 @@ class HeavyKeys:
         self._heaviest = [HeavyKey(0, "")] * HEAVIEST  # a heap, so the lightest is the first
         self._unseen: dict[str, bytes] = {}  # the text of those that the part has not yet shown
         self._keys_of_size: Counter[int] = Counter()
-        self._range: list[str] = []
 
-    def among(self, rounds: Iterable[Groups]) -> Iterator[tuple[Any, Sequence[Any]]]:
+    def among(self, groups: Iterable[WholeGroup]) -> Iterator[WholeGroup]:
         """Pass a merge's groups on."""
-        return chain.from_iterable(map(self._weigh, filter(None, rounds)))
+        lightest = self._heaviest[0].values
+        for group in groups:
+            size = len(group[1])
+            if size >= lightest:
+                lightest = self._weigh(group[0], size)
+            yield group
 
-    def _weigh(self, groups: Groups) -> Groups:
-        first, *_ = self._range or [label(groups[0][0])]
-        self._range = [first, label(groups[-1][0])]
-        sizes = [len(values) for _, values in groups]
-        self._keys_of_size.update(sizes)
-        if max(sizes) > self._heaviest[0].values:
-            for size, (key, _) in zip(sizes, groups, strict=True):
-                if size > self._heaviest[0].values:
-                    self._replace_the_lightest(key, size)
-        return groups
+    def _weigh(self, key: Any, size: int) -> int:
+        """Return how heavy a key must be from now on, to be of any interest."""
+        self._keys_of_size[size] += 1
+        if size > self._heaviest[0].values:
+            self._replace_the_lightest(key, size)
+        return self._heaviest[0].values
 
     def _replace_the_lightest(self, key: Any, size: int) -> None:
         lightest = heapq.heapreplace(self._heaviest, HeavyKey(size, label(key)))
@@ -61,5 +56,3 @@ class HeavyKeys:
             if values:
                 notes.heaviest.append(HeavyKey(values, "" if key in self._unseen else key))
                 notes.ties.append(self._keys_of_size[values])
-        if self._is_watched:
-            notes.key_range = self._range

@@ -1,27 +1,20 @@
 """The reduce side of the shuffle: merging sorted runs in a bounded amount of memory.
 
-A merge holds about one batch of each run, and goes in rounds:
+    run 0      a  c  f ...
+    run 1      b  c  h ...      --heapq.merge-->  a b c c f h  --groupby-->  a b c f h
 
-               in memory     still on disk
-    run 0      a  c  f   |   f  g ...
-    run 1      b  c  h   |   k ...
-
-The *bound* is the smallest key at which a run must read on: here, f.  Every group below
-the bound is in memory already, so one sort puts them all in order (a, b, c, c).  That is
-much quicker in Python than a heap, which takes one group at a time.  The bound's own values
-may go on for many batches, so they are gathered run by run, on disk if need be.
-
-When a batch of each run would not fit, neighbouring runs are first merged into
-longer ones in a scratch file.  Runs come in input order and every merge is
-stable, so a key's values stay in input order.
+A merge holds one batch of each run.  When even that would not fit, neighbouring runs are first
+merged into longer ones in a scratch file.  Runs come in input order and every merge is stable,
+so a key's values stay in input order.  If one key's values do not fit, they wait on disk.
 """
 
-from bisect import bisect_left
+import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import chain, repeat
-from operator import itemgetter
+from functools import partial
+from itertools import chain, groupby, islice, repeat
+from operator import itemgetter, length_hint
 from typing import IO, Any, NamedTuple
 
 from mrlib.base.errors import LostOutput
@@ -35,7 +28,6 @@ from mrlib.data.values import EXPANSION, footprint
 WholeGroup = tuple[Any, Sequence[Any]]  # a key, and all of its values
 
 _values_of = itemgetter(1)
-_NO_KEY = object()
 
 
 class Source(NamedTuple):
@@ -56,43 +48,14 @@ class Source(NamedTuple):
         weight = EXPANSION * self.run.largest
         if self.run.batches == 1:  # it may be tiny, but small containers weigh more than this
             return 2 * weight
-        weight = max(weight, batches.BATCH_MEMORY)
-        return weight * 5 // 4  # a cursor reads on when a quarter of a batch is left
-
-
-class _Cursor:
-    """The groups of a run that have been read and not yet merged."""
-
-    def __init__(self, unread: Iterator[list[Group]], count: int) -> None:
-        self.groups: list[Group] = []
-        self.batches_left = count
-        self._unread = unread
-        self._enough = 1
-
-    @property
-    def finished(self) -> bool:
-        return not self.groups and not self.batches_left
-
-    def top_up(self) -> None:
-        """Read a batch if few groups are left.  To wait until none are makes the rounds short."""
-        if self.batches_left and len(self.groups) < self._enough:
-            batch = next(self._unread)
-            self.groups += batch
-            self.batches_left -= 1
-            self._enough = len(batch) // 4 + 1
-
-
-class _Round(NamedTuple):
-    below: list[Group]  # the groups below the bound, sorted.  A key may be in several.
-    at_bound: Iterator[Group]  # it reads as it goes, and must be used up before the next round
+        return max(weight, batches.BATCH_MEMORY)
 
 
 class Merge:
     """An iterable of (key, values), one for each distinct key of the sources, in key order.
 
     `scratch` returns the file to use when memory is not enough.  `advance` is
-    told of every batch that is read, with the number of bytes that it adds to
-    those consumed from the original sources.
+    called for every batch that is read, to show that the task is alive.
     """
 
     def __init__(
@@ -101,7 +64,7 @@ class Merge:
         plain_keys: bool,
         memory: int,
         scratch: Callable[[], IO[bytes]],
-        advance: Callable[[int], None] = lambda size: None,
+        advance: Callable[[], None] = lambda: None,
     ) -> None:
         self.received: Counter[str] = Counter()  # values, by the location that held them
         self._sources = sources
@@ -111,143 +74,79 @@ class Merge:
         self._merge_room = memory * 3 // 4  # for a batch of each run
         self._key_room = memory // 2  # for one key's values
         self._loaded = 0  # the weight of all the batches that have been read so far
+        self._places: dict[Source, Callable[[], float]] = {}  # how many of its bytes are done
 
     def __iter__(self) -> Iterator[WholeGroup]:
-        return chain.from_iterable(self.rounds())
+        given = 0
+        try:
+            for whole in self._whole_groups():
+                yield whole
+                given += 1
+        except TypeError:  # Plain keys of several types have met, and only ranks can order them.
+            self._order = keys.rank_of
+            self.received.clear()
+            yield from islice(self._whole_groups(), given, None)
 
-    def rounds(self) -> Iterator[Sequence[WholeGroup]]:
-        """Yield the same, a list at a time."""
-        sources = self._few_enough(self._sources)
-        for below, at_bound in self._rounds(sources):
-            yield self._joined(below)
-            below.clear()  # to make room for the bound's values
-            first = next(at_bound, None)
-            if first is not None:
-                key, _ = first
-                yield [(key, self._gathered(chain([first], at_bound)))]
+    def bytes_done(self) -> int:
+        return int(sum(place() for place in list(self._places.values())))
 
-    def _rounds(self, sources: list[Source]) -> Iterator[_Round]:
-        cursors = [_Cursor(self._read(source), source.run.batches) for source in sources]
-        while True:
-            cursors = [cursor for cursor in cursors if not cursor.finished]
-            if not cursors:
-                return
-            for cursor in cursors:
-                cursor.top_up()
-            try:
-                next_round = self._take_round(cursors)
-            except TypeError:  # plain keys of several types, which only their ranks can order
-                self._order = keys.rank_of
-                next_round = self._take_round(cursors)
-            yield next_round
-
-    def _take_round(self, cursors: list[_Cursor]) -> _Round:
-        """Take the groups below the bound.  If a comparison raises, nothing has been taken."""
-        order = self._order
-        last_groups = [cursor.groups[-1] for cursor in cursors if cursor.batches_left]
-        if last_groups:
-            bound = min(map(order, last_groups))
-            stops = [bisect_left(cursor.groups, bound, key=order) for cursor in cursors]
-        else:  # everything has been read, so this round takes all
-            bound = _NO_KEY
-            stops = [len(cursor.groups) for cursor in cursors]
-
-        below: list[Group] = []
-        for cursor, stop in zip(cursors, stops, strict=True):
-            below += cursor.groups[:stop]
-        below.sort(key=order)
-
-        for cursor, stop in zip(cursors, stops, strict=True):
-            del cursor.groups[:stop]
-        return _Round(below, self._groups_at(bound, cursors))
-
-    def _groups_at(self, bound: Any, cursors: list[_Cursor]) -> Iterator[Group]:
-        for cursor in cursors:
-            while cursor.groups and self._order(cursor.groups[0]) == bound:
-                yield cursor.groups.pop(0)
-                if not cursor.groups:
-                    cursor.top_up()
-
-    def _joined(self, groups: list[Group]) -> list[Group]:
+    def _whole_groups(self) -> Iterator[WholeGroup]:
         """Make one group of neighbours with equal keys.  The first of those keys stands for all."""
-        order = self._order
-        joined = []
-        values: list[Any] = []  # of the last group in `joined`
-        previous = _NO_KEY
-        for each in groups:
-            place = order(each)
-            if place == previous:
-                values += each[1]
+        for _, of_one_key in groupby(self._merged(self._few_enough()), self._order):
+            key, values = next(of_one_key)
+            limit = self._loaded + self._key_room
+            for _, more in of_one_key:
+                values += more
+                if self._loaded > limit:
+                    yield key, self._on_disk(values, of_one_key)
+                    break
             else:
-                joined.append(each)
-                values = each[1]
-                previous = place
-        return joined
+                yield key, values
 
-    def _gathered(self, groups: Iterator[Group]) -> Sequence[Any]:
-        """Return all the values of one key's groups: as a list if they fit, or else on disk."""
-        values: list[Any] = []
-        limit = self._loaded + self._key_room
-        for _key, some in groups:
-            values += some
-            if self._loaded > limit:
-                break
-        else:
-            return values
+    def _merged(self, sources: list[Source]) -> Iterator[Group]:
+        runs = [chain.from_iterable(self._read(source)) for source in sources]
+        return iter(heapq.merge(*runs, key=self._order))
 
+    def _on_disk(self, values: list[Any], rest: Iterator[Group]) -> DiskValues:
         on_disk = DiskValues(self._scratch(), self._advance)
         on_disk.store(values)
         values.clear()
-        for _key, some in groups:
-            on_disk.store(some)
+        for _, more in rest:
+            on_disk.store(more)
         return on_disk
 
-    def _read(self, source: Source) -> Iterator[list[Group]]:
-        """Yield a source's batches as lists, and keep count of them."""
+    def _read(self, source: Source) -> Iterator[Iterator[Group]]:
+        """Yield the groups of each of a source's batches, and keep count of them."""
+        bytes_read = 0
         try:
             for batch in batches.read_run(source.opener, source.run):
                 groups = batches.decode(batch)
+                unmerged = iter(groups)
+                bytes_read += len(batch)
                 self._loaded += footprint(batch)
-                if source.file is None:  # these were counted when an earlier merge read them
-                    self._advance(0)
-                else:
-                    self._advance(len(batch))
+                self._advance()
+                if source.file:  # Otherwise these were counted when an earlier merge read them.
                     self.received[source.file] += sum(map(len, map(_values_of, groups)))
-                yield groups
+                    each = len(batch) / len(groups)
+                    self._places[source] = partial(_bytes_before, unmerged, bytes_read, each)
+                yield unmerged
         except (batches.Damaged, FileNotFoundError) as error:
             if source.file is None:  # no mapper is to blame
                 raise
             reason = str(error) if isinstance(error, batches.Damaged) else "it is missing"
             raise LostOutput([source.file], reason) from None
 
-    def _few_enough(self, sources: list[Source]) -> list[Source]:
-        """Merge neighbours, no more than needed, until what is held of each source fits."""
-        sources = list(sources)
-        start = 0
-        while len(sources) > 2:
-            sizes = [source.memory for source in sources]
-            excess = sum(sizes) - self._merge_room
-            if excess <= 0:
-                break
-            if start + 2 > len(sources):
-                start = 0  # another pass
-            stop = start + self._how_many_to_merge(sizes[start:], excess)
-            run = self._one_run(sources[start:stop])
-            sources[start:stop] = [Source.written_to(self._scratch(), run, None)]
-            start += 1
+    def _few_enough(self) -> list[Source]:
+        """Merge neighbours, as many at a time as fit, until a batch of each source fits."""
+        sources = self._sources
+        while (at_once := self._how_many_fit(sources)) < len(sources):
+            lots = [sources[start : start + at_once] for start in range(0, len(sources), at_once)]
+            sources = [Source.written_to(self._scratch(), self._one_run(lot), None) for lot in lots]
         return sources
 
-    def _how_many_to_merge(self, sizes: list[int], excess: int) -> int:
-        """Take two sources, and more while they fit and the excess is not yet freed."""
-        count = 2
-        total = sizes[0] + sizes[1]
-        for size in sizes[2:]:
-            freed = total - 2 * batches.BATCH_MEMORY  # the merged run will need room too
-            if freed >= excess or total + size > self._merge_room:
-                break
-            count += 1
-            total += size
-        return count
+    def _how_many_fit(self, sources: list[Source]) -> int:
+        average = sum(source.memory for source in sources) // max(len(sources), 1)
+        return max(self._merge_room // (average + 1), 2)
 
     def _one_run(self, sources: list[Source]) -> Iterator[bytes]:
         """Merge some sources into the batches of one run.
@@ -255,19 +154,21 @@ class Merge:
         pack() counts values and does not weigh them, so it might wait for hundreds of large
         ones.  It is therefore given a portion at a time, whose weight is known here.
         """
-        room = min(self._key_room, 16 * batches.BATCH_MEMORY)
+        room = min(self._key_room // 2, 16 * batches.BATCH_MEMORY)
         portion: list[Group] = []
         limit = self._loaded + room
-        for below, at_bound in self._rounds(sources):
-            portion += below
-            below.clear()
-            for each in at_bound:  # every round but the last has some
-                portion.append(each)
-                if self._loaded > limit:
-                    yield from batches.pack(portion)
-                    portion = []
-                    limit = self._loaded + room
+        for each in self._merged(sources):
+            portion.append(each)
+            if self._loaded > limit:
+                yield from batches.pack(portion)
+                portion = []
+                limit = self._loaded + room
         yield from batches.pack(portion)
+
+
+def _bytes_before(unmerged: Iterator[Group], bytes_read: int, bytes_each: float) -> float:
+    """Reading runs a batch ahead of the work, and the heap holds one more group."""
+    return bytes_read - (length_hint(unmerged) + 1) * bytes_each
 
 
 def in_order(values: Iterable[Any], memory: int, scratch: Callable[[], IO[bytes]]) -> Iterable[Any]:

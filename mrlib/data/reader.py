@@ -180,13 +180,9 @@ class Reader:
 
     def describe(self, record: Record) -> str:
         """Name a record and show its start, in words that can follow "map failed"."""
-        if self._options.is_streaming:
-            return f"on {self.name(record)}"
         described, words = self._described
         if record is not described:  # status() asks again and again, and a large record takes long
-            _, key, value = record
-            shown = (key, value) if self.format.document.is_typed else value
-            words = f"on {self.name(record)}: {brief(shown)}"
+            words = ": ".join(filter(None, [f"on {self.name(record)}", self.format.show(record)]))
             self._described = record, words
             self._line_described = record[0]
         return words

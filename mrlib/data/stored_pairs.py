@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, cast
 
-from mrlib.base.errors import MapReduceError
+from mrlib.base.errors import MapReduceError, brief
 from mrlib.base.names import ITEMS
 from mrlib.base.records import Pair
 from mrlib.data import batches
@@ -82,6 +82,10 @@ class Pairs(Format):
             pairs = ((item, None) for _index, item in pairs)
         for key, value in pairs:
             yield text_line(key, value).encode("utf-8", "surrogateescape")
+
+    def show(self, record: Record) -> str:
+        _, key, value = record
+        return "" if self.options.is_streaming else brief((key, value))
 
     def name(self, first: int, last: int) -> str:
         if self._holds_items:

@@ -117,42 +117,6 @@ def weighed_copy(value: Any, depth: int = _DEEPEST) -> tuple[Any, int]:
     raise NotPlain
 
 
-def copy_plain(value: Any, depth: int = _DEEPEST) -> Any:
-    """As weighed_copy(), without the size, for output that has a line of text to go by.
-
-    With weighed_copy() in its place, a whole join takes 4% more instructions.  It is also
-    stricter about a dict's keys, so that str() is sure to print whatever it accepts in full.
-    """
-    if depth == 0:
-        raise NotPlain
-    kind = type(value)
-
-    if kind is tuple or kind is list:
-        for item in value:
-            if type(item) not in ATOMS:
-                break
-        else:
-            return kind(value)
-        items = []
-        for item in value:
-            if type(item) not in ATOMS:
-                item = copy_plain(item, depth - 1)
-            items.append(item)
-        return kind(items)
-
-    if kind is dict:
-        for name, item in value.items():
-            if type(name) not in ATOMS or type(item) not in ATOMS:
-                break
-        else:
-            return value.copy()
-        names = copy_plain(list(value), depth)
-        items = copy_plain(list(value.values()), depth)
-        return dict(zip(names, items, strict=True))
-
-    raise NotPlain
-
-
 def footprint(data: bytes) -> int:
     """Estimate the memory that a pickle's objects take, without unpickling it.
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from mrlib.base.kinds import DeathKind, FaultKind, Killer, Outcome, Phase, StorageKind
 from mrlib.base.names import part_name
-from mrlib.base.notes import Notes, Sample, Skipped
+from mrlib.base.notes import Journey, Notes, Skipped
 from mrlib.base.options import Options
 from mrlib.base.records import Address, Attempt, Status
 from mrlib.history import events
@@ -134,15 +134,11 @@ class StepState:
         is_joined = self.options.regions and self.options.storage == StorageKind.STORE
         return part_name(0 if is_joined else task)
 
-    def notes(self) -> list[Notes]:
-        """Return the winners' notes: the mappers', and then the reducers'."""
-        return [win.notes for win in self.mappers.wins() + self.reducers.wins()]
-
-    def followed(self) -> tuple[int, Sample] | None:
-        """Return the first map task that has won with a sample, whose key the report follows."""
+    def followed(self) -> tuple[int, Journey] | None:
+        """Return the first map task that has won with a pair, whose key the report follows."""
         for win in self.mappers.wins():
-            if win.notes.sample:
-                return win.task, win.notes.sample
+            if win.notes.journey and win.notes.journey.call:
+                return win.task, win.notes.journey
         return None
 
     def skipped(self) -> list[Skipped]:

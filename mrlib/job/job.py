@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mrlib.application.interpreter import HASH_SEED
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, ContractError, brief
 from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import Options
-from mrlib.cluster.head_start import HASH_SEED
 
 
 class Items:

@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import Queue
 from typing import Any, NamedTuple
 
+from mrlib.application.interpreter import servers_variables
 from mrlib.application.methods import Application, AtHand
 from mrlib.application.pins import Pins
 from mrlib.application.reach import Reach
@@ -26,7 +27,6 @@ from mrlib.base.records import Attempt, Reply, Winner
 from mrlib.base.structs import from_struct
 from mrlib.cluster.failures import DEADLY
 from mrlib.cluster.fault_plan import FaultPlan
-from mrlib.cluster.head_start import servers_variables
 from mrlib.cluster.job_struct import JobStruct
 from mrlib.cluster.news import News
 from mrlib.cluster.trace import Trace
@@ -131,14 +131,7 @@ class Step:
         return pickle.dumps(shipment)
 
     def job_for(self, attempt: Attempt) -> JobStruct:
-        follow = ""
-        if (
-            attempt.phase is Phase.REDUCE
-            and self.options.watch
-            and (followed := self._state.followed())
-        ):
-            _, sample = followed
-            follow = sample.pickled_key
+        followed = self._state.followed() if attempt.phase is Phase.REDUCE else None
         return JobStruct(
             application=self._given.application.name,
             folder=str(self.folder),
@@ -148,8 +141,7 @@ class Step:
             code=self._code,
             files=self._given.side_files,
             fault=self._faults.fault(*attempt),
-            is_watched=self.options.watch,
-            follow=follow,
+            follow=followed[1].pickled_key if followed and self.options.watch else "",
         )
 
     def trace_for(self, attempt: Attempt) -> Trace | None:

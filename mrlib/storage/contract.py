@@ -5,6 +5,7 @@ writes its output where no other attempt does.  That output counts only if the
 master hands its location on, as a winner's.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
@@ -13,7 +14,7 @@ from mrlib.base.records import Group, Location, Reply, Struct, Task
 from mrlib.cluster.job_struct import JobStruct
 from mrlib.data.merging import Source
 from mrlib.data.output import Block
-from mrlib.data.splits import Split
+from mrlib.data.splits import Split, map_task
 
 
 class SortedRun(NamedTuple):
@@ -57,33 +58,40 @@ class WorkerStorage(Protocol):
     def write_part(self, blocks: Iterable[Block]) -> PartFiles: ...
 
 
-class Storage(Protocol):
+class Storage(ABC):
     """The master's half.  Replies are the winners', in the order of their tasks."""
 
-    def add_addresses(self, job: JobStruct) -> None:
+    def add_addresses(self, job: JobStruct) -> None:  # noqa: B027
         """Put in a job what a worker's half needs in order to reach the storage."""
 
-    def plan_maps(self, splits: list[Split]) -> list[Task]: ...
+    def plan_maps(self, splits: list[Split]) -> list[Task]:
+        return [map_task(number, split) for number, split in enumerate(splits)]
 
+    @abstractmethod
     def plan_reduces(self, mapped: list[Reply]) -> list[Task]:
         """This is called again if lost output has been made anew."""
 
+    @abstractmethod
     def is_whole(self, location: Location) -> bool:
         """Read what an earlier run's mapper wrote, and tell whether its checksums hold."""
 
+    @abstractmethod
     def lose(self, mapped: Reply) -> None:
         """Remove some of what a mapper wrote, for the injected fault `lose`."""
 
     def gather(self, reduced: list[Reply]) -> list[Reply]:
         """Return the output's parts, given the reducers'."""
+        return reduced
 
+    @abstractmethod
     def keep(self, mapped: list[Reply], folder: Path) -> None:
         """Put the intermediate data in a folder, for keep_intermediate."""
 
     # The master's loop calls these two, so they never wait.
 
-    def check(self) -> None:
+    def check(self) -> None:  # noqa: B027
         """Raise MapReduceError if a service behind the storage has died, or has been given up."""
 
     def is_stalled(self) -> bool:
         """Tell whether a service is silent just now, so that workers may be waiting for it."""
+        return False

@@ -26,13 +26,11 @@ from mrlib.base.errors import LostOutput, plural
 from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Location, Reply, Struct, Task
-from mrlib.cluster.job_struct import JobStruct
 from mrlib.data import batches
 from mrlib.data.merging import Source
 from mrlib.data.output import Block
 from mrlib.data.reader import open_in_place
-from mrlib.data.splits import Split, map_task
-from mrlib.storage.contract import PartFiles, SortedRun, wire_size
+from mrlib.storage.contract import PartFiles, SortedRun, Storage, wire_size
 
 
 class WorkerFiles:
@@ -149,14 +147,11 @@ def _read_headers(path: str, expected_size: float | None) -> tuple[list[batches.
     return runs, f"crc-{checksum:08x}"
 
 
-class Files:
+class Files(Storage):
     """The master's half: it tells each reducer where its region's files are."""
 
     def __init__(self, options: Options) -> None:
         self._regions = options.regions
-
-    def plan_maps(self, splits: list[Split]) -> list[Task]:
-        return [map_task(number, split) for number, split in enumerate(splits)]
 
     def plan_reduces(self, mapped: list[Reply]) -> list[Task]:
         tasks = []
@@ -180,24 +175,10 @@ class Files:
         largest = max(mapped["regions"], key=lambda location: location["size"])
         Path(largest["file"]).unlink(missing_ok=True)
 
-    def gather(self, reduced: list[Reply]) -> list[Reply]:
-        return reduced
-
     def keep(self, mapped: list[Reply], folder: Path) -> None:
         for reply in mapped:
             for location in reply["regions"]:
                 link(location["file"], folder / os.path.basename(location["file"]))
-
-    # The rest is for the store's sake.  There is no service behind files.
-
-    def add_addresses(self, job: JobStruct) -> None:
-        pass
-
-    def check(self) -> None:
-        pass
-
-    def is_stalled(self) -> bool:
-        return False
 
 
 def link(source: str | Path, target: str | Path) -> None:

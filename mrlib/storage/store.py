@@ -18,9 +18,10 @@ from mrlib.base.kinds import InputFormat, Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Location, Reply, Struct, Task
 from mrlib.cluster.job_struct import JobStruct
-from mrlib.data.splits import Split, map_task
+from mrlib.data.splits import Split
 from mrlib.history import events
 from mrlib.history.log import Log
+from mrlib.storage.contract import Storage
 from mrlib.storage.files import link
 from mrlib.storage.services import NAMES, OwnService
 
@@ -43,7 +44,7 @@ def open_store(
         yield Store(options, folder, *services)
 
 
-class Store:
+class Store(Storage):
     """The master's half."""
 
     def __init__(self, options: Options, folder: Path, store: OwnService, data: OwnService) -> None:
@@ -58,7 +59,7 @@ class Store:
 
     def plan_maps(self, splits: list[Split]) -> list[Task]:
         """Have the Data Service copy each piece to a *chunk*, which its mapper will fetch."""
-        tasks = [map_task(number, split) for number, split in enumerate(splits)]
+        tasks = super().plan_maps(splits)
         documents: dict[str, int] = {}  # their numbers, by path
         chunks: Counter[int] = Counter()  # of each document so far
         for task in tasks:

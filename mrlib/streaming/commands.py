@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
 from typing import IO, Any, NamedTuple
 
-from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import ContractError, brief
+from mrlib.application import contracts
+from mrlib.application.methods import Methods, TaskContext, Wording
+from mrlib.base.errors import ContractError, brief, shorten
 from mrlib.base.kinds import Phase
 from mrlib.base.records import Group, Pair
 from mrlib.data.merging import in_order
@@ -61,18 +62,55 @@ class Commands(NamedTuple):
         return [command for command in commands if command]
 
     def start(self, context: TaskContext) -> Methods:
+        methods = Methods(wording=_AsText(self.habits))
         if context.phase is Phase.REDUCE:
             reducing = _Reducing(self, context)
-            return Methods(reduce=reducing.reduce, after_reduce=reducing.after_reduce)
+            return methods._replace(reduce=reducing.reduce, after_reduce=reducing.after_reduce)
         mapping = _Mapping(self, context)
-        methods = Methods(map=mapping.map)
+        methods = methods._replace(map=mapping.map)
         if self.combiner:
             methods = methods._replace(combine=mapping.combine)
         if self.partitioner:
             methods = methods._replace(partition=mapping.partition_by_command)
         elif self.habits.hash:
-            methods = methods._replace(partition=mapping.partition_by_hash)
+            partition = contracts.partitioning(mapping.region_of, context.progress)
+            methods = methods._replace(partition=partition, region_of=mapping.region_of)
         return methods
+
+
+class _AsText(Wording):
+    """A command's data is shown as the text that it printed."""
+
+    def __init__(self, habits: Habits) -> None:
+        self._habits = habits
+
+    def item(self, key_or_value: Any) -> str:
+        return shorten(_decoded(key_or_value or b"").removesuffix("\n"), 60)
+
+    def value(self, value: Any) -> str:
+        if isinstance(value, bytes):
+            value = value.removeprefix(self._habits.to_reducer)
+        return self.item(value)
+
+    def pair(self, key: Any, value: Any) -> str:
+        rest = self.value(value)
+        separator = _decoded(self._habits.from_mapper.separator) if rest else ""
+        return self.item(key) + separator + rest
+
+    def is_key(self, followed: Any, key: Any) -> bool:
+        return _decoded(key) == _decoded(followed)
+
+    def may_be_for(self, key: Any, pair: Pair) -> bool:
+        """Nobody knows which input made a command write a line.  But it may start with the key."""
+        first_field, rest = pair
+        if rest is None:  # It has no tab, so another separator or a space may end its key.
+            starts = _decoded(key + self._habits.in_output), _decoded(key + b" ")
+            return self.is_key(key, first_field) or first_field.startswith(starts)
+        return f"{first_field}\t{rest}\t".startswith(_decoded(key + b"\t"))
+
+
+def _decoded(data: bytes | str) -> str:
+    return data if isinstance(data, str) else data.decode("utf-8", "surrogateescape")
 
 
 class _Task:
@@ -136,7 +174,8 @@ class _Mapping(_Task):
     def _repeated_pairs(self, lots: Iterable[list[bytes]]) -> Iterator[Iterable[Pair]]:
         """The order of lines does not matter, so equal ones are split only once."""
         for lines in lots:
-            for line, times in Counter(lines).items():
+            is_watched = self._context.options.watch  # and so they are shown as they were printed
+            for line, times in zip(lines, repeat(1)) if is_watched else Counter(lines).items():
                 yield repeat(self._pair(line, self._habits.from_mapper), times)
 
     def _pair(self, line: bytes, fields: Fields) -> Pair:
@@ -164,12 +203,9 @@ class _Mapping(_Task):
             combined[key].append(rest)
         return ((key, values) for key, values in combined.items() if values)
 
-    def partition_by_hash(
-        self, groups: Iterable[Group], regions: int
-    ) -> Iterator[tuple[int, Group]]:
+    def region_of(self, key: bytes, regions: int) -> int:
         assert self._habits.hash
-        for group in self._context.progress.each("partition", groups):
-            yield self._habits.hash(group[0]) % regions, group
+        return self._habits.hash(key) % regions
 
     def partition_by_command(
         self, groups: Iterable[Group], regions: int

@@ -1,7 +1,7 @@
 """--explain KEY: one key's journey, from the records that emit it to its output.
 
 The job is run twice.  The first run lists its keys, to find the one that is meant.  In the
-second, each task notes what it sees of that key.  tracing.py has the workers' side.
+second, each task notes what it sees of that key.  worker/tracing.py has that side.
 """
 
 import ast
@@ -11,17 +11,18 @@ from difflib import SequenceMatcher
 from functools import partial
 from typing import Any, NamedTuple
 
+from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ConfigError, ContractError, brief, plural, printable
-from mrlib.base.kinds import OutputFormat, StorageKind
+from mrlib.base.kinds import OutputFormat, Phase, StorageKind
 from mrlib.base.names import part_name
-from mrlib.base.notes import Journey
+from mrlib.base.notes import Call, Journey
 from mrlib.data import keys
 from mrlib.history.state import PhaseState, StepState
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.job.result import JobResult
-from mrlib.teaching.tracing import SHOWN, keys_only, traced
 from mrlib.teaching.trials import each_step, open_trials
+from mrlib.worker.tracing import SHOWN, listed, traced
 
 NEAREST = 5
 
@@ -48,7 +49,7 @@ def explain(key: Any, job: Job, run_job: RunJob) -> str:
     results: list[JobResult] = []
     with open_trials(run_job) as trials:
         for name, step in each_step(job, results):
-            census = trials.run(step, keys_only, **_CENSUS)
+            census = trials.run(step, _keys_only, **_CENSUS)
             if found := _find(readings, census):
                 results.append(trials.run(step, partial(traced, found.key)))
                 story = "\n".join(_story(found, results[-1]._state.step))
@@ -58,6 +59,16 @@ def explain(key: Any, job: Job, run_job: RunJob) -> str:
                     results.append(trials.run(step))
             stories.append(f"In {name}:\n{story}" if name else story)
     return printable("\n\n".join(stories))
+
+
+def _keys_only(methods: Methods, context: TaskContext) -> Methods:
+    return Methods(
+        before_map=methods.before_map,
+        map=methods.map,
+        after_map=methods.after_map,
+        combine=lambda groups: [(key, [None]) for key, _ in groups],
+        reduce=lambda key, values: [(key, None)],
+    )
 
 
 def _readings(key: Any, is_streaming: bool) -> list[Any]:
@@ -110,7 +121,7 @@ def _journeys(phase: PhaseState) -> dict[int, Journey]:
     seen = {}
     for win in phase.wins():
         journey = win.notes.journey
-        if journey and (journey.emitted or journey.values):
+        if journey and (journey.emitted if phase.phase is Phase.MAP else journey.call):
             seen[win.task] = journey
     return seen
 
@@ -137,8 +148,12 @@ def _story(found: _Found, step: StepState) -> Iterator[str]:
         yield "\n3. The combiner left no value, so no reducer saw the key."
     for region, journey in reducers.items():  # several, if the partitioner splits the key
         yield f"\n3. It went to region {region}: {_why(found, region, step)}."
-        yield f"\n4. reducer {region} called reduce with {journey.values}"
-        yield from _in_the_output(journey, region, step)
+        call = journey.call
+        assert call and journey.at_the_end
+        yield f"\n4. reducer {region} called reduce with {listed(call.values, call.value_count)}"
+        if step.options.is_streaming and not call.gave:  # A command's lines come at its end.
+            call = journey.at_the_end
+        yield from _in_the_output(call, region, step)
 
 
 def _in_the_mappers(mappers: dict[int, Journey]) -> Iterator[str]:
@@ -165,19 +180,19 @@ def _why(found: _Found, region: int, step: StepState) -> str:
     return f"its hash is {keys.stable_hash(found.key)}, and that modulo {regions} is {region}"
 
 
-def _in_the_output(journey: Journey, region: int, step: StepState) -> Iterator[str]:
-    if journey.error:
-        yield f"\n5. reduce failed.\n{journey.error}"
+def _in_the_output(call: Call, region: int, step: StepState) -> Iterator[str]:
+    if call.error:
+        yield f"\n5. reduce failed.\n{call.error}"
         return
     part = step.part_of(region)
-    lines = plural(journey.written, "line")
+    lines = plural(call.gave_count, "line")
     if step.options.output_format == OutputFormat.PAIRS:
-        yield f"\n5. reduce gave {plural(journey.written, 'pair')} as Python objects."
+        yield f"\n5. reduce gave {plural(call.gave_count, 'pair')} as Python objects."
     elif step.options.is_streaming:
         yield f"\n5. A command cannot be traced, but {part} has {lines} with this start."
     else:
         yield f"\n5. reduce wrote {lines} to {part}."
-    for line in journey.lines:
+    for line in call.gave:
         yield f"   {line}"
-    if journey.written > SHOWN:
-        yield f"   ... and {journey.written - SHOWN:,} more"
+    if call.gave_count > SHOWN:
+        yield f"   ... and {call.gave_count - SHOWN:,} more"

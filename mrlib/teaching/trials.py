@@ -13,11 +13,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from mrlib.application.interpreter import HASH_SEED
 from mrlib.application.methods import Application, Wrapped, Wrapper
 from mrlib.application.pipelines import Pipeline, stages_of
 from mrlib.base.api import users_counters
 from mrlib.base.options import TABLE
-from mrlib.cluster.head_start import HASH_SEED
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.job.planning import options_of_steps

@@ -1,13 +1,13 @@
 """The report's section that follows the data, from the mappers' lines to a line of output.
 
-It is drawn from the samples of mrlib/worker/following.py, so its size does not depend on the data.
+It is drawn from the notes of mrlib/worker/tracing.py, so its size does not depend on the data.
 """
 
+from mrlib.base.errors import plural
 from mrlib.base.kinds import OutputFormat, StorageKind
-from mrlib.base.notes import Meeting, Sample
-from mrlib.base.structs import from_struct
+from mrlib.base.notes import Call, Journey
 from mrlib.history.state import StepState
-from mrlib.views.markup import code, note, table, text
+from mrlib.views.markup import block, code, note, table, text
 
 MAPPERS_SHOWN = 30
 
@@ -21,8 +21,9 @@ def follow_the_data(step: StepState) -> str:
             "Your records may be private, so this page shows none. To follow one, run the job "
             "with <code>--watch</code>. To follow a key, use <code>--explain KEY</code>."
         )
-    elif found := _sample(step):
-        stages = _stages(*found, step)
+    elif step.counters:  # The step has finished.  Until then, the picture shows its data.
+        followed = step.followed()
+        stages = _stages(*followed, step) if followed else ["<b>map</b> gave no pair to follow."]
         html += f"<ol id=journey>{''.join(f'<li>{stage}</li>' for stage in stages)}</ol>"
         html += note("To follow any other key, run the job with <code>--explain KEY</code>.")
     return html
@@ -41,37 +42,40 @@ def _splits(step: StepState) -> str:
     return table(["", "Reads", "Pairs"], rows, numbers=[2])
 
 
-def _sample(step: StepState) -> tuple[int, Sample] | None:
-    """Return the map task whose sample is followed, and that sample."""
-    if followed := step.followed():
-        return followed
-    for attempt, state in sorted(step.mappers.running.items()):
-        if "sample" in state.status:
-            return attempt.task, from_struct(Sample, state.status["sample"])
-    return None
-
-
-def _stages(task: int, sample: Sample, step: StepState) -> list[str]:
-    stages = [f"<b>mapper {task}</b> took {text(sample.place)}"]
-    if sample.record:
-        stages[0] += f": {code(sample.record)}"
-    pairs = " ".join(map(code, sample.pairs))
-    stages.append(f"<b>map</b> gave {pairs}{' and more' if sample.has_more else ''}")
+def _stages(task: int, journey: Journey, step: StepState) -> list[str]:
+    call, key = journey.call, code(journey.key)
+    assert call
+    stages = [f"<b>mapper {task}</b> took {text(call.place)}"]
+    if step.options.is_streaming:
+        stages.append(f"The first lines that its command printed were:{_list(call)}")
+    else:
+        stages[0] += f": {code(call.given)}" if call.given else ""
+        stages.append(f"<b>map</b> gave{_list(call)}")
     if not step.options.regions:
-        where = _destination(task, step)
-        return [*stages, f"There is no shuffle. The first went to {where}: {code(sample.line)}"]
+        return [*stages, f"There is no shuffle, so those went to {_destination(task, step)}."]
 
     for win in step.reducers.wins():
-        if win.notes.meeting:
-            return stages + _in_the_reducer(sample.key, win.task, win.notes.meeting, step)
-    if not step.counters:  # The step has not finished.
-        return [*stages, f"The key {code(sample.key)} has not been through its reducer."]
-    if not sample.pickled_key:
-        return [*stages, f"The key {code(sample.key)} is too large to follow."]
-    return [*stages, f"The combiner left no value for {code(sample.key)}, so no reducer saw it."]
+        if win.notes.journey and win.notes.journey.call:
+            return stages + _in_the_reducer(win.task, win.notes.journey, step)
+    if not journey.pickled_key:
+        return [*stages, f"The key {key} is too large to follow."]
+    if any(phase.kept for phase in step.phases):
+        return [*stages, f"The key {key} was reduced by an earlier run."]
+    return [*stages, f"The combiner left no value for {key}, so no reducer saw it."]
 
 
-def _in_the_reducer(key: str, task: int, meeting: Meeting, step: StepState) -> list[str]:
+def _list(call: Call) -> str:
+    return _one_to_a_line(call.gave, call.gave_count)
+
+
+def _one_to_a_line(items: list[str], count: int) -> str:
+    more = [f"... and {count - len(items):,} more"] if count > len(items) else []
+    return block("\n".join(items + more))
+
+
+def _in_the_reducer(task: int, journey: Journey, step: StepState) -> list[str]:
+    call, at_the_end = journey.call, journey.at_the_end
+    assert call and at_the_end
     why = "by its hash"
     if step.options.regions == 1:
         why = "the only one"
@@ -82,15 +86,23 @@ def _in_the_reducer(key: str, task: int, meeting: Meeting, step: StepState) -> l
     source = "all the mappers"
     if "combine" in step.plan.defines:
         source += ", after their combiners,"
+    values = _one_to_a_line(call.values, call.value_count)
     stages = [
-        f"The key {code(key)} went to <b>reducer {task}</b>, {why}.",
-        f"From {source} it met {code(meeting.values)}",
+        f"The key {code(call.given)} went to <b>reducer {task}</b>, {why}.",
+        f"From {source} it met {plural(call.value_count, 'value')}:{values}",
     ]
-    if meeting.lines:
-        lines = "\n".join(meeting.lines + ["..."] if meeting.has_more else meeting.lines)
-        stages.append(f"<b>reduce</b> wrote to {_destination(task, step)}:<pre>{text(lines)}</pre>")
+    part = _destination(task, step)
+    if call.gave:
+        stages.append(f"<b>reduce</b> wrote to {part}:{_list(call)}")
     elif step.options.is_streaming:
-        stages.append(f"No line of {_destination(task, step)} has that key in its first field.")
+        found = f"These lines of {part} start" if at_the_end.gave else f"No line of {part} starts"
+        ending = f":{_list(at_the_end)}" if at_the_end.gave else "."
+        stages.append(f"What a command writes for one key cannot be known. {found} with it{ending}")
+    elif at_the_end.gave:
+        stages.append(
+            "<b>reduce</b> gave no pair for it yet. After the last key, <b>after_reduce</b> "
+            f"wrote to {part}:{_list(at_the_end)}"
+        )
     else:
         stages.append("<b>reduce</b> gave no pair for it.")
     return stages

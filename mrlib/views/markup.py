@@ -10,8 +10,8 @@ from html import escape
 
 from mrlib.base.errors import printable
 
-# A string within a repr.
-_STRING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?: +[{_LETTERS}]+)*")  # Hebrew, Arabic and the like
 
 
 def text(value: object) -> str:
@@ -19,18 +19,21 @@ def text(value: object) -> str:
 
 
 def code(value: object) -> str:
-    """Show a key, a value or a name exactly.
+    """Show a key, a value or a name exactly."""
+    return f"<code dir=ltr>{_in_order(str(value))}</code>"
 
-    Each string in it is isolated.  Otherwise one that is written from right to left would
-    draw the numbers and the brackets beside it out of order.
+
+def block(lines: str, style: str = "plain") -> str:
+    """As code(), for some lines."""
+    return f"<pre dir=ltr class={style}>{_in_order(lines)}</pre>"
+
+
+def _in_order(words: str) -> str:
+    """Isolate each run of right-to-left words.
+
+    Otherwise a browser would draw the numbers, commas and brackets between them backwards.
     """
-    html = ""
-    for index, part in enumerate(_STRING.split(str(value))):
-        if index % 2:  # re.split() puts what matched at the odd places
-            html += f"{text(part[0])}<bdi>{text(part[1:-1])}</bdi>{text(part[-1])}"
-        else:
-            html += text(part)
-    return f"<code dir=ltr>{html}</code>"
+    return _RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", text(words))
 
 
 def note(html: str) -> str:

@@ -14,7 +14,7 @@ from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.records import worker_name
 from mrlib.history.state import JobState, StepState
 from mrlib.views import advice, data_flow, running, shuffle, timeline, words
-from mrlib.views.markup import alert, code, note, table, text
+from mrlib.views.markup import alert, block, code, note, table, text
 
 _PAGE = """\
 <!DOCTYPE html>
@@ -62,7 +62,7 @@ def _title(job: JobState) -> str:
 def _alerts(job: JobState) -> str:
     html = ""
     if job.failure:
-        html += f"<pre class=error>{text(job.failure.error)}</pre>"
+        html += block(job.failure.error, "error")
     if job.failure and job.failure.kept_tasks:
         tasks = plural(job.failure.kept_tasks, "finished task")
         html += alert(f"The work of {tasks} is kept. The end of this page says how to go on.")
@@ -120,7 +120,7 @@ def _kept(step: StepState) -> str:
 
 
 def _skipped(step: StepState) -> str:
-    rows = [[text(each.place), code(each.record), text(each.error)] for each in step.skipped()]
+    rows = [[text(each.place), code(each.record), code(each.error)] for each in step.skipped()]
     if not rows:
         return ""
     return f"<h2>Skipped records</h2>{table(['Place', 'Record', 'Error'], rows)}"

@@ -87,8 +87,8 @@ def _store(step: StepState) -> str:
     for task, numbers in enumerate(step.reducers.inputs):
         keys = ""
         win = step.reducers.winners.get(task)
-        if win and win.notes.key_range:
-            first, last = win.notes.key_range
+        if win and win.notes.journey and win.notes.journey.key_range:
+            first, last = win.notes.journey.key_range
             keys = f"from {code(first)} to {code(last)}"
         rows.append([f"reducer {task}", numbers, keys])
     size = format_size(sum(sum(win.notes.wrote) for win in step.mappers.wins()))

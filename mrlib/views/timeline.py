@@ -12,7 +12,7 @@ from mrlib.base.kinds import DeathKind, Killer, Outcome
 from mrlib.base.records import worker_name
 from mrlib.history.state import AttemptState, PhaseState, StepState, Times
 from mrlib.views import words
-from mrlib.views.markup import note, text
+from mrlib.views.markup import block, note
 
 LANES = 60  # of one phase.  More tasks than this share a lane.
 MANY_LANES = 16  # more are drawn lower
@@ -225,7 +225,7 @@ def _failure(state: AttemptState, step: StepState) -> str:
     if state.fault:
         facts.append(f"{state.fault} injected")
     html = f"<b>{attempt.name}</b>, {', '.join(facts)}: <b>{ending_of(state).label}</b>"
-    html += f"<pre>{text(state.message)}</pre>"
+    html += block(state.message)
     sentences = [words.explain_death(state)]
     after = step.phase(attempt.phase).neighbour(attempt, 1)
     if after and after.pid:

@@ -7,8 +7,8 @@ from mrlib.history.state import AttemptState
 
 # What resuming cannot know.  It is said whenever work is kept.
 NOT_COMPARED = (
-    "Installed packages, and files that your code opens while it runs, were not compared. "
-    "Make such a file a side file."
+    "Installed packages were not compared, nor what a C library or another program reads by "
+    "itself. Make such a file a side file."
 )
 
 

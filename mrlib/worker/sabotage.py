@@ -7,14 +7,13 @@ kill itself.  It pauses, says so in status(), and the master kills it.
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 from mrlib.base.kinds import FaultKind, ServerState
 from mrlib.base.progress import Progress
-from mrlib.base.records import Location, Struct
-from mrlib.data.merging import Source
+from mrlib.base.records import Location
 from mrlib.data.output import Block
 from mrlib.storage.contract import PartFiles, SortedRun, WorkerStorage
 
@@ -24,26 +23,28 @@ SLOW_SECONDS = 5
 
 
 class Sabotage:
-    # The master inflicts the other kinds itself.
-    KINDS = FaultKind.KILL, FaultKind.HANG, FaultKind.SLOW, FaultKind.TEAR
-
     def __init__(self, storage: WorkerStorage, kind: FaultKind, progress: Progress) -> None:
         self._storage = storage
         self._kind = kind
         self._progress = progress
-        self.regions = storage.regions
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._storage, name)  # Reading is left alone.
 
     def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
-        if self._kind is FaultKind.TEAR:
-            self._storage.write_regions(map(_half_a_run, islice(runs, 1)))
-            self._strike()
-        return self._storage.write_regions(self._striking(runs))
+        return self._write(self._storage.write_regions, runs, _half_a_run)
 
     def write_part(self, blocks: Iterable[Block]) -> PartFiles:
+        return self._write(self._storage.write_part, blocks, _half_a_block)
+
+    def _write(self, write: Callable[[Iterable[T]], Any], output: Iterable[T], halve: Any) -> Any:
         if self._kind is FaultKind.TEAR:
-            self._storage.write_part(map(_half_a_block, islice(blocks, 1)))
-            self._strike()
-        return self._storage.write_part(self._striking(blocks))
+            write(map(halve, islice(output, 1)))
+        elif self._kind is FaultKind.DROP:  # All is done but the reply.
+            write(output)
+        else:
+            return write(self._striking(output))
+        self._strike()
 
     def _striking(self, output: Iterable[T]) -> Iterator[T]:
         """Pass the output on, but strike as soon as the first of it has been made."""
@@ -67,17 +68,6 @@ class Sabotage:
         while time.monotonic() < deadline:
             time.sleep(0.05)
             self._progress.count += 1  # a straggler is slow, not stuck
-
-    # Reading is left alone.
-
-    def side_file(self, name: str, path: str) -> str:
-        return self._storage.side_file(name, path)
-
-    def open_pieces(self, split: list[Struct]) -> Iterator[IO[bytes]]:
-        return self._storage.open_pieces(split)
-
-    def read_region(self, region: int, locations: list[Location]) -> list[Source]:
-        return self._storage.read_region(region, locations)
 
 
 def _half_a_run(run: SortedRun) -> SortedRun:

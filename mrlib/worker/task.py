@@ -14,7 +14,7 @@ import os
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 from xmlrpc.client import Fault
 from zlib import crc32
 
@@ -28,7 +28,7 @@ from mrlib.base.errors import MapReduceError, Terminated, brief
 from mrlib.base.kinds import FaultKind, Phase, ServerState
 from mrlib.base.names import VALUES
 from mrlib.base.notes import Notes
-from mrlib.base.progress import Progress
+from mrlib.base.progress import NOTHING, Progress
 from mrlib.base.records import Pair, Reply, Struct, worker_name
 from mrlib.base.structs import to_struct
 from mrlib.cluster.job_struct import JobStruct
@@ -38,11 +38,8 @@ from mrlib.data.reader import Reader
 from mrlib.data.scratch import Scratch
 from mrlib.storage.contract import WorkerStorage, part_checksum
 from mrlib.storage.files import WorkerFiles
-from mrlib.worker import following, skipping
 from mrlib.worker.blame import blame
-from mrlib.worker.pacing import paced
 from mrlib.worker.reads import Reads
-from mrlib.worker.sabotage import Sabotage
 
 
 @contextmanager
@@ -81,8 +78,7 @@ class RunningTask:
         self.scratch = scratch
         self.counters = Counters()
         self.notes = Notes()
-        self.heavy_keys = HeavyKeys(job.is_watched)
-        self._is_watched = job.is_watched
+        self.heavy_keys = HeavyKeys(job.options.watch)
         self.reader = Reader(job.options, progress)
         self.storage = self._open_storage(job)
         self._phase = phase
@@ -110,12 +106,7 @@ class RunningTask:
         )
         application = at_hand.application if at_hand else self._load(job)
         self.methods = _wrapped(application.start(context), job, context)
-        self._context = context
         progress.state = ServerState.WORKING
-
-    def sampled(self, calls: Iterator[Iterable[Pair]]) -> Iterator[Iterable[Pair]]:
-        """Pass on the pairs of each call of `map`, and note the first few for the report."""
-        return following.sampled(calls, self._context) if self._is_watched else calls
 
     def _open_storage(self, job: JobStruct) -> WorkerStorage:
         storage: WorkerStorage
@@ -127,8 +118,10 @@ class RunningTask:
             if not job.is_from_our_master:  # which makes its own
                 os.makedirs(job.folder, exist_ok=True)
             storage = WorkerFiles(os.path.abspath(job.folder), job.options.regions)
-        if job.fault in Sabotage.KINDS:
-            return Sabotage(storage, FaultKind(job.fault), self.progress)
+        if job.fault and job.fault is not FaultKind.LOSE:  # which strikes after the task has won
+            from mrlib.worker.sabotage import Sabotage
+
+            return cast(WorkerStorage, Sabotage(storage, job.fault, self.progress))
         return storage
 
     def _load(self, job: JobStruct) -> Application | Shipment:
@@ -184,12 +177,21 @@ class RunningTask:
 def _wrapped(methods: Methods, job: JobStruct, context: TaskContext) -> Methods:
     """Put each extra that the job asks for round the application's methods."""
     if job.names_records:
-        methods = skipping.naming_each_record(methods, context)
+        from mrlib.worker.skipping import naming_each_record
+
+        methods = naming_each_record(methods, context)
     if job.options.skip_bad_records:
-        methods = skipping.skipping_bad_records(methods, context, job.deadly)
-    if job.follow:
-        methods = following.following_a_key(methods, context, job.follow)
+        from mrlib.worker.skipping import skipping_bad_records
+
+        methods = skipping_bad_records(methods, context, job.deadly)
+    if job.options.watch:
+        from mrlib.worker.tracing import traced
+
+        followed = pickle.loads(bytes.fromhex(job.follow)) if job.follow else NOTHING
+        methods = traced(followed, methods, context)
     if job.options.pace:
+        from mrlib.worker.pacing import paced
+
         methods = paced(methods, context)
     return methods
 
