@@ -26,8 +26,8 @@ from mrlib.application.methods import AtHand
 from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair, Reply, Status, Struct
-from mrlib.data.grouping import group
-from mrlib.data.keys import stable_hash, take_sorted
+from mrlib.shuffle.grouping import group
+from mrlib.shuffle.keys import stable_hash, take_sorted
 from mrlib.storage.contract import SortedRun
 from mrlib.worker.task import RunningTask, check_input, open_task
 
@@ -120,7 +120,7 @@ def partition(task: RunningTask, groups: list[Group]) -> list[list[Group]]:
 
 
 if __name__ == "__main__":
-    from mrlib.cluster.server import Server  # which the master, importing this file, never needs
+    from mrlib.rpc.server import Server  # which the master, importing this file, never needs
 
     with Server.from_command_line() as server:  # an xmlrpc.server.SimpleXMLRPCServer
         server.register_introspection_functions()

@@ -32,7 +32,11 @@ Read Master first, then mapper_server.py and reducer_server.py.  The ways to wri
 a job, which all end in run_job(), are in the second half of this file.
 """
 
-import mrlib  # noqa: F401 (first, since it checks that the other imports can work)
+# This comes first, since importing mrlib checks that the other imports can work.
+from mrlib.engines.head_start import warm_up
+
+if __name__ == "__main__":
+    warm_up()  # On Linux, get ready to start servers quickly.  It is only for speed.
 
 # isort: split
 import os
@@ -46,7 +50,6 @@ from xmlrpc.client import Fault, ServerProxy
 
 from mrlib.application.classes import Classes
 from mrlib.application.functions import Functions
-from mrlib.application.interpreter import servers_variables
 from mrlib.application.loading import stop_if_importing
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
@@ -62,24 +65,34 @@ from mrlib.base.kinds import (
     StorageKind,
 )
 from mrlib.base.records import Address, Attempt, Reply, Status, Task
-from mrlib.cluster import failures, processes, threads
-from mrlib.cluster.engine import Death, Engine, Worker
-from mrlib.cluster.job_struct import JobStruct
-from mrlib.cluster.news import Broke, Died, KillRequested, Launched, News, Polled, Raised, Replied
-from mrlib.cluster.pool import Pool
-from mrlib.cluster.scheduler import AwakeClock, Scheduler
-from mrlib.cluster.trace import Trace
-from mrlib.cluster.wire import CONNECTION_ERRORS, sendable
+from mrlib.engines.engine import Death, Engine, Worker
+from mrlib.engines.pool import Pool
 from mrlib.history import events
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
+from mrlib.rpc import threads
+from mrlib.rpc.job_struct import JobStruct
+from mrlib.rpc.trace import Trace
+from mrlib.rpc.wire import CONNECTION_ERRORS, sendable
+from mrlib.scheduling import failures
+from mrlib.scheduling.news import (
+    Broke,
+    Died,
+    KillRequested,
+    Launched,
+    News,
+    Polled,
+    Raised,
+    Replied,
+)
+from mrlib.scheduling.scheduler import AwakeClock, Scheduler
 
 if TYPE_CHECKING:  # a worker imports this file too, so what only a master needs comes later
+    from mrlib.check.verdicts import Verdict
     from mrlib.history.log import Listener, Log
     from mrlib.job.config import Settings
     from mrlib.job.step import Step
     from mrlib.storage.contract import Storage
-    from mrlib.teaching.verdicts import Verdict
 
 __all__ = ["JobResult", "MapReduce", "MapReduceError", "Mapper", "Reducer", "mapreduce"]
 
@@ -91,7 +104,7 @@ STATUS_SECONDS = 1  # how long status() may take.  A server that is silent has m
 def run_job(job: Job, *listeners: "Listener") -> JobResult:
     """Run a job's steps, of which most jobs have one, and publish the last one's parts."""
     if job.options.engine == EngineKind.XMLRPC:
-        processes.warm_up(servers_variables(job.hash_seed))
+        warm_up(job.hash_seed)
     from mrlib.job.run import open_run
 
     with open_run(job, *listeners) as run:
@@ -357,7 +370,7 @@ class Master:
 def open_engine(step: "Step") -> AbstractContextManager[Engine]:
     """Choose where the servers run: in subprocesses, through Dask, or in this very thread."""
     if step.options.engine == EngineKind.DASK:
-        from mrlib.cluster.dask_engine import open_dask
+        from mrlib.engines.dask_engine import open_dask
 
         return open_dask(step.options, str(step.folder), step.variables)
     if step.options.engine == EngineKind.INLINE:
@@ -366,12 +379,14 @@ def open_engine(step: "Step") -> AbstractContextManager[Engine]:
 
 
 def process_worker(step: "Step", phase: Phase) -> Worker:
-    return processes.Process(processes.task_server(phase), step.variables)
+    from mrlib.engines.processes import Process, task_server
+
+    return Process(task_server(phase), step.variables)
 
 
 def inline_worker(step: "Step", phase: Phase) -> Worker:
     from mapper_server import MapperServer
-    from mrlib.cluster.inline import InlineWorker
+    from mrlib.engines.inline import InlineWorker
     from reducer_server import ReducerServer
 
     server = MapperServer if phase is Phase.MAP else ReducerServer
@@ -437,7 +452,7 @@ class MapReduce:
         **options: Any,
     ) -> "Verdict":
         """Look for mistakes that show only when a job is distributed.  The verdict prints."""
-        from mrlib.teaching.check import check
+        from mrlib.check.check import check
 
         return check(_job(mapper, reducer, options), run_job, expect)
 
@@ -522,7 +537,7 @@ class mapreduce:
         expect: StrPath | None = None,
     ) -> "Verdict":
         """As MapReduce.check()."""
-        from mrlib.teaching.check import check
+        from mrlib.check.check import check
 
         job = self._job(input_location, Functions(mapper, reducer, combiner))
         return check(job, run_job, expect)

@@ -22,7 +22,7 @@ from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
 from mrlib.base.records import Location, Pair, Reply, Status, Struct
-from mrlib.data.merging import Merge
+from mrlib.shuffle.merging import Merge
 from mrlib.worker.task import RunningTask, check_input, open_task
 
 
@@ -84,7 +84,7 @@ def reduce_groups(task: RunningTask, merge: Merge) -> Iterator[Iterable[Pair]]:
 
 
 if __name__ == "__main__":
-    from mrlib.cluster.server import Server  # which the master, importing this file, never needs
+    from mrlib.rpc.server import Server  # which the master, importing this file, never needs
 
     with Server.from_command_line() as server:  # an xmlrpc.server.SimpleXMLRPCServer
         server.register_introspection_functions()

@@ -15,8 +15,9 @@ import pytest
 from support import ROOT, command, lines, posix_only, python, read_until, started, with_hook, write
 
 # Each may import only those before it.
-LAYERS = ["base", "data", "application", "streaming", "cluster", "history", "storage", "worker"]
-LAYERS += ["resume", "views", "job", "teaching", "cli"]
+LAYERS = ["base", "shuffle", "output", "input", "application", "shipping", "streaming", "rpc"]
+LAYERS += ["engines", "scheduling", "history", "storage", "worker", "resume", "views", "job"]
+LAYERS += ["check", "teaching", "grading", "lab", "cli"]
 SERVERS = ["mapper_server", "reducer_server"]
 EXTRAS = {"cloudpickle", "dask", "distributed"}
 
@@ -58,7 +59,7 @@ def test_imports_run_one_way_and_reach_only_the_standard_library_and_the_extras(
 
 
 def test_a_worker_imports_nothing_optional():
-    source = "import sys, mapper_server, mapreduce, mrlib.cluster.server; print(*sys.modules)"
+    source = "import sys, mapper_server, mapreduce, mrlib.rpc.server; print(*sys.modules)"
     loaded = python("-c", source).stdout.split()
     assert "xmlrpc.server" in loaded
     assert not (EXTRAS | {"sqlite3", "csv", "numpy", "mrlib.teaching"}) & set(loaded)
@@ -143,7 +144,7 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
     assert "PYTHONPATH" not in Path("lab/master.py").read_text()
     skeleton = "master.py", "Count.py", "input.txt", "Output", 2  # which starts a server by hand
     assert "regions" in command(scripts / "python", *skeleton, cwd="lab").stdout
-    solution = ROOT / "test_cases" / "lab" / "threads.py"
+    solution = ROOT / "test_cases" / "programs" / "masters" / "threads.py"
     command(scripts / "mapreduce", "--lab-check", solution, "--stage", "answer")
 
     mypy = sys.executable, "-m", "mypy", "--strict", "--python-executable", scripts / "python"

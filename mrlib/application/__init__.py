@@ -1,1 +1,1 @@
-"""The user's code: its kinds, loading it, and sending it to workers."""
+"""The user's application: finding it, importing it, and calling its methods."""

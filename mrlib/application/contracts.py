@@ -15,7 +15,7 @@ from typing import Any
 from mrlib.base.errors import ContractError, brief
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
-from mrlib.data.values import as_pair, capture
+from mrlib.shuffle.values import as_pair, capture
 
 
 def accepts(function: Any, arguments: Sequence[str]) -> bool:

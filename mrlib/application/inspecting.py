@@ -13,7 +13,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
-from types import CodeType, FunctionType, GenericAlias
+from operator import methodcaller
+from types import CodeType, FunctionType, GenericAlias, MappingProxyType
 from typing import Any, TypeGuard
 
 from mrlib.base.names import SCRIPT
@@ -22,11 +23,6 @@ from mrlib.base.tracebacks import is_users
 LRU_CACHE = type(functools.cache(len))
 METHODS = FunctionType, staticmethod, classmethod  # as a class holds them
 LOCKS = type(threading.Lock()), type(threading.RLock())
-VIEWS: dict[type, str] = {
-    type({}.keys()): "keys",
-    type({}.values()): "values",
-    type({}.items()): "items",
-}
 
 GLOBAL_OPERATIONS = "LOAD_GLOBAL", "LOAD_NAME"
 
@@ -137,3 +133,21 @@ def is_library(module: Any) -> bool:
         return not is_users(file)
     folders = list(vars(module).get("__path__") or ())  # of a package with no __init__.py
     return not any(map(is_users, folders))
+
+
+def reduce_what_pickle_refuses(item: Any) -> Any:
+    """Return a recipe for some of Python's own wrappers, as __reduce__ would, or NotImplemented."""
+    kind = type(item)
+    if kind in (type({}.keys()), type({}.values()), type({}.items())):
+        return methodcaller(kind.__name__.removeprefix("dict_")), (dict(item.mapping),)
+    if kind is MappingProxyType:
+        return _read_only, (dict(item),)
+    if kind in (staticmethod, classmethod):
+        return kind, (item.__func__,)
+    if kind is property:
+        return property, (item.fget, item.fset, item.fdel)
+    return NotImplemented
+
+
+def _read_only(mapping: dict[Any, Any]) -> Any:
+    return MappingProxyType(mapping)

@@ -17,8 +17,8 @@ from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
 
 if TYPE_CHECKING:  # `import mapreduce` comes through here, and should be quick
-    from mrlib.data.reader import Reader
-    from mrlib.data.scratch import Scratch
+    from mrlib.input.reader import Reader
+    from mrlib.shuffle.scratch import Scratch
 
 METHODS = {
     Phase.MAP: ("map", "combine", "partition", "before_map", "after_map"),

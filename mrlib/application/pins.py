@@ -1,10 +1,8 @@
 """One version of the user's code for a whole job, however its files are edited meanwhile.
 
-The first worker to import a file *pins* it: it leaves a copy in the job's
-folder.  Every worker runs that copy, under the file's own name.  Later, --resume
+The first worker to import a file *pins* it: it leaves a copy in the job's folder, as
+MODULE/source.  Every worker runs that copy, under the file's own name.  Later, --resume
 compares the pins with the files to learn what has been edited.
-
-A pin is a folder with three files: `source` is the copy, and `path` and `module` say whose.
 """
 
 import linecache
@@ -16,8 +14,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
-from typing import Any, NamedTuple
-from zlib import crc32
+from typing import Any
 
 from mrlib import TOOLKIT
 from mrlib.application.inspecting import file_of, is_library
@@ -25,16 +22,10 @@ from mrlib.base.names import SCRIPT
 from mrlib.base.tracebacks import is_users
 
 
-class Pin(NamedTuple):
-    module: str
-    path: str
-    source: bytes
-
-
 class Pins:
     """An import hook for the user's own files.  With no folder, it reads each as it is now."""
 
-    def __init__(self, folder: str | None = None) -> None:
+    def __init__(self, folder: str = "") -> None:
         self._folder = folder
 
     @contextmanager
@@ -70,40 +61,20 @@ class Pins:
         """Return a file's pinned text.  Pin it now, if nobody has."""
         if not self._folder:
             return Path(path).read_bytes()
-        if not self._place(path).exists():
-            self.add(module, path, Path(path).read_bytes())
-        return (self._place(path) / "source").read_bytes()
-
-    def add(self, module: str, path: str, source: bytes) -> None:
-        """Write a pin under a hidden name and rename it, so that nobody sees half of one."""
-        place = self._place(path)
-        draft = place.with_name(f".{os.urandom(6).hex()}")
-        draft.mkdir(parents=True)
-        (draft / "module").write_bytes(os.fsencode(module))
-        (draft / "path").write_bytes(os.fsencode(path))
-        (draft / "source").write_bytes(source)
-        with suppress(OSError):  # only one worker's rename can succeed
-            draft.rename(place)
+        pin = Path(self._folder, module)
+        if not pin.exists():  # It is written under a hidden name, so that nobody sees half of it.
+            draft = pin.with_name(f".{os.urandom(6).hex()}")
+            draft.mkdir(parents=True)
+            (draft / "source").write_bytes(Path(path).read_bytes())
+            with suppress(OSError):  # only one worker's rename can succeed
+                draft.rename(pin)
+        return (pin / "source").read_bytes()
 
     def add_loaded(self, modules: Iterable[str]) -> None:
         """Pin those of some modules, which this process has imported, that are the user's."""
         for module in list(modules):
             if not is_library(module) and (path := file_of(module)):
                 self.source(SCRIPT if module == "__main__" else module, path)
-
-    def all(self) -> list[Pin]:
-        assert self._folder
-        pins = []
-        for note in sorted(Path(self._folder).glob("[!.]*/module")):  # not the drafts
-            module = os.fsdecode(note.read_bytes())
-            path = os.fsdecode(note.with_name("path").read_bytes())
-            pins.append(Pin(module, path, note.with_name("source").read_bytes()))
-        return pins
-
-    def _place(self, path: str) -> Path:
-        assert self._folder
-        checksum = crc32(os.fsencode(path))  # Two folders may each have a util.py.
-        return Path(self._folder, f"{Path(path).stem[:50]}-{checksum:08x}")
 
 
 class _Loader(SourceFileLoader):

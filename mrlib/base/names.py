@@ -17,7 +17,7 @@ SUCCESS = "_SUCCESS"
 JOURNAL = "journal.jsonl"
 PINS = "code"  # the user's source files, as the workers imported them
 SIDE_FILES = "files"
-VALUES = "%values"  # among the side files, under a name that none of those has: see shipping.py
+VALUES = "%values"  # among the side files, under a name that none of those has: see shipment.py
 ITEMS = "items"
 STAGED = "output"  # which will become the output folder
 

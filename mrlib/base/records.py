@@ -23,7 +23,7 @@ class Location(TypedDict, total=False):
     file: str
     size: float  # in bytes: an int, unless it is more than XML-RPC's integers hold
     checksum: str
-    plain_keys: bool  # see mrlib/data/keys.py
+    plain_keys: bool  # see mrlib/shuffle/keys.py
 
 
 class Reply(TypedDict, total=False):

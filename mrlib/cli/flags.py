@@ -38,7 +38,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         ours, hadoop_line = [_respelt(argument, arguments) for argument in arguments], None
 
     flags, unknown = parser.parse_known_args(ours)
-    if not unknown and flags.config and (hadoop_line or _is_a_second_input(flags.config, ours)):
+    if not unknown and flags.config and (hadoop_line or _follows_an_input(flags.config, ours)):
         unknown = [flags.config]
     if unknown:
         parser.error(_unexpected(unknown[0], flags))
@@ -70,18 +70,11 @@ def _respelt(argument: str, arguments: list[str]) -> str:
     return argument
 
 
-def _is_a_second_input(config: str, arguments: list[str]) -> bool:
-    """Tell whether a shell has expanded a glob to two files, of which one looks like a config."""
+def _follows_an_input(config: str, arguments: list[str]) -> bool:
+    """A shell may have expanded a glob to two files, of which the second is no config."""
     position = arguments.index(config)
-    if position < 2 or arguments[position - 2] != "--input":
-        return False
-    if os.path.isdir(config):
-        return not os.path.exists(os.path.join(config, "config.properties"))
-    first = arguments[position - 1]
-    suffix = os.path.splitext(config)[1]
-    has_same_suffix = suffix == os.path.splitext(first)[1]
-    has_same_folder = os.path.dirname(config) == os.path.dirname(first) != ""
-    return suffix != ".properties" and (has_same_suffix or has_same_folder)
+    is_named_so = config.endswith(".properties") or os.path.exists(f"{config}/config.properties")
+    return arguments[position - 2 : position - 1] == ["--input"] and not is_named_so
 
 
 def _unexpected(word: str, flags: argparse.Namespace) -> str:

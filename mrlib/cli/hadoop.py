@@ -18,8 +18,8 @@ from urllib.parse import quote
 
 from mrlib.base.errors import ApplicationError, ConfigError, warn
 from mrlib.base.options import COMMANDS, parse_option
-from mrlib.data.documents import find_documents, is_marker
-from mrlib.data.formats import Stream
+from mrlib.input.documents import find_documents, is_marker
+from mrlib.input.formats import Stream
 from mrlib.job.config import Settings
 from mrlib.job.job import Job
 from mrlib.streaming import hadoop

@@ -62,23 +62,23 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 
         show(flags.show)
     elif flags.lab is not None:
-        from mrlib.teaching.lab.handout import write_lab
+        from mrlib.teaching.template import write_lab
 
         write_lab(flags.lab)
     elif flags.lab_check is not None and os.path.isdir(flags.lab_check):
-        from mrlib.teaching.lab.marking import mark_masters
+        from mrlib.lab.marking import mark_masters
 
         mark_masters(flags.lab_check, flags.stage)
     elif flags.lab_check is not None:
-        from mrlib.teaching.lab.stages import check_master
+        from mrlib.lab.stages import check_master
 
         return check_master(flags.lab_check, flags.stage, flags.json)
     elif flags.grade and not flags.submission:
-        from mrlib.teaching.grading import grade
+        from mrlib.grading.grading import grade
 
         grade(flags, arguments, _settings(flags))
     elif flags.check or flags.expect or flags.json:
-        from mrlib.teaching.submissions import check_submission
+        from mrlib.grading.submissions import check_submission
 
         return check_submission(flags, _settings(flags), partial(_job, flags), run_job)
     elif flags.explain is not None:

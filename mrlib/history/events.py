@@ -4,6 +4,7 @@ Each is a record, and is stored as a line of _job/events.jsonl.  So a later rele
 an event or a field, but must not change one.  docs/stored-formats.md lists them.
 """
 
+import re
 from typing import Any, NamedTuple
 
 from mrlib.base.kinds import DeathKind, FaultKind, Killer, Outcome, Phase
@@ -11,7 +12,7 @@ from mrlib.base.notes import Notes
 from mrlib.base.options import Options
 from mrlib.base.records import Attempt, Reply, Status, Task
 from mrlib.base.structs import from_struct
-from mrlib.cluster.failures import Failure
+from mrlib.scheduling.failures import Failure
 
 
 class JobStarted(NamedTuple):
@@ -156,28 +157,10 @@ class Published(NamedTuple):
     pairs: int
 
 
-# Each event's name in the log.
-NAMES: dict[type, str] = {
-    JobStarted: "job_started",
-    Resuming: "resuming",
-    PassedOver: "passed_over",
-    Warned: "warning",
-    WorkNotKept: "work_not_kept",
-    StepStarted: "step_started",
-    StepPlanned: "step_planned",
-    ServiceStarted: "service_started",
-    TaskKept: "task_kept",
-    PhaseStarted: "phase_started",
-    AttemptStarted: "attempt_started",
-    AttemptLaunched: "attempt_launched",
-    AttemptEnded: "attempt_ended",
-    TaskStartedAnew: "task_started_anew",
-    OutputLost: "output_lost",
-    PhaseEnded: "phase_ended",
-    StepFinished: "step_finished",
-    JobFinished: "job_finished",
-    JobFailed: "job_failed",
-}
+def name_of(kind: type) -> str:
+    """Return an event's name in the log, as in job_started."""
+    return "warning" if kind is Warned else re.sub(r"\B([A-Z])", r"_\1", kind.__name__).lower()
+
 
 Event = tuple[Any, ...]  # any of the records above
 

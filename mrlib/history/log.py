@@ -31,7 +31,7 @@ class Log:
     def emit(self, event: events.Event) -> None:
         now = round(time.monotonic() - self._began, 4)
         self.state.apply(event, now)
-        if type(event) in events.NAMES:
+        if not isinstance(event, events.Progressed | events.Published):
             self.lines.append(_line(event, self.state))
         for listener in self._listeners:
             listener(event, self.state)
@@ -41,7 +41,7 @@ class Log:
 
 
 def _line(event: Any, job: JobState) -> str:
-    line: dict[str, Any] = {"event": events.NAMES[type(event)], "time": job.now}
+    line: dict[str, Any] = {"event": events.name_of(type(event)), "time": job.now}
     if job.step.name and not job.is_over:
         line["step"] = job.step.number
     defaults = event._field_defaults
@@ -64,7 +64,7 @@ def _stored_options(options: Options) -> dict[str, Any]:
 
 # What must be read of a stored log to know its attempts.  Every release has written these.
 _ABOUT_ATTEMPTS = {
-    events.NAMES[kind]: kind
+    events.name_of(kind): kind
     for kind in (
         events.StepStarted,
         events.AttemptStarted,

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mrlib.application.interpreter import HASH_SEED
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, ContractError, brief
 from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import Options
+from mrlib.engines.head_start import HASH_SEED
 
 
 class Items:
@@ -24,7 +24,7 @@ class Items:
     def __init__(self, iterable: Iterable[Any]) -> None:
         import tempfile
 
-        from mrlib.data.output import render
+        from mrlib.output.parts import render
 
         if isinstance(iterable, str | bytes) or not isinstance(iterable, Iterable):
             raise ConfigError(f"items takes a list or another iterable, not {brief(iterable)}.")

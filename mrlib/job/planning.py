@@ -18,13 +18,13 @@ from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat, StorageKind
 from mrlib.base.names import ITEMS, PINS, SIDE_FILES, part_name
 from mrlib.base.options import Options, make_options
 from mrlib.base.records import InjectedFault
-from mrlib.cluster.fault_plan import FaultPlan
-from mrlib.data.documents import Document, find_documents, not_text
 from mrlib.history import events
 from mrlib.history.log import Log
+from mrlib.input.documents import Document, find_documents, not_text
 from mrlib.job.job import Items, Job
 from mrlib.job.step import Step, StepInput
 from mrlib.resume import grounds, rule
+from mrlib.scheduling.fault_plan import FaultPlan
 
 PASSED_OVER_LOGGED = 100
 

@@ -18,9 +18,9 @@ from mrlib.base.errors import ConfigError, MapReduceError
 from mrlib.base.names import FORMAT, LOG, MANIFEST, SCRIPT, TYPED_PAIRS
 from mrlib.base.records import Pair
 from mrlib.base.structs import from_struct
-from mrlib.data.batches import Damaged, MissingClass, read_items
 from mrlib.history.log import replay_attempts
 from mrlib.history.state import AttemptState, JobState
+from mrlib.shuffle.batches import Damaged, MissingClass, read_items
 
 PAIRS_SHOWN = 10  # in a notebook
 

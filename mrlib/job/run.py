@@ -33,15 +33,15 @@ from mrlib.base.errors import (
 )
 from mrlib.base.kinds import OutputFormat, StorageKind
 from mrlib.base.structs import to_struct
-from mrlib.cluster.fault_plan import repeat_flags
 from mrlib.history import events
 from mrlib.history.log import Listener, Log
 from mrlib.job.job import Job
 from mrlib.job.planning import make_steps, options_of_steps
 from mrlib.job.result import JobResult, Manifest
 from mrlib.job.step import Step
-from mrlib.job.workspace import Workspace
+from mrlib.output.workspace import Workspace
 from mrlib.resume.journal import finished_tasks
+from mrlib.scheduling.fault_plan import repeat_flags
 from mrlib.storage.files import link
 
 if TYPE_CHECKING:  # Only a job with --watch pays for importing it.

@@ -12,11 +12,8 @@ from pathlib import Path
 from queue import Queue
 from typing import Any, NamedTuple
 
-from mrlib.application.interpreter import servers_variables
 from mrlib.application.methods import Application, AtHand
 from mrlib.application.pins import Pins
-from mrlib.application.reach import Reach
-from mrlib.application.shipping import Shipment
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import EngineKind, FaultKind, Phase
@@ -25,20 +22,23 @@ from mrlib.base.notes import Notes
 from mrlib.base.options import Options
 from mrlib.base.records import Attempt, Reply, Winner
 from mrlib.base.structs import from_struct
-from mrlib.cluster.failures import DEADLY
-from mrlib.cluster.fault_plan import FaultPlan
-from mrlib.cluster.job_struct import JobStruct
-from mrlib.cluster.news import News
-from mrlib.cluster.trace import Trace
-from mrlib.data.documents import Document
-from mrlib.data.reader import over_limit
-from mrlib.data.splits import Split, plan_splits, split_size
+from mrlib.engines.head_start import servers_variables
 from mrlib.history import events
 from mrlib.history.log import Log
+from mrlib.input.documents import Document
+from mrlib.input.reader import over_limit
+from mrlib.input.splits import Split, plan_splits, split_size
 from mrlib.job.job import Job
 from mrlib.resume import grounds
 from mrlib.resume.grounds import Grounds
 from mrlib.resume.rule import StepJournal
+from mrlib.rpc.job_struct import JobStruct
+from mrlib.rpc.trace import Trace
+from mrlib.scheduling.failures import DEADLY
+from mrlib.scheduling.fault_plan import FaultPlan
+from mrlib.scheduling.news import News
+from mrlib.shipping.reach import Reach
+from mrlib.shipping.shipment import Shipment
 from mrlib.storage.contract import Storage
 
 

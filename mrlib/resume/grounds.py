@@ -14,19 +14,18 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from mrlib import __version__
-from mrlib.application import generators
-from mrlib.application.digests import digest
 from mrlib.application.inspecting import LRU_CACHE
-from mrlib.application.interpreter import Interpreter
 from mrlib.application.methods import Application
-from mrlib.application.reach import Reach
 from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import InputFormat, Phase
 from mrlib.base.options import TABLE, For, Options
-from mrlib.data import batches
-from mrlib.data.documents import checksum_of
-from mrlib.data.splits import Split
+from mrlib.input.documents import checksum_of
+from mrlib.input.splits import Split
+from mrlib.shipping import generators
+from mrlib.shipping.digests import digest
+from mrlib.shipping.interpreter import Interpreter
+from mrlib.shipping.reach import Reach
+from mrlib.shuffle import batches
 
 Digests = dict[str, str | None]
 
@@ -58,7 +57,7 @@ def of_the_job(
     # If a map task must run again, so must the reducers.  So they need only what is theirs alone.
     if phase is Phase.REDUCE:
         return {"the option output_format": str(options.output_format)}
-    digests: Digests = {"the version of Python": sys.version, "the toolkit's version": __version__}
+    digests: Digests = {"the version of Python": sys.version}
     interpreter = Interpreter.now()
     digests["the decimal context"] = repr(interpreter.decimal_context)
     digests["the locale"] = digest(interpreter.locales)

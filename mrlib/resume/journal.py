@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from mrlib import __version__
 from mrlib.base.kinds import Phase
 from mrlib.base.names import JOURNAL
 from mrlib.base.records import Reply, Struct
@@ -71,7 +72,7 @@ class Journal:
 
     def save(self, header: Struct) -> None:
         """Write the journal anew, in one step, with the winners that are left."""
-        self.header = {"format": FORMAT, **header}
+        self.header = {"format": FORMAT, "version": __version__, **header}
         lines = [_line(self.header)]
         for phase in Phase:
             lines += [_line(to_struct(entry)) for entry in self.winners[phase].values()]

@@ -15,17 +15,18 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from mrlib import __version__
 from mrlib.application.methods import Application
 from mrlib.base.errors import plural
 from mrlib.base.kinds import Phase
 from mrlib.base.names import PINS
 from mrlib.base.records import Attempt, Location, Reply
 from mrlib.base.structs import from_struct, to_struct
-from mrlib.data.documents import checksum_of
 from mrlib.history import events
 from mrlib.history.log import Log
+from mrlib.input.documents import checksum_of
 from mrlib.resume.grounds import Grounds, differences
-from mrlib.resume.journal import FORMAT, Journal
+from mrlib.resume.journal import Journal
 from mrlib.storage.contract import part_checksum
 from mrlib.worker import reads
 
@@ -37,30 +38,26 @@ _WORK = "intermediate_file*", "output_file*", "kv_store", "data_service"
 
 def forget_edited_work(applications: list[Application], folders: list[Path], log: Log) -> None:
     """Before any step runs, since they share their source files.  `folders` are the steps'."""
-    from mrlib.resume.source import Sources
+    from mrlib.resume.source import edits_since, run_only_later
 
     pins = folders[-1] / PINS
-    try:
-        sources = Sources(pins)
-    except FileNotFoundError:  # Some of a pin is gone.
-        shutil.rmtree(pins)
-        sources = Sources(pins)
+    edits = edits_since(pins)
     for step, folder in enumerate(folders):
         journal = Journal(folder)
         if not journal.header:
             continue
-        if journal.header["format"] != FORMAT:
+        if journal.header.get("version") != __version__:
             _forget(journal, Phase.MAP, ["the toolkit's version has changed"], log)
             journal.header = {}
         elif not pins.is_dir():
             _forget(journal, Phase.MAP, ["the copy of its source is missing"], log)
         for phase in Phase:
-            if journal.winners[phase]:
-                _forget_unless_trusted(
-                    journal, phase, sources.edits(applications, step, phase), log
-                )
+            later = run_only_later(applications, step, phase)
+            changes = [str(edit) for edit in edits if edit.matters(later)]
+            _forget_unless_trusted(journal, phase, changes, log)
         journal.save(journal.header)
-    sources.pin_anew()  # only now, so that a master that is killed meanwhile sees the edits again
+    for edit in edits:  # only now, so that a master that is killed meanwhile sees them again
+        edit.pin_anew()
 
 
 def _forget(

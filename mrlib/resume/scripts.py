@@ -11,24 +11,25 @@ Two are left out, unless a command names them: the program that runs the job, an
 phase's script.  So a fix to the reducer costs no map task.
 """
 
-import ast
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from mrlib.application.bundles import files_needed
-from mrlib.application.digests import digest
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import Application
 from mrlib.base.kinds import Phase
 from mrlib.base.tracebacks import is_installed
-from mrlib.data.documents import checksum_of
+from mrlib.input.documents import checksum_of
 from mrlib.resume.grounds import Digests, Grounds
+from mrlib.shipping.bundles import files_needed
+from mrlib.shipping.digests import digest
 from mrlib.streaming.command import Command, is_script, names_in
 from mrlib.streaming.commands import Commands
 
+_COMMENT = re.compile(r'^\s*(#[^\n]*|""".*?""")', re.MULTILINE | re.DOTALL)
 MOST_FILES = 5000  # in and below a script's folder.  More cannot be compared.
 
 
@@ -138,25 +139,6 @@ def _mentioned_by(files: list[str], working_folder: str, placed: Mapping[str, st
 
 
 def _texts_in(script: str) -> list[str]:
-    """Return those parts of a script that may name another."""
-    source = Path(script).read_bytes()
-    try:
-        tree = ast.parse(source) if script.endswith(".py") else None
-    except (SyntaxError, ValueError):
-        tree = None
-    if tree is None:
-        text = source.decode("utf-8", "replace")
-        return [text, text.replace("/", " ")]  # the latter for a path like $HERE/map.py
-    texts = []
-    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(aliases):
-                texts += [alias.name for alias in aliases]
-            case ast.ImportFrom(module, aliases):
-                package = module or ""  # It has no name in `from . import helper`.
-                texts.append(package)
-                texts += [f"{package}.{alias.name}" for alias in aliases]
-            case ast.Constant(str(text)) if node not in docstrings:
-                texts.append(text)
-    return texts
+    """Return the text of a script that may name another, which is all but its comments."""
+    text = _COMMENT.sub("", Path(script).read_text("utf-8", "replace"))
+    return [text, text.replace("/", " ")]  # the latter for a path like $HERE/map.py

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
 from mrlib.base.records import Group, Location, Reply, Struct, Task
-from mrlib.cluster.job_struct import JobStruct
-from mrlib.data.merging import Source
-from mrlib.data.output import Block
-from mrlib.data.splits import Split, map_task
+from mrlib.input.splits import Split, map_task
+from mrlib.output.parts import Block
+from mrlib.rpc.job_struct import JobStruct
+from mrlib.shuffle.merging import Source
 
 
 class SortedRun(NamedTuple):

@@ -20,10 +20,10 @@ from typing import Any
 from mrlib.base.errors import MapReduceError, brief
 from mrlib.base.names import SIDE_FILES
 from mrlib.base.records import Struct
-from mrlib.data.pieces import Piece, PieceFile
+from mrlib.input.pieces import Piece, PieceFile
 from mrlib.storage.services import TRANSFER, serve
 
-FORMS = ("text", "pairs")  # of the output: see mrlib/data/output.py
+FORMS = ("text", "pairs")  # of the output: see mrlib/output/parts.py
 
 # What a name in a call must look like, as it becomes part of a path.
 _CHUNK_NAME = r"\d+/\d+_\d+"

@@ -26,10 +26,10 @@ from mrlib.base.errors import LostOutput, plural
 from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Location, Reply, Struct, Task
-from mrlib.data import batches
-from mrlib.data.merging import Source
-from mrlib.data.output import Block
-from mrlib.data.reader import open_in_place
+from mrlib.input.reader import open_in_place
+from mrlib.output.parts import Block
+from mrlib.shuffle import batches
+from mrlib.shuffle.merging import Source
 from mrlib.storage.contract import PartFiles, SortedRun, Storage, wire_size
 
 

@@ -11,7 +11,7 @@ The table `batches` has what every attempt put, under that attempt's random name
 The table `sealed` says which groups of the winners' batches are in which region.
 
 The store never opens a batch of values, and a key that is not plain comes as its rank (see
-mrlib/data/keys.py).  So it needs none of the user's classes.  Every call is safe to repeat.
+mrlib/shuffle/keys.py).  So it needs none of the user's classes.  Every call is safe to repeat.
 """
 
 import sqlite3
@@ -26,11 +26,11 @@ from typing import IO, Any, NamedTuple
 
 from mrlib.base.errors import LostOutput
 from mrlib.base.records import Group, Location, Struct
-from mrlib.data import batches
-from mrlib.data.keys import key_of, rank_of
-from mrlib.data.merging import Merge, Source
-from mrlib.data.ranks import Rank, sort_key
-from mrlib.data.scratch import Scratch
+from mrlib.shuffle import batches
+from mrlib.shuffle.keys import key_of, rank_of
+from mrlib.shuffle.merging import Merge, Source
+from mrlib.shuffle.ranks import Rank, sort_key
+from mrlib.shuffle.scratch import Scratch
 from mrlib.storage.services import TRANSFER, serve
 from mrlib.storage.store import DATABASE
 

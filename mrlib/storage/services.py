@@ -18,11 +18,11 @@ from mrlib import ROOT
 from mrlib.base.errors import ConfigError, LostOutput, MapReduceError, ServiceError
 from mrlib.base.kinds import FaultCode
 from mrlib.base.options import Options
-from mrlib.cluster.processes import Process
-from mrlib.cluster.scheduler import AwakeClock
-from mrlib.cluster.threads import in_thread
-from mrlib.cluster.trace import Trace
-from mrlib.cluster.wire import CONNECTION_ERRORS, Transport, facts_of, sendable
+from mrlib.engines.processes import Process
+from mrlib.rpc.threads import in_thread
+from mrlib.rpc.trace import Trace
+from mrlib.rpc.wire import CONNECTION_ERRORS, Transport, facts_of, sendable
+from mrlib.scheduling.scheduler import AwakeClock
 
 TRANSFER = 2**20  # about how much data one call carries
 
@@ -153,8 +153,8 @@ class OwnService(Service):
 
 def serve(make_service: Callable[[Path], object]) -> None:
     """Be a service until the master ends.  The arguments are HOST:PORT and a folder."""
-    from mrlib.cluster import lifeline
-    from mrlib.cluster.server import Server
+    from mrlib.rpc import lifeline
+    from mrlib.rpc.server import Server
 
     lifeline.hold()
     address, folder = sys.argv[1:]

@@ -17,10 +17,10 @@ from pathlib import Path
 from mrlib.base.kinds import InputFormat, Phase
 from mrlib.base.options import Options
 from mrlib.base.records import Location, Reply, Struct, Task
-from mrlib.cluster.job_struct import JobStruct
-from mrlib.data.splits import Split
 from mrlib.history import events
 from mrlib.history.log import Log
+from mrlib.input.splits import Split
+from mrlib.rpc.job_struct import JobStruct
 from mrlib.storage.contract import Storage
 from mrlib.storage.files import link
 from mrlib.storage.services import NAMES, OwnService

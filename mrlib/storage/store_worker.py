@@ -14,13 +14,13 @@ from mrlib.base.errors import LostOutput, MapReduceError
 from mrlib.base.names import last_name
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Location, Struct
-from mrlib.cluster.job_struct import JobStruct
-from mrlib.data import batches
-from mrlib.data.keys import key_of, rank_of
-from mrlib.data.merging import Source
-from mrlib.data.output import Block
-from mrlib.data.reader import open_in_place
-from mrlib.data.scratch import Scratch
+from mrlib.input.reader import open_in_place
+from mrlib.output.parts import Block
+from mrlib.rpc.job_struct import JobStruct
+from mrlib.shuffle import batches
+from mrlib.shuffle.keys import key_of, rank_of
+from mrlib.shuffle.merging import Source
+from mrlib.shuffle.scratch import Scratch
 from mrlib.storage.contract import PartFiles, SortedRun, wire_size
 from mrlib.storage.services import TRANSFER, Service
 

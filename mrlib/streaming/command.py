@@ -12,9 +12,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from mrlib.application.bundles import files_needed
 from mrlib.base.errors import ApplicationError
-from mrlib.data.documents import checksum_of
+from mrlib.input.documents import checksum_of
+from mrlib.shipping.bundles import files_needed
 
 PYTHONS = "python", "python3"  # Where there is no such program, the word means our own Python.
 

@@ -19,7 +19,7 @@ from mrlib.application.methods import Methods, TaskContext, Wording
 from mrlib.base.errors import ContractError, brief, shorten
 from mrlib.base.kinds import Phase
 from mrlib.base.records import Group, Pair
-from mrlib.data.merging import in_order
+from mrlib.shuffle.merging import in_order
 from mrlib.streaming import hadoop
 from mrlib.streaming.command import Command
 from mrlib.streaming.habits import Fields, Habits

@@ -28,8 +28,8 @@ from urllib.parse import unquote
 
 from mrlib.application.methods import TaskContext
 from mrlib.base.errors import ContractError, MapReduceError, plural
-from mrlib.data import text
-from mrlib.data.documents import checksum_of
+from mrlib.input import text
+from mrlib.input.documents import checksum_of
 from mrlib.streaming.command import PYTHONS, Command, is_script
 from mrlib.streaming.habits import Habits
 

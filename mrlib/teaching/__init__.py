@@ -1,1 +1,1 @@
-"""Ways to see and check a job: listeners, wrappers and readers of a finished run."""
+"""Small tools for students: --new, --lab, --explain and --show."""

@@ -16,12 +16,12 @@ from mrlib.base.errors import ConfigError, ContractError, brief, plural, printab
 from mrlib.base.kinds import OutputFormat, Phase, StorageKind
 from mrlib.base.names import part_name
 from mrlib.base.notes import Call, Journey
-from mrlib.data import keys
+from mrlib.check.trials import each_step, open_trials
 from mrlib.history.state import PhaseState, StepState
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.job.result import JobResult
-from mrlib.teaching.trials import each_step, open_trials
+from mrlib.shuffle import keys
 from mrlib.worker.tracing import SHOWN, listed, traced
 
 NEAREST = 5

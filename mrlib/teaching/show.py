@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from mrlib.base.errors import ConfigError, brief, printable
-from mrlib.data import batches
+from mrlib.shuffle import batches
 
 VALUES_SHOWN = 20
 

@@ -24,10 +24,10 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from mrlib.base.errors import say
-from mrlib.cluster.news import KillRequested, News
-from mrlib.cluster.threads import in_thread
 from mrlib.history import events
 from mrlib.history.state import JobState
+from mrlib.rpc.threads import in_thread
+from mrlib.scheduling.news import KillRequested, News
 from mrlib.views.report import render
 from mrlib.views.running import button_name
 

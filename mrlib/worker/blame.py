@@ -19,7 +19,7 @@ from mrlib.base.errors import (
 from mrlib.base.kinds import FaultCode, ServerState
 from mrlib.base.progress import Progress
 from mrlib.base.tracebacks import format_error, format_frames, is_ours, is_standard
-from mrlib.cluster.wire import FaultFacts, OurFault
+from mrlib.rpc.wire import FaultFacts, OurFault
 
 
 def blame(error: BaseException, progress: Progress) -> OurFault:

@@ -24,7 +24,7 @@ from mrlib.application import loading
 from mrlib.application.inspecting import locate, look_up
 from mrlib.base.errors import ApplicationError
 from mrlib.base.tracebacks import format_frames, is_ours, is_standard, is_users
-from mrlib.data.documents import checksum_of
+from mrlib.input.documents import checksum_of
 
 LARGE = 8 * 2**20  # A larger file is known by its size and its dates, so that none is read twice.
 

@@ -1,4 +1,4 @@
-"""Inflicting an injected fault.  mrlib/cluster/fault_plan.py chooses it.
+"""Inflicting an injected fault.  mrlib/scheduling/fault_plan.py chooses it.
 
 Sabotage stands in for a worker's storage, and strikes when the task has its first output.
 A task with no output is struck at its end, so a fault never misses.  A worker does not
@@ -14,10 +14,11 @@ from typing import Any, TypeVar
 from mrlib.base.kinds import FaultKind, ServerState
 from mrlib.base.progress import Progress
 from mrlib.base.records import Location
-from mrlib.data.output import Block
+from mrlib.output.parts import Block
 from mrlib.storage.contract import PartFiles, SortedRun, WorkerStorage
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 SLOW_SECONDS = 5
 
@@ -37,7 +38,7 @@ class Sabotage:
     def write_part(self, blocks: Iterable[Block]) -> PartFiles:
         return self._write(self._storage.write_part, blocks, _half_a_block)
 
-    def _write(self, write: Callable[[Iterable[T]], Any], output: Iterable[T], halve: Any) -> Any:
+    def _write(self, write: Callable[[Iterable[T]], R], output: Iterable[T], halve: Any) -> R:
         if self._kind is FaultKind.TEAR:
             write(map(halve, islice(output, 1)))
         elif self._kind is FaultKind.DROP:  # All is done but the reply.
@@ -45,6 +46,7 @@ class Sabotage:
         else:
             return write(self._striking(output))
         self._strike()
+        raise AssertionError("The master has not killed this server.")
 
     def _striking(self, output: Iterable[T]) -> Iterator[T]:
         """Pass the output on, but strike as soon as the first of it has been made."""

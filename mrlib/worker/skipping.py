@@ -14,9 +14,9 @@ from typing import IO, Any
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import MapReduceError, shorten
 from mrlib.base.records import DeadlyRecord, Pair, RecordName
-from mrlib.cluster import lifeline
-from mrlib.data.reader import over_limit
-from mrlib.data.values import PROTOCOL, as_pair, capture
+from mrlib.input.reader import over_limit
+from mrlib.rpc import lifeline
+from mrlib.shuffle.values import PROTOCOL, as_pair, capture
 from mrlib.worker.blame import blame
 
 

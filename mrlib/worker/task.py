@@ -22,7 +22,6 @@ from mrlib.application import loading
 from mrlib.application.functions import Functions
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
-from mrlib.application.shipping import Shipment
 from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, Terminated, brief
 from mrlib.base.kinds import FaultKind, Phase, ServerState
@@ -31,14 +30,15 @@ from mrlib.base.notes import Notes
 from mrlib.base.progress import NOTHING, Progress
 from mrlib.base.records import Pair, Reply, Struct, worker_name
 from mrlib.base.structs import to_struct
-from mrlib.cluster.job_struct import JobStruct
-from mrlib.data.heavy_keys import HeavyKeys
-from mrlib.data.output import Block, render
-from mrlib.data.reader import Reader
-from mrlib.data.scratch import Scratch
+from mrlib.input.reader import Reader
+from mrlib.output.parts import Block, render
+from mrlib.rpc.job_struct import JobStruct
+from mrlib.shipping.shipment import Shipment
+from mrlib.shuffle.scratch import Scratch
 from mrlib.storage.contract import WorkerStorage, part_checksum
 from mrlib.storage.files import WorkerFiles
 from mrlib.worker.blame import blame
+from mrlib.worker.heavy_keys import HeavyKeys
 from mrlib.worker.reads import Reads
 
 

@@ -23,10 +23,10 @@ from mrlib.base.notes import Call, Journey
 from mrlib.base.progress import NOTHING
 from mrlib.base.records import Group, Pair
 from mrlib.base.tracebacks import format_error
-from mrlib.data import keys
-from mrlib.data.formats import Chunks, split_chunk
-from mrlib.data.output import render
-from mrlib.data.values import as_pair
+from mrlib.input.formats import Chunks, split_chunk
+from mrlib.output.parts import render
+from mrlib.shuffle import keys
+from mrlib.shuffle.values import as_pair
 
 SHOWN = 8  # of any list
 PAUSE = 0.1  # seconds between two calls that are noted for the live page

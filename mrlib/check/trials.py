@@ -1,0 +1,83 @@
+"""Trials: running a job for its answer or its notes, away from its real output.
+
+--check and --explain both run a job several times, each with other options or with a
+wrapper round its application.  The answers go to one temporary folder.
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mrlib.application.methods import Application, Wrapped, Wrapper
+from mrlib.application.pipelines import Pipeline, stages_of
+from mrlib.base.api import users_counters
+from mrlib.base.options import TABLE
+from mrlib.engines.head_start import HASH_SEED
+from mrlib.job.from_python import RunJob
+from mrlib.job.job import Job
+from mrlib.job.planning import options_of_steps
+from mrlib.job.result import JobResult
+
+# A trial is local and quiet, and suffers no fault that it did not ask for.
+_WHERE = "engine", "scheduler", "kv_store", "data_service"
+_FAULTS = "kill_random", "faults", "chaos", "backups"
+_EXTRAS = "keep_intermediate", "resume", "trust_edits", "trace_rpc", "watch", "pace"
+CALM: dict[str, Any] = {name: TABLE[name].default for name in _WHERE + _FAULTS + _EXTRAS}
+CALM["max_attempts"] = 1
+
+
+class Trials:
+    def __init__(self, run_job: RunJob, folder: Path) -> None:
+        self.run_job = run_job
+        self._folder = folder
+        self._numbers = count()
+
+    def new_folder(self) -> Path:
+        return self._folder / str(next(self._numbers))
+
+    def run(
+        self, job: Job, wrapper: Wrapper | None = None, hash_seed: str = HASH_SEED, **changes: Any
+    ) -> JobResult:
+        """Run a job with a wrapper and other options."""
+        options = replace(job.options, **(CALM | changes))
+        job = job._replace(options=options, output=self.new_folder(), hash_seed=hash_seed)
+        if wrapper:
+            job = job._replace(application=Wrapped(application_of(job), wrapper))
+        return self.run_job(job._replace(command=()))
+
+
+@contextmanager
+def open_trials(run_job: RunJob) -> Iterator[Trials]:
+    with tempfile.TemporaryDirectory(prefix="mapreduce-", ignore_cleanup_errors=True) as folder:
+        yield Trials(run_job, Path(folder).resolve())
+
+
+def application_of(job: Job) -> Application:
+    assert not isinstance(job.application, Pipeline)
+    return job.application
+
+
+def each_step(job: Job, results: list[JobResult]) -> Iterator[tuple[str, Job]]:
+    """Yield each step as a job of its own, after its name if it is one of several.
+
+    The caller adds each step's result to the list, to be the next one's input.
+    """
+    stages = stages_of(job.application)
+    calm = job._replace(options=replace(job.options, **CALM))
+    options = options_of_steps(calm)
+    counters: Counter[str] = Counter()
+    for index, stage in enumerate(stages):
+        if results:
+            counters.update(users_counters(results[-1].counters))
+            job = job._replace(inputs=(str(results[-1]._location()),))
+        name = ""
+        if len(stages) > 1:
+            name = f"step {index + 1} of {len(stages)}, {stage.application.name}"
+        params = {**counters, **job.params, **stage.params}
+        step = job._replace(options=options[index], application=stage.application, params=params)
+        yield name, step

@@ -1,1 +1,0 @@
-"""Processes: launching them, calling them over XML-RPC, and surviving their faults."""

@@ -1,1 +1,0 @@
-"""Records, keys and files: from input splits, through the shuffle, to output."""

@@ -1,0 +1,1 @@
+"""Where servers run: in subprocesses, in the master itself, or through Dask."""

@@ -1,0 +1,381 @@
+"""The warm parent: on Linux, a quicker way to start a server.  A reader can skip this file.
+
+A new Python spends about 150 ms on its imports, and a fork takes about 3.  So one process imports
+the toolkit, and none of the user's code, and then forks a server whenever the master asks:
+
+    master --(a program's arguments, its three streams, a socket)--> warm parent --fork--> server
+           <--(on that socket: the server's pid, and later its exit status)--
+
+A job should not be able to tell.  So a parent is used only while what a subprocess would
+inherit (but for the signal mask and the scheduling policy) is as it was when that parent started.
+If anything differs, such as a variable or the working folder, another parent is started.  If a
+parent dies, its servers go on, and the next one comes from a new parent.  A parent has a lifeline,
+as a server has, so it ends when its master does.
+
+The first half of this file runs in the master.  The second is the parent itself.
+"""
+
+import atexit
+import gc
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import import_module, invalidate_caches
+from typing import IO, Any, NamedTuple
+
+assert sys.platform == "linux"
+
+# What a server would import, as it starts and as it loads an application.
+PRELOADED = (
+    "encodings.utf_8_sig",
+    "mapper_server",
+    "reducer_server",
+    "mapreduce",
+    "mrlib.shipping.shipment",
+    "mrlib.rpc.server",
+    "runpy",
+    "tempfile",
+)
+
+MOST_PARENTS = 4  # --check uses four hash seeds
+ANSWER_SECONDS = 20  # how long a parent may take to start and to fork
+STATUS_SECONDS = 1  # and to tell of a server that has ended
+UNKNOWN_STATUS = 1000  # of a server whose parent died first.  No real one is so large.
+
+_MESSAGE_SIZE = 2**16
+_PIDFD_OPEN = 434  # the number of that system call
+_INHERITED = b"Umask", b"Uid", b"Gid", b"Groups", b"SigIgn", b"Cpus_allowed"  # in /proc
+
+
+def is_wanted() -> bool:
+    return os.environ.get("MAPREDUCE_FORK") != "0" and _is_possible() and _has_standard_error()
+
+
+def _has_standard_error() -> bool:
+    """If a program closes it, its number goes to some other file, which no server should get."""
+    try:
+        return os.get_inheritable(2)
+    except OSError:
+        return False
+
+
+@cache
+def _is_possible() -> bool:
+    try:
+        os.close(_open_pidfd(os.getpid()))
+    except (ImportError, OSError):
+        return False
+    return os.path.exists("/proc/self/status")
+
+
+def _open_pidfd(pid: int) -> int:
+    """A *pidfd* lets the master wait for a process that is not its child.  It needs Linux 5.3."""
+    if hasattr(os, "pidfd_open"):
+        return os.pidfd_open(pid)
+
+    import ctypes  # Conda's Pythons are built without that function, so we ask the kernel.
+
+    libc = ctypes.CDLL(None, use_errno=True)
+    pidfd: int = libc.syscall(_PIDFD_OPEN, pid, 0)
+    if pidfd < 0:
+        raise OSError(ctypes.get_errno(), "no pidfd can be opened")
+    return pidfd
+
+
+class ParentFailed(OSError):
+    """It has died, or does not answer."""
+
+
+class Child:
+    """A forked server, with as much of subprocess.Popen as processes.py uses."""
+
+    def __init__(self, pid: int, pidfd: int, line: socket.socket, stdin: Any, stdout: Any) -> None:
+        self.pid = pid
+        self.stdin: IO[bytes] = stdin
+        self.stdout: IO[bytes] = stdout
+        self._pidfd = pidfd
+        self._line = line
+        self._status: int | None = None
+        self._lock = threading.Lock()
+        weakref.finalize(self, os.close, pidfd)
+        weakref.finalize(self, line.close)
+
+    def poll(self) -> int | None:
+        return self._read_status() if self._ends_within(0) else None
+
+    def wait(self) -> int:
+        self._ends_within(None)
+        return self._read_status()
+
+    def send_signal(self, number: int) -> None:
+        if not self._ends_within(0):  # Its pid may be another's afterwards.
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def kill_group(self) -> None:
+        self.send_signal(signal.SIGKILL)  # It may not have made its group yet.
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def _ends_within(self, milliseconds: int | None) -> bool:
+        watcher = select.poll()
+        watcher.register(self._pidfd, select.POLLIN)
+        return bool(watcher.poll(milliseconds))
+
+    def _read_status(self) -> int:
+        with self._lock:
+            if self._status is None:
+                self._line.settimeout(STATUS_SECONDS)
+                try:
+                    self._status = int(self._line.recv(_MESSAGE_SIZE))
+                except (OSError, ValueError):
+                    self._status = UNKNOWN_STATUS
+            return self._status
+
+
+class _Parent:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        import subprocess  # which the parent itself does not need
+
+        self._socket, its_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        its_lifeline, self._lifeline = _pipe()
+        with its_end, its_lifeline:
+            self._process = subprocess.Popen(
+                [sys.executable, __file__],
+                stdin=its_lifeline,
+                stdout=its_end.fileno(),
+                env=environment,
+                start_new_session=True,
+            )
+
+    def fork(self, arguments: list[str]) -> Child:
+        its_stdin, stdin = _pipe()
+        stdout, its_stdout = _pipe()
+        line, its_line = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        try:
+            with its_stdin, its_stdout, its_line:
+                files = [its_stdin.fileno(), its_stdout.fileno(), 2, its_line.fileno()]
+                socket.send_fds(self._socket, [marshal.dumps(arguments)], files)
+            line.settimeout(ANSWER_SECONDS)
+            pid, (pidfd,), _, _ = socket.recv_fds(line, _MESSAGE_SIZE, 1)
+        except (OSError, ValueError):
+            for each in stdin, stdout, line:
+                each.close()
+            raise ParentFailed("the process that forks servers has ended") from None
+        os.set_inheritable(pidfd, False)
+        return Child(int(pid), pidfd, line, stdin, stdout)
+
+    def end(self) -> int:
+        """Return its exit status, which is negative if it was killed."""
+        self._process.kill()
+        status = self._process.wait()
+        self._socket.close()
+        self._lifeline.close()
+        return status
+
+
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    reading, writing = os.pipe()
+    return open(reading, "rb"), open(writing, "wb")
+
+
+class _Inheritance(NamedTuple):
+    """What a subprocess that was started now would get from this process."""
+
+    python: str
+    environment: frozenset[tuple[str, str]]
+    folder: str
+    folder_identity: int
+    limits: bytes
+    status: tuple[bytes, ...]
+    priority: int
+
+    @classmethod
+    def now(cls, environment: Mapping[str, str]) -> "_Inheritance":
+        with open("/proc/self/limits", "rb") as file:
+            limits = file.read()
+        with open("/proc/self/status", "rb") as file:
+            status = tuple(line for line in file if line.startswith(_INHERITED))
+        return cls(
+            python=sys.executable,
+            environment=frozenset(environment.items()),
+            folder=os.readlink("/proc/self/cwd"),
+            folder_identity=os.stat(".").st_ino,
+            limits=limits,
+            status=status,
+            priority=os.getpriority(os.PRIO_PROCESS, 0),
+        )
+
+
+_parents: dict[_Inheritance, _Parent] = {}  # the one that was used last is the last
+_parents_lock = threading.Lock()
+
+
+def parent_for(environment: Mapping[str, str]) -> _Parent:
+    """Return a parent, which may still be starting."""
+    inheritance = _Inheritance.now(environment)
+    with _parents_lock:
+        if inheritance in _parents:
+            _parents[inheritance] = _parents.pop(inheritance)
+        else:
+            _parents[inheritance] = _Parent(environment)
+        if len(_parents) > MOST_PARENTS:
+            oldest = next(iter(_parents))
+            _parents.pop(oldest).end()
+        return _parents[inheritance]
+
+
+def fork(arguments: list[str], environment: Mapping[str, str]) -> Child | None:
+    """Start a Python program as a subprocess would be.  Return None if one must be used instead."""
+    parent = parent_for(environment)
+    try:
+        return parent.fork(arguments)
+    except ParentFailed:
+        status = _dismiss(parent)
+        if status > 0:  # Nobody killed it, so a subprocess would have failed too.
+            raise
+        return None
+
+
+def _dismiss(parent: _Parent) -> int:
+    """Stop using a parent, and end it.  Return its exit status."""
+    with _parents_lock:
+        for inheritance in list(_parents):
+            if _parents[inheritance] is parent:
+                del _parents[inheritance]
+    return parent.end()
+
+
+def _end_all() -> None:
+    for parent in list(_parents.values()):
+        _dismiss(parent)
+
+
+def _forget_all() -> None:
+    """If the user's program forks, the parents are not its child's."""
+    global _parents_lock
+    _parents_lock = threading.Lock()
+    _parents.clear()
+
+
+# The parent.
+
+
+def _serve(requests: socket.socket) -> list[str]:
+    """Fork a child for each request.  This returns only in a child, with its arguments."""
+    lines: dict[int, tuple[int, socket.socket]] = {}  # each child's pid and socket, by its pidfd
+    watcher = select.poll()
+    watcher.register(requests, select.POLLIN)
+    while True:
+        for ready, _ in watcher.poll():
+            if ready in lines:  # That child has ended.
+                watcher.unregister(ready)
+                os.close(ready)
+                _report(*lines.pop(ready))
+                continue
+            message, files, _, _ = socket.recv_fds(requests, _MESSAGE_SIZE, 4)
+            if not message:  # The master has ended.
+                os._exit(0)
+            *streams, line_file = files
+            line = socket.socket(fileno=line_file)
+            pid = os.fork()
+            if pid == 0:
+                for pidfd, (_, other_line) in lines.items():
+                    os.close(pidfd)
+                    other_line.close()
+                line.close()
+                requests.close()
+                _take_streams(streams)
+                arguments: list[str] = marshal.loads(message)
+                return arguments
+            for stream in streams:
+                os.close(stream)
+            pidfd = _open_pidfd(pid)
+            lines[pidfd] = pid, line
+            watcher.register(pidfd, select.POLLIN)
+            with suppress(OSError):  # The master may have stopped waiting.
+                socket.send_fds(line, [b"%d" % pid], [pidfd])
+
+
+def _report(pid: int, line: socket.socket) -> None:
+    _, status = os.waitpid(pid, 0)
+    with line, suppress(OSError):
+        line.send(b"%d" % os.waitstatus_to_exitcode(status))
+
+
+def _take_streams(streams: list[int]) -> None:
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+
+
+def _run(arguments: list[str]) -> None:
+    """In a child: be what `python ARGUMENTS` would be."""
+    import runpy
+
+    os.setsid()
+    invalidate_caches()  # Files may have come since the parent looked.
+    sys.orig_argv = [sys.executable, *arguments]
+    if arguments[0] == "-m":
+        arguments = arguments[1:]
+    sys.argv = arguments
+    # Our scripts are modules too, and as such they are compiled already.
+    module = os.path.basename(arguments[0]).removesuffix(".py")
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
+def _warm_up() -> socket.socket:
+    """Import the toolkit, and let go of the master's streams.  Return the socket for requests."""
+    # Python has put this file's folder on the path.  A server has the toolkit's there instead.
+    here = os.path.dirname(os.path.abspath(__file__))
+    root = os.path.dirname(os.path.dirname(here))
+    others = [folder for folder in sys.path if folder != here]
+    sys.path[:] = [root, *others]
+
+    preloaded: list[Any] = []
+    atexit.register(_abandon, preloaded)  # first, so that it runs after all the others
+    gc.disable()  # The imports leave little garbage.
+    for module in PRELOADED:
+        import_module(module)
+    preloaded += sys.modules.values()
+    preloaded.append(preloaded)  # In a frozen cycle, they are never freed.
+    gc.freeze()
+    gc.enable()
+
+    import_module("mrlib.rpc.lifeline").die_with(0)
+    requests = socket.socket(fileno=os.dup(1))
+    with open(os.devnull, "r+b") as nothing:
+        os.dup2(nothing.fileno(), 1)
+        os.dup2(nothing.fileno(), 2)
+    return requests
+
+
+def _abandon(preloaded: list[Any]) -> None:
+    """As a child exits, keep Python from taking the parent's modules apart.
+
+    That would copy most of the pages that they share, and is a third of a short task's time.
+    Python empties those modules that are still in sys.modules and still alive.  The user's must
+    be among them, and so must ours that hold the application, or its files are not flushed.
+    """
+    abandoned = set(map(id, preloaded))
+    for name, module in list(sys.modules.items()):
+        is_needed = name in ("sys", "builtins") or name.startswith("mrlib.shipping")
+        if id(module) in abandoned and not is_needed:
+            del sys.modules[name]
+        else:
+            preloaded.append(module)
+
+
+if __name__ == "__main__":
+    _run(_serve(_warm_up()))
+else:
+    atexit.register(_end_all)
+    os.register_at_fork(after_in_child=_forget_all)

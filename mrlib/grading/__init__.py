@@ -1,0 +1,1 @@
+"""--grade: checking a class's submissions."""

@@ -1,0 +1,1 @@
+"""The input: files become documents, splits and records."""

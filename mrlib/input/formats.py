@@ -1,0 +1,265 @@
+"""Input formats: where a document may be cut, and which records a piece of it holds.
+
+A format has two halves, which run in different processes.  The master calls scan(),
+which covers a document with pieces and holds none of its records.  A mapper calls
+read() on one piece.
+
+    Format              a document goes whole to one mapper
+        File            its text is the record
+            Json        (json_formats.py)
+        Paths           its Path is the record
+        Pairs           (stored_pairs.py)
+        Lines           a document is cut between lines, and a line is a record
+            Chunks      many lines are one record, for a plain function
+            Stream      a whole piece is one record, for a command
+            JsonLines   (json_formats.py)
+            Csv         (tables.py)
+"""
+
+import codecs
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, count, repeat
+from pathlib import Path
+from typing import IO, Any
+
+from mrlib.base.errors import MapReduceError, brief, shorten
+from mrlib.base.options import Options
+from mrlib.input import scanning, text
+from mrlib.input.compression import is_compressed, open_bytes
+from mrlib.input.documents import Document
+from mrlib.input.pieces import Checksums, Piece, PieceFile, changed, name_lines
+from mrlib.input.scanning import Straddles
+from mrlib.input.text import TextBlock
+
+# A line's number, and the key and value for map.  It is a plain tuple, so zip() can make it.
+Record = tuple[int, Any, Any]
+
+# It is given a malformed record's first and last line, its text, and what is wrong.
+# It raises, or else the record is to be skipped.
+Reject = Callable[[int, int, str, str], None]
+
+# A piece, after the offset of its middle, which decides the split that it goes to.
+Placed = tuple[float, Piece]
+
+
+class Format(ABC):
+    """How one document is cut and read."""
+
+    def __init__(self, document: Document, options: Options) -> None:
+        self.document = document
+        self.options = options
+        self.has_junk = False  # read() has met bytes that do not decode
+        self.advice_on_key_error = ""  # read() may know why `map` would look for a key in vain
+
+    # The master's half.
+
+    def scan(self, file: IO[bytes], straddles: Straddles) -> Iterator[Placed]:
+        """Cover the document with pieces, in order.  Here, one piece is all of it."""
+        preface = self.preface(file)
+        source = self._from_the_top(file)
+        source.read_to_end()
+        checksums = Checksums(0, source.checksum)
+        piece = Piece.whole(self.document)._replace(preface=preface, checksums=checksums)
+        yield self.document.size / 2, piece
+
+    def preface(self, file: IO[bytes]) -> Any:
+        """Look at the top of the document, and refuse it if it is plainly of another kind.
+
+        Return what a mapper must know of the document to start in its middle.
+        """
+        return None
+
+    def _from_the_top(self, file: IO[bytes]) -> PieceFile:
+        file.seek(0)
+        return PieceFile(file, Piece.whole(self.document))
+
+    # The mapper's half.
+
+    @abstractmethod
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterable[Record]:
+        """Give the records of a piece."""
+
+    def last_line(self, record: Record) -> int:
+        line, _, _ = record
+        return line
+
+    def name(self, first: int, last: int) -> str:
+        """Say which records are on these lines, for a message."""
+        return name_lines(self.document.name, first, last)
+
+    def show(self, record: Record) -> str:
+        """Return the start of a record, for people."""
+        _, _, value = record
+        return brief(value)
+
+    def origin(self, record: Record) -> str:
+        """Name a record and show it, for --explain."""
+        line, _, _ = record
+        name = self.name(line, line)
+        if name == name_lines(self.document.name, line, line):
+            name = f"{self.document.name}:{line}"
+        return f"{name}: {shorten(self.show(record), 100)}"
+
+    def _text(self, file: PieceFile, piece: Piece) -> Iterator[TextBlock]:
+        for block in text.read_text(file, piece, self.options):
+            if text.MARK in block.text:
+                self.has_junk = True
+            yield block
+
+    def _text_from_the_top(self, file: IO[bytes]) -> Iterator[TextBlock]:
+        return self._text(self._from_the_top(file), Piece.whole(self.document))
+
+
+class Lines(Format):
+    """A record is one line."""
+
+    # The master's half.
+
+    def scan(self, file: IO[bytes], straddles: Straddles) -> Iterator[Placed]:
+        if not self.can_cut():
+            yield from super().scan(file, straddles)
+            return
+        whole = Piece.whole(self.document)._replace(preface=self.preface(file))
+        blocks = scanning.short_blocks(self._from_the_top(file))
+        for piece in scanning.small_pieces(whole, blocks, straddles, self.ends_record):
+            yield (piece.start + piece.end) / 2, piece
+
+    def preface(self, file: IO[bytes]) -> Any:
+        # Report a wrong encoding now, before later mappers see its nonsense.  A small file
+        # is left to its mapper, unless a NUL hints at UTF-16.
+        if self.document.size > text.BLOCK or b"\0" in file.read(text.BLOCK):
+            text.check_start(self._from_the_top(file), Piece.whole(self.document), self.options)
+        return None
+
+    def can_cut(self) -> bool:
+        return text.can_cut(self.document, self.options.encoding)
+
+    def ends_record(self, lines: bytes) -> bool:
+        """Given all the bytes in turn, tell whether the document may be cut after these."""
+        return lines.endswith((b"\n", b"\r"))
+
+    # The mapper's half.
+
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterable[Record]:
+        # With chain and zip, no Python code runs for a line, but only for a block.
+        lines = chain.from_iterable(map(_bare_lines, self._text(file, piece)))
+        return zip(count(piece.start_line + 1), repeat(self.document.name), lines)
+
+
+def _bare_lines(block: TextBlock) -> list[str]:
+    return block.text.removesuffix("\n").split("\n")
+
+
+def split_chunk(chunk: str) -> list[str]:
+    """Split text after each "\\n", and not also at the form feeds that splitlines() would."""
+    *ended, rest = chunk.split("\n")
+    lines = [line + "\n" for line in ended]
+    if rest:
+        lines.append(rest)
+    return lines
+
+
+def _last_line_of_text(record: Record) -> int:
+    first_line, _, value = record
+    further_lines: int = value.count("\n", 0, -1)  # a line end at the very end starts no line
+    return first_line + further_lines
+
+
+class Chunks(Lines):
+    """A record is a block of lines with their line ends: what a plain function maps."""
+
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
+        name = self.document.name
+        for block in self._text(file, piece):
+            if self.options.skip_bad_records:  # a bad line must not take its neighbours with it
+                yield from zip(count(block.first_line), repeat(name), split_chunk(block.text))
+            else:
+                yield block.first_line, name, block.text
+
+    def last_line(self, record: Record) -> int:
+        return _last_line_of_text(record)
+
+
+class Stream(Lines):
+    """What a command reads.  The one record is a whole piece, as an iterator of bytes."""
+
+    SMALL = 10 * 2**20  # scripts for Hadoop expect to see such a file whole
+
+    def preface(self, file: IO[bytes]) -> None:
+        """A command gets its bytes undecoded, so its lines must end as they do in ASCII."""
+        top = next(self._bytes(self._from_the_top(file)), b"")
+        has_a_mark = top.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+        if has_a_mark or text.looks_like_utf_16(top[:20].decode("latin-1")):
+            raise MapReduceError(
+                f"{self.document.name}, line 1: this is UTF-16 or UTF-32, in which a command "
+                "cannot find the lines. Save the file as UTF-8."
+            )
+
+    def can_cut(self) -> bool:
+        return self.document.size > self.SMALL and not is_compressed(self.document)
+
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
+        self._piece = piece
+        yield piece.start_line + 1, self.document.path, self._bytes(file)
+
+    def _bytes(self, file: PieceFile) -> Iterator[bytes]:
+        with open_bytes(file, self.document) as data:
+            blocks = iter(partial(data.read, text.BLOCK), b"")
+            yield from text.within_the_line_limit(blocks, f"A line of {self.document.name}")
+
+    def name(self, first: int, last: int) -> str:
+        return str(self._piece)
+
+    def show(self, record: Record) -> str:
+        return ""
+
+    def origin(self, record: Record) -> str:
+        return f"somewhere in {self._piece}"  # Nobody knows which line made a command write.
+
+
+class File(Format):
+    """A record is a document's whole text."""
+
+    def preface(self, file: IO[bytes]) -> None:
+        if self.document.size > text.LINE_LIMIT:
+            raise text.too_long(self.document.name)
+
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
+        yield 1, self.document.name, self._whole_text(file, piece)
+
+    def _whole_text(self, file: PieceFile, piece: Piece) -> str:
+        parts = []
+        size = 0
+        for block in self._text(file, piece):
+            parts.append(block.text)
+            size += len(block.text)
+            if size > text.LINE_LIMIT:  # preface() saw only the compressed size
+                raise text.too_long(self.document.name)
+        return "".join(parts)
+
+    def last_line(self, record: Record) -> int:
+        return _last_line_of_text(record)
+
+
+class Paths(Format):
+    """A record is a document's Path.  Only `map` opens it, so its times stand for a checksum."""
+
+    def scan(self, file: IO[bytes], straddles: Straddles) -> Iterator[Placed]:
+        piece = Piece.whole(self.document)._replace(preface=self._stamp())
+        yield self.document.size / 2, piece
+
+    def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
+        yield 1, self.document.name, Path(self.document.path)
+        # By now `map` has read the file.  A piece that was written by hand has no stamp.
+        if piece.preface is not None and piece.preface != self._stamp():
+            raise changed(self.document)
+
+    def _stamp(self) -> str:
+        status = os.stat(self.document.path)
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+    def name(self, first: int, last: int) -> str:
+        return self.document.name

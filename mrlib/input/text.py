@@ -1,0 +1,130 @@
+"""From the bytes of a piece to its text.
+
+io.TextIOWrapper decodes, and turns each LF, CRLF and CR into "\\n".  Nothing else ends a line.
+The text is passed on in blocks of many whole lines, so that a line costs almost nothing.
+
+A decoder that raises cannot say on which line it was.  So ours goes on, and leaves a *mark* for
+the bytes that it could not decode.  The mark's place gives the line for the error, or with
+skip_bad_records, the record to skip.
+"""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mrlib.base.errors import MapReduceError
+from mrlib.base.options import Options
+from mrlib.input.compression import is_compressed, open_bytes
+from mrlib.input.documents import Document
+from mrlib.input.pieces import Piece, PieceFile
+
+LINE_LIMIT = 256 * 2**20
+BLOCK = 2**16
+MARK = "\udfff"  # No real text holds it.
+
+_MARKING = "mapreduce-mark"
+_BYTE_ORDER_MARKS = re.compile("^\ufeff+", re.MULTILINE)
+
+
+def _leave_mark(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return MARK, error.end
+
+
+codecs.register_error(_MARKING, _leave_mark)
+
+
+class TextBlock(NamedTuple):
+    """Whole lines.  Each ends with "\\n", except perhaps the document's last."""
+
+    text: str
+    first_line: int  # from 1
+
+
+def check_start(file: PieceFile, piece: Piece, options: Options) -> None:
+    """Refuse a wrong encoding, without reading to the end of a long first line."""
+    next(read_text(file, piece, options, finishes_lines=False), None)
+
+
+def read_text(
+    file: PieceFile, piece: Piece, options: Options, finishes_lines: bool = True
+) -> Iterator[TextBlock]:
+    """Yield a piece's text in blocks of whole lines."""
+    document = piece.document
+    codec = codecs.lookup(options.encoding).name.removesuffix("-sig")
+    errors = "replace" if options.encoding_errors == "replace" else _MARKING
+    line = piece.start_line + 1
+    with open_bytes(file, document) as data:
+        reader = io.TextIOWrapper(data, codec, errors)
+        try:
+            while text := reader.read(BLOCK):
+                if finishes_lines:
+                    text += reader.readline(LINE_LIMIT)
+                if len(text) > LINE_LIMIT and not text.endswith("\n"):
+                    long_line = line + text.count("\n")
+                    raise too_long(f"Line {long_line} of {document.name}")
+                if line == 1 and looks_like_utf_16(text):
+                    raise _wrong_encoding(document, line, codec, "encoding=utf-16")
+                if MARK in text and not options.skip_bad_records:
+                    bad_line = line + text.count("\n", 0, text.index(MARK))
+                    raise _wrong_encoding(document, bad_line, codec, _CURES)
+                if text := without_byte_order_marks(text):
+                    yield TextBlock(text, line)
+                line += text.count("\n")
+        except UnicodeError:  # UTF-16 raises this itself, if it has no byte order mark.
+            raise _wrong_encoding(document, line, codec, "encoding=utf-16-le") from None
+
+
+def without_byte_order_marks(lines: str) -> str:
+    """Files that were joined with `cat` may have one at the start of any line."""
+    if "\ufeff" not in lines:
+        return lines
+    return _BYTE_ORDER_MARKS.sub("", lines)
+
+
+def looks_like_utf_16(text: str) -> bool:
+    """Tell whether every second character at the start is NUL.
+
+    No error would show it: UTF-16 with no byte order mark is valid UTF-8, and a mark
+    would be skipped as junk.  The mark takes up to two characters.
+    """
+    return any(text[start : start + 6 : 2] == "\0\0\0" for start in range(4))
+
+
+def can_cut(document: Document, encoding: str) -> bool:
+    """Tell whether a reader can find a line end in the bytes, and start after it."""
+    # In these encodings, what a byte means depends on the bytes before it.
+    has_state = codecs.lookup(encoding).name.startswith(("iso2022", "hz", "utf-7"))
+    has_plain_line_ends = b"\r\n".decode(encoding, "ignore") == "\r\n"
+    return has_plain_line_ends and not has_state and not is_compressed(document)
+
+
+def within_the_line_limit(blocks: Iterable[bytes], place: str) -> Iterator[bytes]:
+    """Pass on the bytes that go into or come out of a command."""
+    length = 0  # of the unfinished line
+    for block in blocks:
+        end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        length = length + len(block) if end < 0 else len(block) - end - 1
+        if length > LINE_LIMIT:
+            raise too_long(place)
+        yield block
+
+
+def too_long(place: str) -> MapReduceError:
+    return MapReduceError(f"{place} is over {LINE_LIMIT >> 20} MiB, the limit for one record.")
+
+
+_CURES = (
+    "encoding=cp1252 or utf-16. If the encoding is right and only a few bytes are junk, keep it, "
+    "and set encoding_errors=replace or skip_bad_records. If the file is not text, use "
+    "input_format=path"
+)
+
+
+def _wrong_encoding(document: Document, line: int, encoding: str, cures: str) -> MapReduceError:
+    return MapReduceError(
+        f"{document.name}, line {line}: this is not {encoding} text. Set encoding to the one that "
+        f"the file was saved in, such as {cures}."
+    )

@@ -1,0 +1,1 @@
+"""The output: pairs become parts, and the parts are published whole or not at all."""

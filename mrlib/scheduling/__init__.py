@@ -1,0 +1,1 @@
+"""The master's decisions: which attempt is due, and whether a retry can help."""

@@ -1,0 +1,1 @@
+"""Getting the user's program to a worker.  Start at shipment.py, or skip this folder."""

@@ -1,0 +1,315 @@
+"""Pickling the user's code and values.
+
+Functions of the running script or notebook, lambdas and closures go by value: their code, and
+the variables that they name, as those are at the launch.  So the script is not run again.
+Classes and the functions of other modules go by name, and the worker imports their file.
+A class that has no file goes by value too, through cloudpickle.
+
+Pickle does the walking.  It offers every object to Packer.reduce(), which either leaves it to
+pickle or gives a recipe: a function for the worker to call, with its arguments.  Those
+functions are at the end of this file.
+"""
+
+import functools
+import io
+import linecache
+import marshal
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Collection, Iterable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import IO, Any, NamedTuple
+
+from mrlib.application.inspecting import (
+    LOCKS,
+    LRU_CACHE,
+    METHODS,
+    cells_of,
+    file_of,
+    globals_of,
+    home_of,
+    is_class,
+    is_importable,
+    names_in,
+    nested,
+    reduce_what_pickle_refuses,
+)
+from mrlib.application.methods import AtHand
+from mrlib.base.errors import ApplicationError, brief
+from mrlib.base.tracebacks import is_users
+from mrlib.shipping import generators
+from mrlib.shipping.reach import Variable
+
+_FUNCTION_ATTRIBUTES = "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__dict__"
+
+
+ClassName = tuple[str, str]  # its module, and its qualified name there
+
+
+class HasNoFile(Exception):
+    """A class was met that a worker cannot import."""
+
+
+class Extras(NamedTuple):
+    """What a worker must know of a value that it has unpickled."""
+
+    by_value: dict[str, Any]  # the classes and functions of `__main__` that it holds, by name
+    generators: list[generators.Copied]
+
+
+class _Contents(NamedTuple):
+    """What a function that goes by value holds, apart from its code."""
+
+    globals: dict[str, Any]  # only those that it names
+    cells: dict[str, Any]  # the variables that it has from enclosing functions
+    attributes: dict[str, Any]
+    submodules: list[ModuleType]  # unpickling imports them, and no more is needed
+
+
+class Packer:
+    """The rules for pickling code, and a record of what they met."""
+
+    def __init__(self, imported: Collection[str]) -> None:
+        """A worker will import these modules, so their functions need not bring their globals."""
+        self.modules: dict[str, str] = {}  # the files of the user's modules, by name
+        self.imports: set[str] = set()  # every module that is named, the user's or not
+        self.classes: dict[ClassName, set[str]] = {}  # the user's that go by name: shape_of()
+        self._imported = imported
+        self._globals: dict[int, dict[str, Any]] = {}  # functions of one module share theirs
+        self._suspects: list[tuple[str, Any]] = []  # what functions captured, for errors
+        self._extras = Extras({}, [])
+        self._is_packing_variables = False
+        for module in imported:
+            self._note_module(module)
+
+    def pack_variables(self, file: IO[bytes], values: list[Any]) -> None:
+        """Here every function of the user's goes by value, since it may be what has changed."""
+        self._is_packing_variables = True
+        try:
+            self._pack(file, values, {})
+        finally:
+            self._is_packing_variables = False
+
+    def pack_application(
+        self, file: IO[bytes], at_hand: AtHand, variables: Mapping[int, Variable]
+    ) -> None:
+        """An object that is one of these variables, by its id, goes as the variable's name."""
+        self._suspects = [(f"The parameter {name}", item) for name, item in at_hand.params.items()]
+        try:
+            self._pack(file, at_hand, variables)
+        except HasNoFile as cls:
+            raise ApplicationError(
+                f"A worker cannot import the class {cls}, which is in a notebook or a function. "
+                "Move it to the top level of a .py file, or install the notebook extra: "
+                "pip install cloudpickle."
+            ) from None
+        except Exception as error:
+            raise ApplicationError(
+                f"{self._culprit(variables)} cannot travel to a worker: {error}. Pass its "
+                "contents instead, or make it inside the function."
+            ) from None
+
+    def _culprit(self, variables: Mapping[int, Variable]) -> str:
+        """Describe the last value that does not pickle.  Any before it may merely hold that."""
+        for description, value in self._suspects[::-1]:
+            try:
+                self._pack(io.BytesIO(), value, variables)
+            except Exception:
+                return f"{description} is {brief(value)} and"
+        return "The application"
+
+    def _pack(self, file: IO[bytes], value: Any, variables: Mapping[int, Variable]) -> None:
+        start = file.tell()
+        try:
+            self._dump(file, value, variables, pickle.Pickler)
+        except HasNoFile:
+            if not find_spec("cloudpickle"):
+                raise
+            import cloudpickle
+
+            file.seek(start)
+            self._dump(file, value, variables, cloudpickle.Pickler)
+
+    def _dump(
+        self, file: IO[bytes], value: Any, variables: Mapping[int, Variable], base: Any
+    ) -> None:
+        """Write two pickles in a row: the value, and its Extras."""
+        packer = self
+
+        class Pickler(base):  # type: ignore[misc]
+            def reducer_override(self, item: Any) -> Any:
+                if not is_class(item):
+                    return packer.reduce(item)
+                if packer.goes_by_name(item):
+                    return NotImplemented
+                if base is pickle.Pickler:
+                    raise HasNoFile(item.__qualname__)
+                return super().reducer_override(item)
+
+            if variables:  # It is called for every object, so it is not free.
+
+                def persistent_id(self, item: Any) -> tuple[str, str] | None:
+                    variable = variables.get(id(item))
+                    return variable and (variable.module, variable.name)
+
+        self._extras = Extras({}, [])
+        pickler = Pickler(file, protocol=5)
+        pickler.dump(value)
+        pickler.dump(self._extras)  # One pickler remembers them, so none is pickled twice.
+
+    def goes_by_name(self, cls: type) -> bool:
+        package, _, _ = cls.__module__.partition(".")
+        if package in sys.stdlib_module_names:
+            return True
+        file = file_of(cls.__module__)
+        is_in_main = cls.__module__ == "__main__"
+        is_in_notebook = is_in_main and not file
+        if is_in_notebook or not is_importable(cls):
+            if is_in_main:
+                self._extras.by_value[cls.__name__] = cls
+            return False
+        if file and is_users(file):
+            self._note_module(cls.__module__)
+            self.classes[cls.__module__, cls.__qualname__] = shape_of(cls)
+        return True
+
+    def reduce(self, item: Any) -> Any:
+        """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
+        if isinstance(item, FunctionType | LRU_CACHE):
+            return self._reduce_callable(item)
+        if isinstance(item, ModuleType):
+            self._note_module(item.__name__)
+            return import_module, (item.__name__,)
+        if home := generators.home_of(item):
+            return _workers_own, home
+        if generators.is_generator(item):
+            self._extras.generators.append(generators.Copied(item, item.random()))
+        return _reduce_what_is_made_anew(item)
+
+    def _note_module(self, name: str) -> None:
+        self.imports.add(name)
+        if name == "__main__" or "." in name:  # A submodule is found through its package.
+            return
+        file = file_of(name)
+        if file and is_users(file):
+            self.modules[name] = file
+
+    def _reduce_callable(self, function: Any) -> Any:
+        """Decide for a function, or for one that functools.cache has wrapped."""
+        module = function.__module__
+        if is_importable(function):
+            if module == "__main__":
+                self._extras.by_value[function.__qualname__] = function
+            elif not (self._is_packing_variables and module in self._imported):
+                self._note_module(module)
+                return NotImplemented  # so it goes by name
+        if isinstance(function, FunctionType):
+            return self._reduce_function(function)
+        return _make_cached, (function.__wrapped__, function.cache_parameters())
+
+    def _reduce_function(self, function: FunctionType) -> tuple[Any, ...]:
+        code = function.__code__
+        home = home_of(function)
+        is_going_home = home in self._imported
+        named = globals_of(function)
+        cells = cells_of(function)
+        submodules = _submodules(code, [*named.values(), *cells.values()])
+        if is_going_home:
+            named = {}
+        self.imports.update(names_in(code, "IMPORT_NAME"))
+        for name, value in (named | cells).items():
+            self._suspects.append((f"{name}, which {function.__name__} uses,", value))
+
+        attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
+        contents = _Contents(named, cells, attributes, submodules)
+        source = linecache.getlines(code.co_filename)
+        shared = home if is_going_home else self._globals_for(function)
+        arguments = marshal.dumps(code), shared, function.__closure__, source
+        # The worker calls _make_function(*arguments), and then _fill(function, contents).
+        # It takes two steps because the contents may hold the function itself.
+        return _make_function, arguments, contents, None, None, _fill
+
+    def _globals_for(self, function: FunctionType) -> dict[str, Any]:
+        """Return the dict that will be the function's globals in the worker, nearly empty."""
+        real = function.__globals__
+        if id(real) not in self._globals:
+            self._globals[id(real)] = {name: real.get(name) for name in ("__name__", "__package__")}
+        return self._globals[id(real)]
+
+
+def _reduce_what_is_made_anew(item: Any) -> Any:
+    kind = type(item)
+    if kind is CellType:
+        return _make_cell, ()  # the function fills it, in case it holds the function itself
+    if kind in LOCKS:
+        return _make_lock, (kind is not LOCKS[0],)
+    if item is os.environ:
+        return _workers_own, ("os", "environ")
+    if item is sys.stdout or item is sys.stderr:
+        return _workers_own, ("sys", "stderr")
+    return reduce_what_pickle_refuses(item)
+
+
+def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
+    """Return the submodules that some code names, since `import xml.sax` binds only `xml`."""
+    words: set[str] = set()
+    for each in nested(code):
+        words.update(each.co_names)
+    prefixes = [value.__name__ + "." for value in values if isinstance(value, ModuleType)]
+    found = []
+    for prefix in prefixes:
+        for name, module in list(sys.modules.items()):
+            if name.startswith(prefix) and words.issuperset(name.removeprefix(prefix).split(".")):
+                found.append(module)
+    return found
+
+
+def shape_of(cls: type) -> set[str]:
+    """Return the names of a class's bases and methods, which tell it from another of its name."""
+    methods = {name for name, item in vars(cls).items() if isinstance(item, METHODS)}
+    return methods | {base.__name__ for base in cls.__mro__}
+
+
+# These run in the worker, as it unpickles.
+
+
+def _make_function(
+    data: bytes, shared: dict[str, Any] | str, closure: Any, source: list[str]
+) -> FunctionType:
+    """`shared` is its globals, or the name of the module that has them."""
+    if isinstance(shared, str):
+        shared = vars(sys.modules[shared])
+    code = marshal.loads(data)
+    if source:  # for tracebacks: a notebook's cell, or a file on another machine
+        linecache.cache[code.co_filename] = 0, None, source, code.co_filename
+    shared.setdefault("__builtins__", __builtins__)
+    return FunctionType(code, shared, closure=closure)
+
+
+def _fill(function: FunctionType, contents: _Contents) -> None:
+    function.__globals__.update(contents.globals)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if name in contents.cells:
+            cell.cell_contents = contents.cells[name]
+    for name, value in contents.attributes.items():
+        setattr(function, name, value)
+
+
+def _make_cell() -> CellType:
+    return CellType()
+
+
+def _make_cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _make_lock(is_reentrant: bool) -> Any:
+    return threading.RLock() if is_reentrant else threading.Lock()
+
+
+def _workers_own(module: str, name: str) -> Any:
+    return getattr(import_module(module), name)

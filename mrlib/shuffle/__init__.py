@@ -1,0 +1,1 @@
+"""The shuffle: pairs are copied, grouped, sorted, stored in batches and merged."""
