@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Run the tests. Arguments go to pytest: bash test.sh -k kill_switch
+# Run the three counting applications in three scenarios, and then all the other tests.
+# Arguments go to pytest: bash test.sh -k kill_switch
 # PYTHON names the interpreter. If it lacks pytest, that is installed in .venv-test.
 set -euo pipefail
 if [[ -d ${MAPREDUCE_REFERENCE_DATA:-} ]]; then
@@ -26,4 +27,6 @@ if ! has_pytest "$python"; then
     fi
     python=$PWD/$venv/$bin/python
 fi
-exec "$python" -m pytest "$@"
+"$python" -m pytest "$@"
+
+# To run a job of your own after the tests, add its line below, such as: python3 Tally.py

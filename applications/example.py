@@ -12,16 +12,20 @@ from mapreduce import MapReduceError, mapreduce
 from words import words
 
 
-def count_words(text: str, doc_id: str) -> list[tuple[str, int]]:
-    return [(word, 1) for word in words(text)]
+def mapper_word_count(chunk: str, doc_id: str) -> list[tuple[str, int]]:
+    return [(word, 1) for word in words(chunk)]
 
 
-def index_words(text: str, doc_id: str) -> list[tuple[str, str]]:
-    return [(word, doc_id) for word in set(words(text))]
+def reduce_word_count(counts: Sequence[int]) -> int:
+    return sum(counts)
+
+
+def index_words(chunk: str, doc_id: str) -> list[tuple[str, str]]:
+    return [(word, doc_id) for word in set(words(chunk))]
 
 
 def list_documents(doc_ids: Sequence[str]) -> list[str]:
-    return sorted(set(doc_ids))
+    return sorted(set(doc_ids))  # A long document has several chunks, and each may hold the word.
 
 
 if __name__ == "__main__":
@@ -37,6 +41,6 @@ if __name__ == "__main__":
         if arguments.job == "inverted_index":
             master.run(arguments.input, index_words, list_documents, arguments.output)
         else:
-            master.run(arguments.input, count_words, sum, arguments.output)
+            master.run(arguments.input, mapper_word_count, reduce_word_count, arguments.output)
     except MapReduceError as error:
         sys.exit(str(error))

@@ -29,6 +29,8 @@ class _Options(TypedDict, total=False):
     """a streaming combiner"""
     partitioner: str | None
     """prints a region for each line of the map's"""
+    python: str | None
+    """the interpreter for a command that is FILE.py, or starts with python"""
     input: _Input | Sequence[_Input] | None
     """files, folders or globs, with commas"""
     output: StrPath | None

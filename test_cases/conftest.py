@@ -10,6 +10,26 @@ if sys.platform == "win32":  # shutil.copytree would call it, and Wine 8 does no
     vars(sys.modules["_winapi"]).pop("CopyFile2", None)
 
 
+SCENARIOS = {
+    "test_one_process": "one mapper and one reducer",
+    "test_several_processes": "several of each",
+    "test_kill_switch": "several, with a mapper and a reducer killed",
+}
+
+
+def pytest_collection_modifyitems(items):
+    """The three scenarios come first."""
+    items.sort(key=lambda item: item.originalname not in SCENARIOS)
+
+
+def pytest_report_teststatus(report, config):
+    """Give each of those a line of its own, in place of a dot."""
+    test, _, application = report.nodeid.rpartition("::")[2].removesuffix("]").partition("[")
+    if test in SCENARIOS and report.when == "call" and config.get_verbosity() <= 0:
+        line = f"\n  {application:<18}{SCENARIOS[test]:<46}{report.outcome}"
+        return report.outcome, line, report.outcome.upper()
+
+
 @pytest.fixture(autouse=True)
 def tidy_folder(tmp_path, monkeypatch):
     """Run each test in a folder of its own, and hold it to the promise that nothing is left."""

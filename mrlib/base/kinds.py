@@ -36,9 +36,10 @@ class InputFormat(Word):
     JSONL = "jsonl"
     JSON = "json"
     PATH = "path"
-    # No option names these two.  They come with the kind of application.
+    # No option names the rest.  They come with the kind of application.
     CHUNKS = "chunks"  # many lines at once, for a plain function
     BYTES = "bytes"  # a whole piece, for a command
+    UNCUT_BYTES = "uncut_bytes"  # a whole document, for a command
 
 
 class OutputFormat(Word):

@@ -19,9 +19,8 @@ from mrlib.base.records import InjectedFault
 COMMANDS = ("mapper", "reducer", "combiner", "partitioner")
 MOST_MAP_TASKS = 10_000
 
-_INPUT_FORMATS = [
-    kind for kind in InputFormat if kind not in (InputFormat.CHUNKS, InputFormat.BYTES)
-]
+_FOR_COMMANDS = InputFormat.BYTES, InputFormat.UNCUT_BYTES
+INPUT_FORMATS = [kind for kind in InputFormat if kind not in (InputFormat.CHUNKS, *_FOR_COMMANDS)]
 _OUTPUT_FORMATS = [kind for kind in OutputFormat if kind is not OutputFormat.BYTES]
 
 
@@ -66,6 +65,7 @@ class Options:
     reducer: str = _command("a streaming reducer")
     combiner: str = _command("a streaming combiner")
     partitioner: str = _command("prints a region for each line of the map's")
+    python: str = _command("the interpreter for a command that is FILE.py, or starts with python")
     input: tuple[str, ...] = _option(
         For.MASTER, (), parsers.texts, "PATH", "files, folders or globs, with commas"
     )
@@ -169,9 +169,9 @@ class Options:
     input_format: InputFormat = _option(
         For.READING,
         InputFormat.LINES,
-        parsers.choice(*_INPUT_FORMATS),
+        parsers.choice(*INPUT_FORMATS),
         "KIND",
-        either(_INPUT_FORMATS),
+        either(INPUT_FORMATS),
     )
     delimiter: str = _option(
         For.READING, "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files"
@@ -214,7 +214,7 @@ class Options:
     @property
     def is_streaming(self) -> bool:
         """Whether the application is made of commands."""
-        return self.input_format == InputFormat.BYTES
+        return self.input_format in _FOR_COMMANDS
 
     def tasks(self, phase: Phase) -> int:
         if phase == Phase.REDUCE:

@@ -12,6 +12,7 @@ from mrlib.base.kinds import Phase
 from mrlib.base.records import Group, Pair
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
+from mrlib.shuffle.keys import rank_of
 
 
 def plain(methods: Methods, context: TaskContext) -> Methods:
@@ -56,11 +57,11 @@ def _combine_in_lots(methods: Methods, groups: list[Group]) -> list[Group]:
     while groups:
         lots = [(key, values[start : start + size]) for key, values in groups]
         for key, values in methods.combine(lots):
-            combined[key] += values
+            combined.setdefault(key, []).extend(values)  # On Hadoop's line, it may be a new key.
         start += size
         size *= 3
         groups = [(key, values) for key, values in groups if len(values) > start]
-    return [(key, values) for key, values in combined.items() if values]
+    return sorted(((key, values) for key, values in combined.items() if values), key=rank_of)
 
 
 def probe(regions: int, methods: Methods, context: TaskContext) -> Methods:

@@ -26,11 +26,16 @@ _MADOOP = {
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
-    """Return the flags.  Their `hadoop` is a HadoopLine, if the arguments were Hadoop's."""
+    """Return the flags.  They have a `hadoop_line`, if the arguments were Hadoop's."""
     parser = _parser()
     if not arguments:
         parser.error("give a config, or start an application with --new NAME. See --help.")
-    if _is_hadoops(arguments[0]):
+    is_from_a_handout = arguments[0] == "--as-hadoop"
+    if is_from_a_handout:
+        from mrlib.cli.handout import as_hadoop
+
+        arguments = as_hadoop(*arguments[1:])
+    if is_from_a_handout or _is_hadoops(arguments[0]):
         from mrlib.cli import hadoop
 
         ours, hadoop_line = hadoop.translate(arguments)
@@ -44,7 +49,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error(_unexpected(unknown[0], flags))
     if problem := _conflict(flags):
         parser.error(problem)
-    flags.hadoop = hadoop_line
+    flags.hadoop_line = hadoop_line
     return flags
 
 
@@ -134,6 +139,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--show", metavar="FILE", help="print an intermediate file that was kept")
     add("--explain", metavar="KEY", help="print one key's journey through the job")
     add("--check", action="store_true", help="look for mistakes that only distribution shows")
+    add("--hadoop", metavar="FOLDER", help="write the commands hadoop, hdfs, yarn and mapred there")
     add("--lab", metavar="NAME", help="write the lab: a master to finish, and its assignment")
     add("--lab-check", metavar="PATH", help="test a master for the lab, or a folder of them")
     add = tools.add_argument

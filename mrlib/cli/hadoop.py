@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import quote
 
 from mrlib.base.errors import ApplicationError, ConfigError, warn
+from mrlib.base.kinds import InputFormat
 from mrlib.base.options import COMMANDS, parse_option
 from mrlib.input.documents import find_documents, is_marker
 from mrlib.input.formats import Stream
@@ -31,7 +32,7 @@ _WITH_ONE_VALUE = {
     *("-D", "-jobconf", "-cmdenv", "-files"),
 }
 _WITH_MANY_VALUES = {"-input", "-file"}  # so a shell may expand a glob
-_SWITCHES = {"-verbose": "--verbose", "-help": "--help", "-info": "--help"}
+_SWITCHES = {"-verbose": "--verbose", "-help": "--help", "-info": "--help", "-debug": "--verbose"}
 
 # Hadoop's other flags, and what to do instead.
 _REFUSED = {
@@ -111,9 +112,12 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
 
     # Of a flag that is given twice, Hadoop takes the first.
     translated = [f"--reducers={_reducers(given, line)}"]
+    translated.append(f"--task-timeout={hadoop.timeout(line.properties)}")
+    if given["-reducer"][:1] == ["org.apache.hadoop.mapred.lib.IdentityReducer"]:
+        given["-reducer"] = []  # which means the same
     for role in "mapper", "combiner", "reducer":
         translated += [f"--{role}={text}" for text in given[f"-{role}"][:1] if text != "NONE"]
-    translated += [f"--output={_local(path)}" for path in given["-output"][:1]]
+    translated += [f"--output={local(path)}" for path in given["-output"][:1]]
     locations = []
     for patterns in given["-input"]:
         locations += _inputs(patterns)
@@ -180,7 +184,7 @@ def _files(paths: str) -> dict[str, str]:
     files = {}
     for item in filter(None, paths.split(",")):
         path, _, name = item.partition("#")
-        path = os.path.normpath(_local(path))
+        path = os.path.normpath(local(path))
         name = name or os.path.basename(os.path.abspath(path))
         if name != os.path.basename(name) or name in (".", ".."):
             raise ConfigError(f"In {item}, the name after # must be a plain name, with no folder.")
@@ -196,34 +200,36 @@ def _reducers(given: dict[str, list[str]], line: HadoopLine) -> int:
     return int(parse_option("reducers", line.properties.get(hadoop.REDUCERS, 1), hadoop.REDUCERS))
 
 
-def _local(path: str) -> str:
+def local(path: str) -> str:
     if path.startswith("file:"):
         path = re.sub(r"^file:(//(localhost)?(?=/))?", "", path)
         return path[1:] if re.match(r"/[A-Za-z]:/", path) else path  # as in file:///C:/data
     if re.match(r"\w{2,}:/", path):
         raise ConfigError(
             f"{path} is not on this machine, and paths must be. Give a local path. "
-            "`hdfs dfs -get` copies files from a cluster."
+            "Or to run a handout as it is written, see `mapreduce --hadoop FOLDER`."
         )
     return path
 
 
 def _inputs(patterns: str) -> list[str]:
     """Return the paths and globs of one -input.  Commas part them, except in {a,b}."""
+    if os.path.exists(patterns):
+        return [patterns]
     locations = []
-    for pattern in _split_at_commas(patterns):
-        choices = [choice.replace("[^", "[!") for choice in _without_braces(_local(pattern))]
+    for pattern in split_at_commas(patterns):
+        choices = [choice.replace("[^", "[!") for choice in without_braces(local(pattern))]
         matching = [choice for choice in choices if os.path.exists(choice) or glob.glob(choice)]
         locations += matching or [pattern]  # which is then refused as not being there
     return locations
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Hadoop's rule for what a folder or a wildcard passes over."""
     return name.startswith(("_", "."))
 
 
-def _split_at_commas(text: str) -> list[str]:
+def split_at_commas(text: str) -> list[str]:
     parts = [""]
     depth = 0
     for character in text:
@@ -235,7 +241,7 @@ def _split_at_commas(text: str) -> list[str]:
     return [part for part in parts if part]
 
 
-def _without_braces(pattern: str) -> list[str]:
+def without_braces(pattern: str) -> list[str]:
     """Return what a{b,c} stands for: ab and ac."""
     patterns = [pattern]
     for each in patterns:  # which grows meanwhile
@@ -254,8 +260,10 @@ def make_job(settings: Settings, line: HadoopLine) -> Job:
     commands: dict[str, Any] = {}
     for role in COMMANDS:
         if role in settings.values:
-            commands[role] = _command(role, settings.values[role], folder, files)
+            commands[role] = _command(role, settings.values[role], folder, files, options.python)
 
+    if hadoop.least_split(line.properties) > Stream.SMALL:  # No cut can be sure to leave so much.
+        options = replace(options, input_format=InputFormat.UNCUT_BYTES)
     sizes = _input_sizes(options.input, options.output)
     if not options.regions and not options.map_tasks:  # so that part-00000 is never left idle
         pieces = sum(math.ceil(size / Stream.SMALL) or 1 for size in sizes.values())
@@ -285,7 +293,7 @@ def _shipped_files(line: HadoopLine, folder: str) -> dict[str, str]:
     return files
 
 
-def _command(role: str, text: str, folder: str, files: dict[str, str]) -> Command:
+def _command(role: str, text: str, folder: str, files: dict[str, str], python: str) -> Command:
     """This may add to `files`."""
     if _JAVA_CLASS.fullmatch(text) or text.lower() == "aggregate":
         advice = _INSTEAD_OF_JAVA.get(role, "")
@@ -298,14 +306,14 @@ def _command(role: str, text: str, folder: str, files: dict[str, str]) -> Comman
         is_nearby = not os.path.isabs(name) and not name.startswith("..")
         if is_nearby and os.path.isfile(path) and not can_be_run(path):
             files.setdefault(name, path)
-    return Command.of(role, words, folder, files)
+    return Command.of(role, words, folder, files, python)
 
 
 def _input_sizes(locations: tuple[str, ...], output: str) -> dict[str, int]:
     """Return each input file's size by its path, or refuse one that Hadoop would read twice."""
     sizes: dict[str, int] = {}
     for location in locations:
-        for document in find_documents([location], output, is_skipped=_is_hidden):
+        for document in find_documents([location], output, is_skipped=is_hidden):
             if document.path in sizes:
                 raise ConfigError(
                     f"-input names {document.path} twice. Hadoop would read it twice, which is "

@@ -61,6 +61,10 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
         from mrlib.teaching.show import show
 
         show(flags.show)
+    elif flags.hadoop is not None:
+        from mrlib.cli.handout import write_commands
+
+        write_commands(flags.hadoop, flags.python)
     elif flags.lab is not None:
         from mrlib.teaching.template import write_lab
 
@@ -113,10 +117,10 @@ def _assignments(texts: list[str], usage: str) -> dict[str, str]:
 def _job(flags: argparse.Namespace, settings: Settings, *required: str) -> Job:
     if any(role in settings.values for role in COMMANDS):
         settings.require("mapper", "input", *required, "N")
-        if flags.hadoop:
+        if flags.hadoop_line:
             from mrlib.cli.hadoop import make_job
 
-            return make_job(settings, flags.hadoop)
+            return make_job(settings, flags.hadoop_line)
         return settings.streaming_job()
     settings.require("application", "input", *required, "N")
     application = find_application(settings.values["application"], settings.folder)

@@ -26,6 +26,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mrlib.base.errors import MapReduceError, brief, shorten
+from mrlib.base.kinds import InputFormat
 from mrlib.base.options import Options
 from mrlib.input import scanning, text
 from mrlib.input.compression import is_compressed, open_bytes
@@ -199,7 +200,8 @@ class Stream(Lines):
             )
 
     def can_cut(self) -> bool:
-        return self.document.size > self.SMALL and not is_compressed(self.document)
+        may_be_cut = self.options.input_format == InputFormat.BYTES
+        return may_be_cut and self.document.size > self.SMALL and not is_compressed(self.document)
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
         self._piece = piece

@@ -38,6 +38,7 @@ _FORMATS: dict[InputFormat, type[Format]] = {
     InputFormat.PATH: formats.Paths,
     InputFormat.CHUNKS: formats.Chunks,
     InputFormat.BYTES: formats.Stream,
+    InputFormat.UNCUT_BYTES: formats.Stream,
 }
 
 # How text.MARK looks in the ascii() of a value, however deep in lists and dicts it is.

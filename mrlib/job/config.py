@@ -160,13 +160,13 @@ class Settings:
         from mrlib.streaming.command import Command, split_as_a_shell
         from mrlib.streaming.commands import Commands
 
-        self.ready_for_commands()
+        options = self.ready_for_commands()
         commands: dict[str, Any] = {}
         for role in COMMANDS:
             if role in self.values:
                 folder = self.command_folders[role]
                 words = split_as_a_shell(role, self.values[role], folder)
-                commands[role] = Command.of(role, words, folder, self.files)
+                commands[role] = Command.of(role, words, folder, self.files, options.python)
         return self._job(Commands(**commands))
 
     def ready_for_commands(self) -> Options:
@@ -197,7 +197,7 @@ class Settings:
 
     def job(self, application: Application | Pipeline) -> Job:
         """Return the job of an application that is written in Python."""
-        for role in COMMANDS:
+        for role in *COMMANDS, "python":
             if role in self.values:
                 raise ConfigError(
                     f"{role} names a command, which cannot be mixed with Python code."

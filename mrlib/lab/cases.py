@@ -13,6 +13,7 @@ from mrlib.base.kinds import Phase
 from mrlib.base.names import part_name
 from mrlib.lab.cues import CUE_WORD, ERROR_TEXT, Cue, MapAttempt, Mark, Trick
 from mrlib.lab.runs import Run, Setup
+from mrlib.shuffle.keys import stable_hash
 
 # A hang must be cured in less time than a slow task takes, so no fixed time limit passes both.
 HANG_SECONDS = 12
@@ -47,7 +48,7 @@ class Case(NamedTuple):
         return Setup(self.text, self.n, self.cue)
 
 
-def _right_answer(run: Run) -> Problem | None:
+def _finished(run: Run) -> Problem | None:
     if run.status is None:
         return _still_running(run, "it finishes")
     if run.status != 0:
@@ -56,16 +57,25 @@ def _right_answer(run: Run) -> Problem | None:
     wanted = [part_name(region) for region in range(run.n)]
     if names != wanted:
         return Problem(f"OUTPUT holds {', '.join(names) or 'no part'}", ", ".join(wanted))
-    return _right_counts(run)
+    return None
 
 
-def _right_counts(run: Run) -> Problem | None:
+def _right_answer(run: Run) -> Problem | None:
+    """It may be right for the splits that the master cut.  Wrong ones cost only the first stage."""
+    splits = {tuple(attempt.lines) for attempt in run.marks.map_attempts()}
+    mapped = " ".join(line for split in splits for line in split)
+    if CUE_WORD in mapped.split() and not _right_counts(run, mapped):
+        return _finished(run)
+    return _finished(run) or _right_counts(run, run.text)
+
+
+def _right_counts(run: Run, text: str) -> Problem | None:
     seen: dict[str, list[str]] = {}  # each word's lines
     for path in run.parts():
         for line in path.read_text("utf-8", "replace").splitlines():
             word, _, _ = line.partition("\t")
             seen.setdefault(word, []).append(line)
-    right = {word: [f"{word}\t{count}"] for word, count in Counter(run.text.split()).items()}
+    right = {word: [f"{word}\t{count}"] for word, count in Counter(text.split()).items()}
     for word in sorted(seen.keys() | right.keys()):
         lines, right_lines = seen.get(word, []), right.get(word, [])
         if lines != right_lines:
@@ -84,7 +94,16 @@ def _own_answer(run: Run) -> Problem | None:
             "your master calls map and reduce itself, as protocol.md describes",
             "The lab is to write the master. One that hands the job to ours decides nothing.",
         )
-    return _right_answer(run)
+    return _finished(run) or _right_counts(run, run.text) or _right_parts(run)
+
+
+def _right_parts(run: Run) -> Problem | None:
+    for region, path in enumerate(run.parts()):
+        for word in path.read_text("utf-8").split()[:1]:
+            if (found := stable_hash(word) % run.n) != region:
+                why = "Reducers finish in any order. A reader finds a key by its region's number."
+                return Problem(f"{path.name} holds region {found}", f"region {region}", why)
+    return None
 
 
 def _times_mapped(run: Run, attempts: Iterable[MapAttempt]) -> int:
@@ -151,6 +170,9 @@ def _gave_up(run: Run) -> Problem | None:
         return Problem(f"it made {TOO_MANY_ATTEMPTS} attempts at that task", expected, why)
     if run.status is None:
         return _still_running(run, expected, why)
+    if run.status == 0:
+        why = "Its answer lacks that task's words. With the status 0, its user would trust it."
+        return Problem("it exited with status 0", "a status other than 0", why)
     return None
 
 
@@ -212,7 +234,7 @@ def _tidy(run: Run) -> Problem | None:
 
 
 def _tidy_answer(run: Run) -> Problem | None:
-    return _tidy(run) or _right_answer(run)
+    return _tidy(run) or _finished(run)
 
 
 def _in_each_phase(situation: str, judge: Judge, trick: Trick, seconds: float = 0) -> list[Case]:
@@ -225,7 +247,7 @@ def _in_each_phase(situation: str, judge: Judge, trick: Trick, seconds: float = 
 _MAP = (Phase.MAP,)
 _REDUCE = (Phase.REDUCE,)
 
-WASTE_CASE = Case("N is 3", _answer_without_waste, n=3)
+WASTE_CASE = Case("N is 3", _answer_without_waste, Cue(Trick.LAG, _REDUCE, seconds=1), n=3)
 
 STAGES = {
     "answer": [
@@ -248,7 +270,14 @@ STAGES = {
         ),
     ],
     "reducer_dies": [
-        Case("a reducer dies in mid-task, twice", _map_work_kept, Cue(Trick.DIE, _REDUCE, deaths=2))
+        Case(
+            "a reducer dies in mid-task, twice", _map_work_kept, Cue(Trick.DIE, _REDUCE, deaths=2)
+        ),
+        Case(
+            "a reduce task kills every server that runs it",
+            _gave_up,
+            Cue(Trick.DIE, _REDUCE, deaths=TOO_MANY_ATTEMPTS),
+        ),
     ],
     "hang": _in_each_phase("hangs", _replaced, Trick.HANG),
     "slow": _in_each_phase(
@@ -256,7 +285,7 @@ STAGES = {
     ),
     "error": _in_each_phase("raises", _reported, Trick.RAISE),
     "cleanup": [
-        Case("nothing goes wrong", _tidy_answer, n=3),
+        Case("nothing goes wrong", _tidy_answer, WASTE_CASE.cue, n=3),
         Case("a mapper raises", _tidy, Cue(Trick.RAISE, _MAP)),
         Case("a mapper hangs", _tidy, Cue(Trick.HANG, _MAP)),
     ],

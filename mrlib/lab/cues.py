@@ -25,6 +25,7 @@ class Trick(Word):
     DIE_LATE = "die_late"  # with the task's files written, but before the reply
     HANG = "hang"
     DAWDLE = "dawdle"  # take long, but make progress
+    LAG = "lag"  # the first reducer dawdles, so that it is not the first to finish
     RAISE = "raise"
 
 

@@ -38,6 +38,8 @@ class Probe(Mapper, Reducer):
 
     def before_reduce(self) -> None:
         self.begin(Phase.REDUCE)
+        if self.cue.trick is Trick.LAG and served_call(Phase.REDUCE).f_locals["region"] == 0:
+            self.dawdle_until = time.monotonic() + self.cue.seconds
 
     def reduce(self, key: str, values: Sequence[int]) -> Iterator[tuple[str, int]]:
         self.act(is_cue=key == CUE_WORD)

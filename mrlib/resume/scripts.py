@@ -56,7 +56,7 @@ def add_commands(
             grounds.job.pop(f"the side file {name}", None)
             shipped_scripts.append(path)
     for command in commands.code(phase):
-        grounds.code[f"the {command.role} command"] = str(command)
+        grounds.code[f"the {command.role} command"] = f"{command.python} {command}"
         try:
             grounds.code |= _digests(command, placed, shipped_scripts, spared)
         except (OSError, _TooMany):

@@ -30,13 +30,19 @@ class Command(NamedTuple):
     words: tuple[str, ...]
     folder: str  # where it was named, and so where it runs
     checksums: tuple[tuple[str, int], ...]  # of the files that it names, and that those import
+    python: str  # the interpreter for a .py file or the word `python`, if it is not the usual one
 
     def __str__(self) -> str:
         return shlex.join(self.words)
 
     @classmethod
     def of(
-        cls, role: str, words: list[str], folder: str, side_files: Mapping[str, str]
+        cls,
+        role: str,
+        words: list[str],
+        folder: str,
+        side_files: Mapping[str, str],
+        python: str = "",
     ) -> "Command":
         """`side_files` will be in its working folder, under these names."""
         if not words:
@@ -54,7 +60,40 @@ class Command(NamedTuple):
             if os.path.isfile(path) and name not in side_files and path != sys.executable:
                 named.append(path)
         checksums = [(file, checksum_of(file)) for file in files_needed(named).values()]
-        return cls(role, tuple(words), folder, tuple(checksums))
+        if words[0] != "python" and not words[0].endswith(".py"):
+            python = ""
+        elif python:
+            python = find_python(python, folder)
+        elif scripts := [word for word in words if word.endswith(".py")]:
+            script = os.path.normpath(scripts[0])
+            python = _python_2_of(side_files.get(script, os.path.join(folder, script)))
+        return cls(role, tuple(words), folder, tuple(checksums), python)
+
+
+def find_python(name: str, folder: str) -> str:
+    found = (
+        shutil.which(os.path.join(folder, name)) if os.path.dirname(name) else shutil.which(name)
+    )
+    if not found:
+        raise ApplicationError(f"The option python names {name}, and there is no such program.")
+    return os.path.abspath(found)
+
+
+def _python_2_of(script: str) -> str:
+    """Return the Python 2 that a script's #! line names, if any.  Python 3 would divide wrongly."""
+    if not os.path.isfile(script):
+        return ""
+    with open(script, encoding="utf-8-sig", errors="replace") as file:
+        named = re.match(r"#!(?:.*\s)?(\S*\bpython2[\d.]*)\s", file.readline(200))
+    if not named:
+        return ""
+    found = shutil.which(named[1]) or shutil.which(os.path.basename(named[1]))
+    if not found:
+        raise ApplicationError(
+            f"The #! line of {script} names {named[1]}, and there is no such program. Install it, "
+            "or choose the interpreter with --python. With python3, 3 / 2 is 1.5 and not 1."
+        )
+    return found
 
 
 def split_as_a_shell(role: str, text: str, folder: str) -> list[str]:

@@ -195,13 +195,13 @@ class _Mapping(_Task):
             key, rest = self._pair(line, habits.from_mapper)
             if key not in combined:  # It was given its lines as a reducer is, and may answer so.
                 key, rest = self._pair(line, habits.from_reducer)
-            if key not in combined:
+            if key not in combined and habits.properties is None:  # Hadoop keeps it in this region.
                 raise ContractError(
                     f"The combiner wrote {brief(line)}, whose key it was not given. "
                     "A combiner must keep its keys, and put a tab after each."
                 )
-            combined[key].append(rest)
-        return ((key, values) for key, values in combined.items() if values)
+            combined.setdefault(key, []).append(rest)
+        return ((key, values) for key, values in sorted(combined.items()) if values)
 
     def region_of(self, key: bytes, regions: int) -> int:
         assert self._habits.hash

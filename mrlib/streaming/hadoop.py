@@ -8,7 +8,7 @@ by name.  All the rest only reach the commands, as variables, as they do on Hado
 import re
 from collections.abc import Mapping
 
-from mrlib.base.errors import ConfigError
+from mrlib.base.errors import ConfigError, suggest, warn
 from mrlib.base.kinds import Phase
 from mrlib.streaming.habits import Fields, Habits
 from mrlib.streaming.key_fields import KeyFields, Stretch, text_hash
@@ -24,6 +24,9 @@ _KEY_SEPARATOR = "mapreduce.map.output.key.field.separator"
 _OUTPUT_SEPARATOR = "mapreduce.output.textoutputformat.separator"
 _COMPRESS = "mapreduce.output.fileoutputformat.compress"
 _STATUS_COUNTS = "stream.non.zero.exit.is.failure"
+_TIMEOUT = "mapreduce.task.timeout"
+_LEAST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
+_BY_FIELDS = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"
 
 # Hadoop 1's names, which still work, and which commands still get.
 NEW_NAMES = {
@@ -37,6 +40,8 @@ NEW_NAMES = {
     "map.output.key.field.separator": _KEY_SEPARATOR,
     "mapred.textoutputformat.separator": _OUTPUT_SEPARATOR,
     "mapred.output.compress": _COMPRESS,
+    "mapred.task.timeout": _TIMEOUT,
+    "mapred.min.split.size": _LEAST_SPLIT,
     "mapred.tip.id": "mapreduce.task.id",
     "mapred.task.id": "mapreduce.task.attempt.id",
     "mapred.task.is.map": "mapreduce.task.ismap",
@@ -56,9 +61,26 @@ _STREAM_PROPERTIES = {
     "stream.reduce.output.field.separator",
 }
 
+# Hadoop knows these too, and they do not change the answer.
+_HARMLESS = re.compile(r"stream\.(tmpdir|verbose|shipped\.\w+|joindelay\.milli|numinputspecs|\w+_)")
+
+# What would change the answer, by a pattern for `name=value`, and what to do instead.
+_NOT_BUILT = {
+    r"[^=]*\.class=.*": "There is no Java here, so leave it out.",
+    r"stream\.(map|reduce)\.(input|output)=(?!text$).*|stream\.map\.input\.ignoreKey=(?!true$).*"
+    r"|stream\.recordreader\..*": "Commands read and write plain lines, so leave it out.",
+    r"stream\.(addenvironment|\w+\.streamprocessor|stderr\.reporter\.prefix)=.*": "Leave it out.",
+    rf"{_COMPRESS}=(?i:true)": "Parts are not compressed. Compress them afterwards.",
+    r"textinputformat\.record\.delimiter=.*": "A record is a line. Cut the input in your mapper.",
+    r"[^=]*linerecordreader\.(line\.)?maxlength=.*": "Pass over the long lines in your mapper.",
+    r"[^=]*\.(inputdir|input\.dir)=.*": "Give the path with -input.",
+    r".*\$\{.*\}.*": "Write out the value that ${...} stands for.",
+}
+
+
 # The only Java classes that are built.
 _CLASSES = {
-    PARTITIONER: ["org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"],
+    PARTITIONER: [_BY_FIELDS, "org.apache.hadoop.mapred.lib.HashPartitioner"],
     _COMPARATOR: [
         "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator",
         "org.apache.hadoop.mapred.lib.KeyFieldBasedComparator",
@@ -69,26 +91,32 @@ _CLASSES = {
 def refuse_what_is_not_built(name: str, value: str) -> None:
     """`name` is as the user typed it."""
     new_name = NEW_NAMES.get(name, name)
-    if new_name in _CLASSES:
-        if value.strip() in _CLASSES[new_name]:
-            return
-        advice = f"There is no Java here. The one class that is built is {_CLASSES[new_name][0]}."
-    elif name.endswith(".class"):
-        advice = "There is no Java here, so leave it out."
-    elif name.startswith("stream.") and name not in _STREAM_PROPERTIES:
-        advice = "Commands read and write plain lines, so leave it out."
-    elif new_name == _COMPRESS and value.strip().lower() == "true":
-        advice = "Parts are not compressed. Leave it out, and compress them afterwards."
-    elif name == "textinputformat.record.delimiter":
-        advice = "A record is a line. Leave it out, and cut the input in your mapper."
-    else:
+    if value.strip() in _CLASSES.get(new_name, ()):
         return
-    raise ConfigError(f"Hadoop's {name}={value} is not built. {advice}")
+    for pattern, advice in _NOT_BUILT.items():
+        if re.fullmatch(pattern, f"{new_name}={value.strip()}", re.DOTALL):
+            if new_name in _CLASSES:
+                advice = (
+                    f"There is no Java here. The class that is built is {_CLASSES[new_name][0]}."
+                )
+            raise ConfigError(f"Hadoop's {name}={value} is not built. {advice}")
+    if name.startswith("stream.") and not is_acted_on(name) and not _HARMLESS.fullmatch(name):
+        warn(f"{name} does nothing, here as on Hadoop.{suggest(name, _STREAM_PROPERTIES)}")
+
+
+def timeout(properties: Mapping[str, str]) -> float:
+    """Return task_timeout, in seconds."""
+    return _number(properties, _TIMEOUT, default=600_000) / 1000
+
+
+def least_split(properties: Mapping[str, str]) -> int:
+    return _number(properties, _LEAST_SPLIT)
 
 
 def is_acted_on(name: str) -> bool:
     """Tell whether a property means something to us.  Any other may hold a secret."""
     ours = {REDUCERS, _SORT_OPTIONS, _PARTITION_OPTIONS, _PARTITION_FIELDS, _COMPRESS}
+    ours |= {_TIMEOUT, _LEAST_SPLIT}
     ours |= {_KEY_SEPARATOR, _OUTPUT_SEPARATOR, *_STREAM_PROPERTIES, *_CLASSES}
     return NEW_NAMES.get(name, name) in ours
 
@@ -112,7 +140,7 @@ def habits_of(properties: Mapping[str, str], variables: Mapping[str, str], regio
         order = KeyFields.parse(properties.get(_SORT_OPTIONS, ""), _key_separator(properties))
         if order.stretches:
             habits = habits._replace(rank=order.rank)
-    if regions > 1 and PARTITIONER in properties:
+    if regions > 1 and properties.get(PARTITIONER, "").strip() == _BY_FIELDS:
         return habits._replace(hash=_partition_fields(properties).hash)
     if regions > 1:
         return habits._replace(hash=text_hash)
@@ -155,9 +183,9 @@ def _separator(properties: Mapping[str, str], name: str) -> bytes:
     return separator.encode("utf-8", "surrogateescape")
 
 
-def _number(properties: Mapping[str, str], name: str) -> int:
+def _number(properties: Mapping[str, str], name: str, default: int = 1) -> int:
     try:
-        return int(properties.get(name, "1"))
+        return int(properties.get(name, default))
     except ValueError:
         raise ConfigError(f"{name} must be a whole number, not {properties[name]!r}.") from None
 

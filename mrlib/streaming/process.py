@@ -95,9 +95,9 @@ def _words_to_run(command: Command, folder: str, habits: Habits, context: TaskCo
         else:
             words.append(word)
     if words[0].endswith(".py"):
-        return [sys.executable, *words]
-    if words[0] in PYTHONS and not shutil.which(words[0]):
-        return [sys.executable, *words[1:]]
+        return [command.python or sys.executable, *words]
+    if command.python or (words[0] in PYTHONS and not shutil.which(words[0])):
+        return [command.python or sys.executable, *words[1:]]
     return words
 
 
@@ -256,12 +256,8 @@ class CommandProcess:
             forgiving = shlex.quote(f"{self._command} || test $? = 1")
             return f"{cause} Write the command as: sh -c {forgiving}"
         is_bad_syntax = any(line.startswith(("SyntaxError", "TabError")) for line in self._errors)
-        scripts = [word for word in self._command.words if word.endswith(".py")]
-        if is_bad_syntax and scripts:
-            return (
-                "If the script is written for Python 2, put that interpreter first in the "
-                f'command: "python2 {scripts[0]}". A .py file alone is run by our Python.'
-            )
+        if is_bad_syntax and not self._command.python:
+            return "If the script is written for Python 2, add --python python2."
         return ""
 
     def _lines(self) -> Iterator[list[bytes]]:

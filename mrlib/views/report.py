@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import InputFormat, OutputFormat
+from mrlib.base.kinds import OutputFormat
+from mrlib.base.options import INPUT_FORMATS
 from mrlib.base.records import worker_name
 from mrlib.history.state import JobState, StepState
 from mrlib.views import advice, data_flow, running, shuffle, timeline, words
@@ -160,7 +161,7 @@ def _keywords(job: JobState, resumes: bool) -> str:
     if resumes:
         keywords["resume"] = True
     # These formats come with the kind of application, and no keyword can name them.
-    if options.input_format in (InputFormat.CHUNKS, InputFormat.BYTES):
+    if options.input_format not in INPUT_FORMATS:
         del keywords["input_format"]
     if options.output_format == OutputFormat.BYTES:
         del keywords["output_format"]

@@ -49,6 +49,19 @@ BAD_DESIGNS = {
         "the whole input was mapped again",
     ),
     "never gives up": ("mapper_dies", '"map": 4', '"map": 10**9', "it made 20 attempts"),
+    "never gives up reducing": ("reducer_dies", '"reduce": 4', '"reduce": 10**9', "20 attempts"),
+    "reduces the rest": (
+        "mapper_dies",
+        'raise Fault(0, f"A task of {module} died {ATTEMPTS[method]} times.")',
+        "return run_task(module, method, arguments[0], [])",
+        "it exited with status 0",
+    ),
+    "numbers parts as they finish": (
+        "answer",
+        'f"part-{region:05d}"',
+        'f"part-{next(FINISHED):05d}"',
+        "holds region",
+    ),
     "maps twice": (
         "answer",
         "list(pool.map(map_task, range(n)))",
@@ -69,6 +82,7 @@ def wrong_master(right, wrong):
     source = (SOLUTIONS / "threads.py").read_text()
     assert source.count(right) == 1
     preamble = f"from pathlib import Path\nPIDS = {str(Path('pids').absolute())!r}\n"
+    preamble += "FINISHED = iter(range(99))\n"
     return write("master.py", preamble + source.replace(right, wrong))
 
 
@@ -104,6 +118,12 @@ def test_a_bad_design_fails_its_stage_and_is_told_why(design, capsys):
     message = " ".join(str(result).split())
     assert lesson in message and "why:" in message
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.slow
+def test_splits_that_are_a_line_out_cost_one_stage():
+    found = verdict(wrong_master(*MISTAKES["answer"]), status=1)
+    assert [stage for stage, passed in found["stages"].items() if not passed] == ["answer"]
 
 
 def test_a_run_that_starts_late_gets_less_time_but_enough():

@@ -1,6 +1,7 @@
 """Hadoop's command line gives Hadoop's answer."""
 
 import json
+import os
 import random
 import shutil
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import JobResult, MapReduce
+from mrlib.input.formats import Stream
 from mrlib.streaming.hadoop import split_command
 from mrlib.streaming.key_fields import KeyFields, text_hash
 
@@ -156,6 +158,10 @@ def test_a_reducer_with_no_input_runs_but_is_not_heard():
 def test_any_line_on_standard_error_is_progress():
     source = "import sys, time\nfor _ in range(20): print('.', file=sys.stderr); time.sleep(0.1)"
     streaming("-mapper", write("slow.py", source), "--task-timeout=1", "--max-attempts=1")
+
+
+def test_the_hash_takes_bytes_as_signed_as_java_does():
+    assert text_hash("é".encode()) == (31 * (31 - 61) - 87) & 0x7FFFFFFF
 
 
 def test_an_earlier_output_as_a_shell_expands_it_and_an_empty_separator():
@@ -310,6 +316,10 @@ REFUSED = [
     (["-input", "{no,none}"], "does not exist"),
     (["-files", "absent.py"], "absent.py does not exist"),
     (["-files", "map.py#../up"], "a plain name"),
+    (["-Dmapreduce.input.linerecordreader.line.maxlength=9"], "long lines"),
+    (["-Dmapreduce.input.fileinputformat.inputdir=more"], "with -input"),
+    (["-Dmy.word=${user.name}"], "Write out the value"),
+    (["-Dstream.map.output=rawbytes"], "plain lines"),
     (["-D", "oops"], "NAME=VALUE"),
     ([*sorted_by("-k2x")], "-k2x is not of the form"),
     (["-numReduceTasks", "two"], "-numReduceTasks must be"),
@@ -333,7 +343,71 @@ def test_another_jar_and_a_config_that_is_named_streaming():
 
 def test_a_python_2_script_is_told_how_to_name_its_interpreter():
     done = streaming("-mapper", write("old.py", "print 'a'"), "--engine=inline", status=1)
-    assert '"python2 old.py"' in done.stderr
+    assert "add --python python2" in done.stderr
+
+
+@posix_only
+@pytest.mark.parametrize("mapper", ["old.py", "python old.py"])
+def test_a_script_for_python_2_is_run_by_that_or_refused(mapper, monkeypatch):
+    write("old.py", "#!/usr/bin/env python2.9\nprint(3 / 2)")
+    flags = "-mapper", mapper, "-file", "old.py", "--engine=inline"
+    assert "names python2.9" in streaming(*flags, status=2).stderr
+    streaming(*flags, "--python", sys.executable)
+    assert lines() == ["1.5\t"]
+    write("bin/python2.9", '#!/bin/sh\necho "old $1"').chmod(0o700)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    streaming(*flags)
+    assert lines()[0].startswith("old ") and lines()[0].endswith("old.py\t")
+    assert "no such program" in streaming(*flags, "--python=none", status=2).stderr
+
+
+def test_lines_that_hadoop_runs_run():
+    flags = (
+        "-Dstream.tmpdir=/tmp",
+        "-debug",
+        "-partitioner",
+        PARTITIONER.replace("KeyFieldBased", "Hash"),
+    )
+    flags += "-reducer", "org.apache.hadoop.mapred.lib.IdentityReducer", "-numReduceTasks", 2
+    flags += "-Dstream.num.map.output.key.field=3", "-mapper", "cat.py", "--engine=inline"
+    said = streaming(*flags, text="b\na\n").stderr
+    assert said.count("Warning") == 1 and "mean stream.num.map.output.key.fields?" in said
+    assert list(parts().values()) == [b"a\t\n", b"b\t\n"]
+
+
+def test_a_combiners_new_key_stays_in_its_region():
+    write("add.py", "import sys\nfor n in [len(sys.stdin.readlines())]: print('fig a.txt', n)")
+    flags = "-combiner", "add.py", "-numReduceTasks", 2
+    where = [bool(part) for part in answer("fig a.txt 1\n", "-numReduceTasks", 2)]
+    found = answer("fig a.txt 1\nfig a.txt 1\n", *flags)
+    assert found == [b"fig a.txt 2\t\n" if is_here else b"" for is_here in where]
+
+
+@pytest.mark.parametrize(("flags", "seconds"), [((), 600), (["-Dmapred.task.timeout=1500"], 1.5)])
+def test_the_timeout_is_hadoops(flags, seconds):
+    answer("a", *flags)
+    assert events()[0]["options"]["task_timeout"] == seconds
+
+
+def test_a_large_least_split_keeps_a_file_whole(monkeypatch):
+    monkeypatch.setattr(Stream, "SMALL", 10)
+    write("in/a.txt", "header\n" + "row\n" * 99)
+    write("drop.py", "import sys; print(len(sys.stdin.readlines()[1:]))")
+    line = [
+        "streaming",
+        "-input",
+        "in",
+        "-output",
+        "Output",
+        "-mapper",
+        "drop.py",
+        "--engine=inline",
+        "-q",
+    ]
+    MapReduce.main(line)
+    assert len(lines()) == 4
+    MapReduce.main([*line, "-Dmapred.min.split.size=1000"])
+    assert lines() == ["99\t"]
 
 
 def test_resuming_keeps_the_maps_after_a_fix_to_the_reducer_but_not_after_another_variable():
