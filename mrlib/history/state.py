@@ -9,11 +9,21 @@ Times are seconds since the job began.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mrlib.base.kinds import DeathKind, FaultKind, Killer, Outcome, Phase, StorageKind
+from mrlib.base.kinds import (
+    DeathKind,
+    FaultKind,
+    Killer,
+    Outcome,
+    OutputFormat,
+    Phase,
+    ServerState,
+    StorageKind,
+)
 from mrlib.base.names import part_name
-from mrlib.base.notes import Journey, Notes, Skipped
+from mrlib.base.notes import Call, Journey, Notes, Skipped
 from mrlib.base.options import Options
 from mrlib.base.records import Address, Attempt, Status
+from mrlib.base.structs import from_struct
 from mrlib.history import events
 
 
@@ -27,6 +37,8 @@ class AttemptState:
     address: Address | None = None
     loading: float = 0.0  # how long it then spent on loading the application
     status: Status = field(default_factory=Status)  # its last answer to status()
+    heard: float = 0.0  # when that last showed progress
+    call: Call | None = None  # its latest, if the job is watched
     ended: float | None = None
     outcome: Outcome = Outcome.RUNNING
     message: str = ""  # why it failed
@@ -36,6 +48,15 @@ class AttemptState:
     @property
     def pid(self) -> int | None:
         return self.address.pid if self.address else None
+
+    def hear(self, status: Status, now: float) -> None:
+        is_starting = status.get("state") != ServerState.WORKING
+        if is_starting or status["progress"] != self.status.get("progress"):
+            self.heard = now
+        self.status = status
+        self.loading = status.get("loading", 0.0)
+        if "call" in status:
+            self.call = from_struct(Call, status["call"])
 
     def times(self, now: float = 0.0) -> "Times":
         """Say where its time has gone.  `now` matters only while it is running."""
@@ -70,6 +91,7 @@ class PhaseState:
     started: float = 0.0
     attempts: dict[Attempt, AttemptState] = field(default_factory=dict)
     running: dict[Attempt, AttemptState] = field(default_factory=dict)  # some of those
+    boxes: dict[int, AttemptState] = field(default_factory=dict)  # the latest in each place
     winners: dict[int, Win] = field(default_factory=dict)  # by task
     kept: list[int] = field(default_factory=list)  # the tasks that an earlier run left
 
@@ -99,6 +121,15 @@ class PhaseState:
         total = sum(self.sizes) or 1
         return min(sum(done.values()) / total, 0.99)
 
+    def begin(self, state: AttemptState, places: int) -> None:
+        """An attempt takes its task's place in the picture, or else the first that is free."""
+        task = state.attempt.task
+        used = [place for place, last in self.boxes.items() if last.attempt.task == task]
+        taken = [place for place, last in self.boxes.items() if last.attempt in self.running]
+        free = [place for place in (*used, task % places, *range(places)) if place not in taken]
+        self.boxes[free[0] if free else places] = state
+        self.attempts[state.attempt] = self.running[state.attempt] = state
+
     def revoke(self, task: int) -> None:
         win = self.winners.pop(task, None)
         if win and win.by:
@@ -115,7 +146,13 @@ class StepState:
         self.reducers = PhaseState(Phase.REDUCE)
         self.current: PhaseState | None = None  # the phase that is running
         self.losses: list[events.OutputLost] = []
+        self.latest_fault: AttemptState | None = None
+        self.time_of_fault = 0.0
         self.counters: dict[str, Any] = {}  # when it has finished
+
+    @property
+    def has_text(self) -> bool:
+        return self.options.output_format != OutputFormat.PAIRS
 
     @property
     def phases(self) -> list[PhaseState]:
@@ -161,19 +198,20 @@ class StepState:
                 self.current.inputs = inputs
                 self.current.started = now
             case events.AttemptStarted(attempt, _, is_backup, fault):
+                places = self.options.N if attempt.phase is Phase.MAP else self.options.regions
                 state = AttemptState(attempt, now, is_backup, fault)
-                self.phase(attempt.phase).attempts[attempt] = state
-                self.phase(attempt.phase).running[attempt] = state
+                self.phase(attempt.phase).begin(state, places or 1)
             case events.AttemptLaunched(attempt, pid, port, host):
                 self.state_of(attempt).launched = now
                 self.state_of(attempt).address = Address(pid, port, host)
             case events.Progressed(attempt, status):
-                self.state_of(attempt).status = status
-                self.state_of(attempt).loading = status.get("loading", 0.0)
+                self.state_of(attempt).hear(status, now)
             case events.AttemptEnded():
                 self._end_attempt(event, now)
             case events.OutputLost(attempt):
                 self.losses.append(event)
+                self.latest_fault = self.mappers.attempts.get(attempt)
+                self.time_of_fault = now
                 self.mappers.revoke(attempt.task)
                 for task in list(self.reducers.winners):
                     self.reducers.revoke(task)
@@ -197,6 +235,10 @@ class StepState:
             win = Win(event.attempt.task, event.counters or {}, event.notes or Notes(), state)
             phase.winners[win.task] = win
             state.loading = win.notes.loading
+            state.call = win.notes.journey.latest if win.notes.journey else None
+        elif event.message:
+            self.latest_fault = state
+            self.time_of_fault = now
 
 
 class JobState:

@@ -31,7 +31,7 @@ from mrlib.base.errors import (
     printable,
     say,
 )
-from mrlib.base.kinds import OutputFormat, StorageKind
+from mrlib.base.kinds import StorageKind
 from mrlib.base.structs import to_struct
 from mrlib.history import events
 from mrlib.history.log import Listener, Log
@@ -102,7 +102,7 @@ class JobRun:
 
     @property
     def _has_text(self) -> bool:
-        return self._steps[-1].options.output_format != OutputFormat.PAIRS
+        return self.log.state.step.has_text
 
     def begin(self) -> None:
         options = self._job.options

@@ -4,7 +4,7 @@ It is drawn from the notes of mrlib/worker/tracing.py, so its size does not depe
 """
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import OutputFormat, StorageKind
+from mrlib.base.kinds import StorageKind
 from mrlib.base.notes import Call, Journey
 from mrlib.history.state import StepState
 from mrlib.views.markup import block, code, note, table, text
@@ -109,6 +109,6 @@ def _in_the_reducer(task: int, journey: Journey, step: StepState) -> list[str]:
 
 
 def _destination(task: int, step: StepState) -> str:
-    if step.options.output_format == OutputFormat.PAIRS:
+    if not step.has_text:
         return "the step's typed pairs"
     return f"<b>{step.part_of(task)}</b>"

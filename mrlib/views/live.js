@@ -54,9 +54,8 @@ async function follow() {
 }
 
 follow().catch(() => {
-  const notice = document.createElement("p");
-  notice.className = "alert";
-  notice.textContent = "The master no longer answers. This is the last that it showed.";
-  document.body.prepend(notice);
+  document.title = document.querySelector("h1").textContent = "The master no longer answers";
+  document.getElementById("news").textContent = "This is the last that it showed.";
+  document.getElementById("farewell").hidden = false;
   for (const button of document.querySelectorAll("button")) button.remove();
 });

@@ -9,6 +9,7 @@ answers only a URL that has its secret.
 """
 
 import hmac
+import math
 import os
 import socket
 import sys
@@ -24,15 +25,19 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from mrlib.base.errors import say
+from mrlib.base.names import REPORT
 from mrlib.history import events
 from mrlib.history.state import JobState
+from mrlib.output.workspace import Workspace
 from mrlib.rpc.threads import in_thread
 from mrlib.scheduling.news import KillRequested, News
+from mrlib.views.markup import code
+from mrlib.views.picture import button_name
 from mrlib.views.report import render
-from mrlib.views.running import button_name
 
 REFRESH_SECONDS = 0.25
 RECENT_SECONDS = 2  # A browser that asked so lately is taken to be open.
+FIRST_SECONDS = 5  # how long the master waits for a browser that it has opened
 LAST_SECONDS = 3  # how long the master waits for an open page to fetch the final report
 LINGER_SECONDS = 0.3  # and then for any others
 
@@ -58,8 +63,8 @@ class LivePage:
         self._lock = threading.Lock()  # among the page's own threads
         self._queues: list[Queue[News]] = []  # of each step's master
         self._pause = REFRESH_SECONDS
-        self._last_asked: float | None = None
-        self._is_opening = False  # We have started a browser.
+        self._last_asked = -math.inf
+        self._has_been_asked = threading.Event()  # or no browser is coming
         self._is_over = threading.Event()
         self._has_shown_the_end = threading.Event()
         self._server = _Server(self)
@@ -75,17 +80,19 @@ class LivePage:
             return
         say(f"Watch the job at {self._server.url}")
         if sys.stderr and sys.stderr.isatty():
-            import webbrowser
+            in_thread(self._open_a_browser)
+            self._has_been_asked.wait(FIRST_SECONDS)
 
-            self._is_opening = True
-            in_thread(webbrowser.open, self._server.url)
+    def _open_a_browser(self) -> None:
+        import webbrowser
+
+        if not webbrowser.open(self._server.url):
+            self._has_been_asked.set()
 
     def close(self) -> None:
         """Give an open page a moment to fetch the final report, and stop serving."""
         self._is_over.set()
-        is_watched = self._is_opening
-        if self._last_asked is not None:
-            is_watched = time.monotonic() - self._last_asked < RECENT_SECONDS + self._pause
+        is_watched = time.monotonic() - self._last_asked < RECENT_SECONDS + self._pause
         self.catch_up()
         if is_watched and self._job.is_over and self._has_shown_the_end.wait(LAST_SECONDS):
             time.sleep(LINGER_SECONDS)
@@ -102,16 +109,17 @@ class LivePage:
     def draw(self, after_a_pause: bool) -> tuple[str, bool]:
         """Return the page, and whether it is the final report."""
         self._last_asked = time.monotonic()
+        self._has_been_asked.set()
         if after_a_pause:  # Here, since a browser slows the timers of a tab that is not in front.
             self._is_over.wait(self._pause)
         is_closing = self._is_over.is_set()
         self.catch_up()
         with self._lock:
             if is_closing and self._job.is_over:  # Until then, publishing may still fail.
-                return render(self._job), True
+                return render(self._job, foot=_farewell(self._job)), True
             start = time.monotonic()
             self._job.now = max(self._job.now, start - self._began)
-            page = render(self._job, _FOLLOWS_THE_JOB)
+            page = render(self._job, _FOLLOWS_THE_JOB, _farewell(self._job))
             # Drawing shares the interpreter with the master, so a large page is drawn seldom.
             self._pause = max(REFRESH_SECONDS, 10 * (time.monotonic() - start))
         return page, False
@@ -127,6 +135,22 @@ class LivePage:
             for attempt in step.current.running if step.current else ():
                 if button_name(step, attempt) == button:
                     self._queues[step.number - 1].put(KillRequested(attempt))
+
+
+def _farewell(job: JobState) -> str:
+    """Return what stays in sight once this server has gone.  Until then it is hidden."""
+    output = Path(job.start.options.output)
+    where = "The job was given no output folder, so no report is kept."
+    if job.start.options.output and job.failure:
+        where = f"The report is {code(Workspace(output).failed / REPORT)}."
+    elif job.start.options.output:
+        where = f"The output is in {code(output)}, and the report is {code(REPORT)} in that."
+    if job.is_over:
+        return f"<p id=farewell><b>The job is over,</b> so do not reload this page. {where}</p>"
+    return (
+        "<p id=farewell hidden><b>The master no longer answers,</b> so do not reload this page. "
+        f"If it was killed, <code>--resume</code> goes on from there. If it finished: {where}</p>"
+    )
 
 
 class _Server(ThreadingTCPServer):

@@ -1,7 +1,7 @@
 """The report: a job's state as a page, whether the job is running or over.
 
 The last one is stored as _job/report.html, which has no script and needs no network.  This
-file lays the page out.  running.py, timeline.py, data_flow.py and shuffle.py draw its larger
+file lays the page out.  picture.py, timeline.py, data_flow.py and shuffle.py draw its larger
 sections, and markup.py keeps users' text as text.
 """
 
@@ -14,7 +14,7 @@ from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import INPUT_FORMATS
 from mrlib.base.records import worker_name
 from mrlib.history.state import JobState, StepState
-from mrlib.views import advice, data_flow, running, shuffle, timeline, words
+from mrlib.views import advice, data_flow, shuffle, timeline, words
 from mrlib.views.markup import alert, block, code, note, table, text
 
 _PAGE = """\
@@ -35,24 +35,35 @@ _NOTHING_BUT_STYLE = (
 )
 
 
-def render(job: JobState, head: str = _NOTHING_BUT_STYLE) -> str:
+def render(job: JobState, head: str = _NOTHING_BUT_STYLE, foot: str = "") -> str:
     title = text(_title(job))
-    sections = [f"<h1>{title}</h1>{note(f'Started at {job.start.date}')}", _alerts(job)]
+    sections = [f"<h1>{title}</h1>", _alerts(job), note(f"Started at {job.start.date}")]
+    style = _style("report.css")
+    if job.start.options.watch:
+        from mrlib.views.picture import picture
+
+        sections.insert(2 if job.failure else 1, picture(job))
+        style += _style("picture.css")
     for step in job.steps:
         sections += _step(step, job)
     if job.step_count > 1:
         sections.append(_counters("Counters of the whole pipeline", job.counters, job.step))
-    sections.append(_command(job))
+    sections += [_command(job), foot]
     # Each keeps its place even while it is empty, so a page that follows a job stays steady.
     body = "\n".join(f"<section>{section}</section>" for section in sections)
-    style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     return _PAGE.format(head=head, title=title, style=style, body=body)
+
+
+def _style(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def _title(job: JobState) -> str:
     planned = ", ".join(filter(None, [step.plan.application for step in job.steps]))
     name = job.start.options.application or planned or "MapReduce job"
     if not job.is_over:
+        if job.step.name:
+            name = f"Step {job.step.number} of {job.step_count}, {job.step.name}"
         return f"{name}: running for {job.now:.0f} s"
     if not job.failure:
         return f"{name}: finished in {job.now:.2f} s"
@@ -82,8 +93,7 @@ def _step(step: StepState, job: JobState) -> list[str]:
     tips = [alert(text(sentence)) for sentence in advice.about_time(step)]
     return [
         heading + _facts(step),
-        running.at_work(step),
-        timeline.queue(step),
+        timeline.queue(step, has_failed=bool(job.failure and not job.failure.interrupted)),
         timeline.timeline(step, job.now),
         _kept(step),
         "".join(tips),

@@ -1,14 +1,13 @@
 """The report's view of the shuffle: each reducer's load, and where its values came from.
 
-Only a reducer that has finished can say how many values it had.  Until all have, the shuffle is
-shown by the sizes of the files that the mappers have written.
+Only a reducer that has finished can say how many values it had.
 """
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from mrlib.base.errors import format_size
+from mrlib.base.errors import format_size, plural
 from mrlib.base.kinds import StorageKind
 from mrlib.base.notes import Notes
 from mrlib.history.state import StepState
@@ -34,7 +33,7 @@ def load(step: StepState) -> str:
         html += (
             f"<div class=load><b>reducer {win.task}</b>{meter(values / most)}"
             f"<span class=number>{values:,}</span>"
-            f"<span class=keys>{_heaviest(win.notes)}</span></div>"
+            f"<span class=keys>{_heaviest(win.notes, step)}</span></div>"
         )
     return html
 
@@ -54,13 +53,18 @@ def _key(name: str) -> str:
     return code(name) if name else "one that only <code>--watch</code> names"
 
 
-def _heaviest(notes: Notes) -> str:
+def _heaviest(notes: Notes, step: StepState) -> str:
     """Name the heaviest keys, unless they are only some of those that tie."""
     noted = Counter(each.values for each in notes.heaviest)
-    named = []
+    named: list[str] = []
     for each, ties in zip(notes.heaviest, notes.ties, strict=True):
         if ties > noted[each.values]:
-            named.append(f"{ties:,} keys tie at {each.values:,}")
+            if "combine" in step.plan.defines:
+                others = "other " if named else ""
+                most = plural(each.values, "value")
+                named.append(f"the combiner has evened the load: no {others}key has over {most}")
+            else:
+                named.append(f"{ties:,} keys tie at {each.values:,}")
             break
         named.append(f"{code(each.key) if each.key else 'a key'}&nbsp;({each.values:,})")
     return ", ".join(named)
@@ -72,14 +76,12 @@ def shuffle(step: StepState) -> str:
         return ""
     if step.options.storage == StorageKind.STORE:
         return _store(step)
-    if len(reducers) == step.options.regions:
-        caption = "The values that each mapper sent to each reducer."
-        by_reducer = [win.notes.received for win in reducers]
-        rows = dict(enumerate(zip(*by_reducer, strict=True)))
-        return f"<h2>Shuffle</h2>{note(caption)}{_matrix(rows, unit='')}"
-    caption = "The size of the file that each finished mapper has written for each reducer."
-    sizes = {win.task: win.notes.wrote for win in mappers}
-    return f"<h2>Shuffle</h2>{note(caption)}{_matrix(sizes, unit='B')}"
+    if len(reducers) < step.options.regions:
+        return ""
+    caption = "The values that each mapper sent to each reducer."
+    by_reducer = [win.notes.received for win in reducers]
+    rows = dict(enumerate(zip(*by_reducer, strict=True)))
+    return f"<h2>Shuffle</h2>{note(caption)}{_matrix(rows)}"
 
 
 def _store(step: StepState) -> str:
@@ -101,7 +103,7 @@ def _store(step: StepState) -> str:
     return html
 
 
-def _matrix(by_task: Mapping[int, Sequence[float]], unit: str) -> str:
+def _matrix(by_task: Mapping[int, Sequence[float]]) -> str:
     """Draw an amount for each map task and reducer."""
     rows = _few_rows(by_task)
     regions = max(map(len, rows.values()))
@@ -115,7 +117,7 @@ def _matrix(by_task: Mapping[int, Sequence[float]], unit: str) -> str:
     for tasks, amounts in rows.items():
         html += f"</tr><tr><th>{mapper}{tasks}</th>"
         for amount in amounts:
-            full = f"{amount:,.0f} {unit}".strip()
+            full = f"{amount:,.0f}"
             shown = _short(amount) if is_dense else full
             html += f'<td style="--share:{0.45 * amount / most:.2f}" title="{full}">{shown}</td>'
     style = "matrix dense" if is_dense else "matrix"

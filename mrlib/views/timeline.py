@@ -35,7 +35,7 @@ _ENDINGS: dict[Outcome | DeathKind, Ending] = {
     DeathKind.EXITED: Ending("bad", "✕ exited", "its process ended itself"),
     DeathKind.CRASHED: Ending("bad", "✕ died", "its process crashed, was lost or never started"),
     DeathKind.UNHEARD: Ending("bad", "✕ no reply", "it did its task, but its reply was lost"),
-    Outcome.HUNG: Ending("hung", "‖ hung", "no progress, so the master ended it"),
+    Outcome.HUNG: Ending("hung", "‖ hung", "it made no progress, so the master ended it"),
     Outcome.ERROR: Ending("bad", "! error", "it raised an exception"),
     Outcome.FATAL: Ending("bad", "! failed", "it stopped the job"),
     Outcome.LOST: Ending("void", "? no input", "a mapper's output was lost"),
@@ -190,18 +190,24 @@ def _where_the_time_went(attempts: list[AttemptState], now: float) -> str:
     )
 
 
-def queue(step: StepState) -> str:
+def queue(step: StepState, has_failed: bool) -> str:
     """Say which tasks have no attempt under way, and no winner."""
     sentences = []
+    html = ""
+    culprit = step.latest_fault if has_failed else None
     for phase in step.phases:
-        if waiting := phase.waiting():
+        waiting = phase.waiting()
+        if culprit and culprit.attempt in phase.attempts and culprit.attempt.task in waiting:
+            waiting.remove(culprit.attempt.task)
+            html = f"<p class=queue><b>Failed:</b> {phase.phase} task {culprit.attempt.task}.</p>"
+        if waiting:
             tasks = plural(len(waiting), f"{phase.phase} task")
             sentences.append(f"{tasks} ({words.ranges(waiting)}).")
         elif not phase.sizes and (count := step.options.tasks(phase.phase)):
             sentences.append(f"{plural(count, f'{phase.phase} task')}, whose phase has not begun.")
-    if not sentences:
-        return ""
-    return f"<p class=queue><b>In the queue:</b> {' '.join(sentences)}</p>"
+    if sentences:
+        html += f"<p class=queue><b>In the queue:</b> {' '.join(sentences)}</p>"
+    return html
 
 
 def failures(step: StepState) -> str:

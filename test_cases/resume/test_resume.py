@@ -220,7 +220,7 @@ def test_an_edit_to_reduce_counts_if_it_is_the_combiner_or_in_a_helper():
     assert "helper.py was edited" in cli(config, "-N1", "--resume", status=1).stderr
     edit("App.py", "add(values)", "add(values) + 1")
     write("go", "")
-    assert "App.py was edited" in cli(config, "-N1", "--resume").stderr
+    assert "App.combine has changed" in cli(config, "-N1", "--resume").stderr
     assert kept() == []
     assert_as_undisturbed(config, "-N1")
 

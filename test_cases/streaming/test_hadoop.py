@@ -393,17 +393,7 @@ def test_a_large_least_split_keeps_a_file_whole(monkeypatch):
     monkeypatch.setattr(Stream, "SMALL", 10)
     write("in/a.txt", "header\n" + "row\n" * 99)
     write("drop.py", "import sys; print(len(sys.stdin.readlines()[1:]))")
-    line = [
-        "streaming",
-        "-input",
-        "in",
-        "-output",
-        "Output",
-        "-mapper",
-        "drop.py",
-        "--engine=inline",
-        "-q",
-    ]
+    line = "streaming", "-input", "in", "-output", "Output", "-mapper", "drop.py", "--engine=inline"
     MapReduce.main(line)
     assert len(lines()) == 4
     MapReduce.main([*line, "-Dmapred.min.split.size=1000"])
