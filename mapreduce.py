@@ -44,7 +44,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from queue import Empty, Queue
-from threading import Event, Thread
+from threading import Event
 from typing import TYPE_CHECKING, Any
 from xmlrpc.client import Fault, ServerProxy
 
@@ -54,24 +54,28 @@ from mrlib.application.loading import stop_if_importing
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ConfigError, LostOutput, MapReduceError
-from mrlib.base.kinds import (
+from mrlib.base.records import (
+    Address,
+    Attempt,
     EngineKind,
     FaultKind,
     InputFormat,
     Killer,
     Outcome,
     Phase,
+    Reply,
     ServerState,
+    Status,
     StorageKind,
+    Task,
 )
-from mrlib.base.records import Address, Attempt, Reply, Status, Task
 from mrlib.engines.engine import Death, Engine, Worker
 from mrlib.engines.pool import Pool
 from mrlib.history import events
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
-from mrlib.rpc import threads
 from mrlib.rpc.job_struct import JobStruct
+from mrlib.rpc.threads import in_thread
 from mrlib.rpc.trace import Trace
 from mrlib.rpc.wire import CONNECTION_ERRORS, sendable
 from mrlib.scheduling import failures
@@ -194,8 +198,8 @@ class Master:
             self.decide(Launched(attempt, Address(os.getpid(), port=None)))
             self.call(call)
         else:
-            threads.start(Thread(target=self.call, args=[call]))
-            threads.start(Thread(target=self.poll, args=[call]))
+            in_thread(self.call, call)
+            in_thread(self.poll, call)
 
     # An attempt's two threads.  They wait, and tell the loop what they saw.
 
@@ -330,9 +334,8 @@ class Master:
 
         if call.killer is Killer.BUTTON:  # A class may press it as often as it likes.
             scheduler.refund(attempt)
-        was_on_purpose = call.killer in (Killer.SWITCH, Killer.BUTTON)
         # This ends the job if a retry is useless, as when one error has come twice.
-        self.past_failures.add(attempt, failure, was_on_purpose)
+        self.past_failures.add(attempt, failure)
         has_a_chance = scheduler.failed(attempt)
         if not has_a_chance:
             # The task has had all its attempts, which also ends the job.  But if one line of
@@ -386,7 +389,7 @@ def process_worker(step: "Step", phase: Phase) -> Worker:
 
 def inline_worker(step: "Step", phase: Phase) -> Worker:
     from mapper_server import MapperServer
-    from mrlib.engines.inline import InlineWorker
+    from mrlib.engines.engine import InlineWorker
     from reducer_server import ReducerServer
 
     server = MapperServer if phase is Phase.MAP else ReducerServer

@@ -1,12 +1,14 @@
 """The manual is true: its commands run as shown, its links lead somewhere, and it omits nothing."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -105,7 +107,7 @@ def test_the_readmes_programs_run(clone):
 
 
 SERVICES = dict(FENCE.findall(read("docs/services.md")))  # by language
-HOMEWORK = "def mapper(text, doc_id): return [(w, 1) for w in text.split()]\nreducer = sum\n"
+HOMEWORK = "def mapper(chunk, doc_id): return [(w, 1) for w in chunk.split()]\nreducer = sum\n"
 
 
 def set_homework(folder):
@@ -121,16 +123,18 @@ def test_the_recipe_for_gradescope(change, scores):
     write("submission/hw1.py", HOMEWORK.replace("split()", f"split(){change}"))
     results = write("results/results.json", "")
     python(write("run_autograder", SERVICES["python"]))
-    assert [test["score"] for test in json.loads(results.read_text())["tests"]] == scores
+    graded = json.loads(results.read_text())
+    assert [test["score"] for test in graded["tests"]] == scores
+    assert graded["output_format"] == "text"
 
 
 @posix_only
 @pytest.mark.slow
 @pytest.mark.parametrize(("source", "status"), [(HOMEWORK, 0), ("import os; os._exit(0)", 1)])
-def test_the_recipe_for_github_classroom(source, status):
+def test_the_recipe_for_github_actions(source, status):
     set_homework("hw1")
     write("student/hw1.py", source)
-    line = re.search(r" command: (.*)", SERVICES["yaml"])[1]
+    *_, line = re.findall(r" run: (.*)", SERVICES["yaml"])
     command("sh", "-c", line.replace(".venv/bin/mapreduce", shlex.join(MASTER)), status=status)
 
 
@@ -144,13 +148,50 @@ def test_the_recipe_for_colab():
     assert lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
 
 
+RUN_SH = """
+hdfs dfs -put input input
+mapred streaming -files m.sh,r.sh -input input -output output -mapper m.sh -reducer r.sh
+"""
+
+
+@posix_only
+@pytest.mark.slow
+def test_the_recipe_for_a_classs_run_sh_files():
+    write("hw2/input/a.txt", "b\na\nb\n")
+    write("hw2/model", "1 a\n2 b\n")
+    for student, source in {"ann": "tr -d '\\t'", "bob b": "head -1", "cy": "exit 1"}.items():
+        write(f"submissions/{student}/run.sh", RUN_SH)
+        write(f"submissions/{student}/m.sh", f"#!/bin/sh\n{source}")
+        write(f"submissions/{student}/r.sh", "#!/bin/sh\nuniq -c | sed 's/^ *//'")
+    write("bin/mapreduce", f'#!/bin/sh\nexec {shlex.join(MASTER)} "$@"').chmod(0o700)
+    [recipe] = (text for _, text in FENCE.findall(read("docs/grading.md")) if "run.sh" in text)
+    command("bash", "-c", f'PATH="$PWD/bin:$PATH"\n{recipe}')
+    verdicts = [json.loads(path.read_text()) for path in sorted(Path("verdicts").iterdir())]
+    assert [(each["passed"], each["score"]) for each in verdicts] == [
+        (True, 1),
+        (False, 0),
+        (False, 0),
+    ]
+
+
+@posix_only
+def test_the_test_command_shows_the_lesson_and_runs_a_line_that_is_added():
+    write("test.sh", read("test.sh") + "echo mine ran\n")
+    tests = ROOT / "test_cases" / "test_scenarios.py"
+    environment = {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(ROOT)}
+    only = f"{tests}::test_one_process[WordCount]", "--basetemp=inner", "-pno:cacheprovider"
+    said = command("bash", "test.sh", *only, env=environment).stdout
+    assert re.search("\n  WordCount +one mapper and one reducer +passed", said)
+    assert said.endswith("mine ran\n")
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", FENCE.sub("", read(page)), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_every_link_leads_somewhere():
-    for page in *PAGES, ROOT / "CONTRIBUTING.md":
+    for page in *PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md":
         for link in re.findall(r"\]\((.+?)\)", FENCE.sub("", read(page))):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page

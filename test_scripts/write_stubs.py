@@ -52,8 +52,8 @@ class _Options(TypedDict, total=False):
 
 
 def stub() -> str:
-    from mrlib.base.kinds import Word
     from mrlib.base.options import TABLE, Options
+    from mrlib.base.records import Word
 
     lines = [HEAD.rstrip()]
     for option in dataclasses.fields(Options):

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 from mrlib.application import contracts
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ApplicationError, ContractError, brief
-from mrlib.base.kinds import Phase
-from mrlib.base.records import Pair
+from mrlib.base.records import Pair, Phase
 
 _ARGUMENTS = {"mapper": ("chunk", "doc_id"), "reducer": ("values",), "combiner": ("values",)}
 

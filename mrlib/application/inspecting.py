@@ -17,8 +17,8 @@ from operator import methodcaller
 from types import CodeType, FunctionType, GenericAlias, MappingProxyType
 from typing import Any, TypeGuard
 
+from mrlib.base.errors import is_users
 from mrlib.base.names import SCRIPT
-from mrlib.base.tracebacks import is_users
 
 LRU_CACHE = type(functools.cache(len))
 METHODS = FunctionType, staticmethod, classmethod  # as a class holds them

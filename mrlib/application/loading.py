@@ -21,8 +21,14 @@ from types import ModuleType
 from mrlib import TOOLKIT
 from mrlib.application.choosing import AS_A_COMMAND, Found, application_in, is_application
 from mrlib.application.pins import Pins
-from mrlib.base.errors import ApplicationError, MapReduceError, suggest
-from mrlib.base.tracebacks import format_error, is_standard, is_users
+from mrlib.base.errors import (
+    ApplicationError,
+    MapReduceError,
+    format_error,
+    is_standard,
+    is_users,
+    suggest,
+)
 
 _importing = ContextVar("importing", default=False)
 

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mrlib.base.api import Counters
 from mrlib.base.errors import brief
-from mrlib.base.kinds import Phase
 from mrlib.base.notes import Notes
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import Group, Pair
+from mrlib.base.records import Group, Pair, Phase
 
 if TYPE_CHECKING:  # `import mapreduce` comes through here, and should be quick
     from mrlib.input.reader import Reader

@@ -18,8 +18,8 @@ from typing import Any
 
 from mrlib import TOOLKIT
 from mrlib.application.inspecting import file_of, is_library
+from mrlib.base.errors import is_users
 from mrlib.base.names import SCRIPT
-from mrlib.base.tracebacks import is_users
 
 
 class Pins:

@@ -6,18 +6,26 @@ default, its parser, its help, and who acts on it.  The flags, the `job` struct 
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from mrlib.base import parsers
 from mrlib.base.errors import ConfigError, brief, either, suggest
-from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
-from mrlib.base.records import InjectedFault
+from mrlib.base.records import (
+    EngineKind,
+    FaultKind,
+    InjectedFault,
+    InputFormat,
+    OutputFormat,
+    Phase,
+    StorageKind,
+)
 
 COMMANDS = ("mapper", "reducer", "combiner", "partitioner")
 MOST_MAP_TASKS = 10_000
+_MAP_TASKS = parsers.number(int, f"a whole number from 1 to {MOST_MAP_TASKS:,}", 1, MOST_MAP_TASKS)
 
 _FOR_COMMANDS = InputFormat.BYTES, InputFormat.UNCUT_BYTES
 INPUT_FORMATS = [kind for kind in InputFormat if kind not in (InputFormat.CHUNKS, *_FOR_COMMANDS)]
@@ -50,6 +58,11 @@ def _switch(user: For, default: bool | None, help: str) -> Any:
     return _option(user, default, parsers.boolean, "", help)
 
 
+def _choice(user: For, words: Sequence[str]) -> Any:
+    """The first word is the default."""
+    return _option(user, words[0], parsers.choice(*words), "KIND", either(words))
+
+
 def _command(help: str) -> Any:
     return _option(For.MASTER, "", parsers.text, "COMMAND", help)
 
@@ -72,18 +85,10 @@ class Options:
     output: str = _option(For.MASTER, "", parsers.text, "FOLDER", "where the answer goes")
     N: int = _option(For.MASTER, 4, parsers.positive, "N", "the number of mappers, and of reducers")
     reducers: int | None = _option(
-        For.MASTER,
-        None,
-        parsers.natural,
-        "R",
-        "the number of reducers, if not N; 0 skips the shuffle",
+        For.MASTER, None, parsers.natural, "R", "how many reducers, if not N; 0 skips the shuffle"
     )
     map_tasks: int = _option(
-        For.MASTER,
-        0,
-        parsers.number(int, f"a whole number from 1 to {MOST_MAP_TASKS:,}", 1, MOST_MAP_TASKS),
-        "M",
-        "how many tasks the input is cut into, if not N",
+        For.MASTER, 0, _MAP_TASKS, "M", "how many tasks the input is cut into, if not N"
     )
     max_workers: int = _option(
         For.MASTER, 30, parsers.positive, "COUNT", "the most mappers, or reducers, allowed"
@@ -113,11 +118,7 @@ class Options:
         f"{either(FaultKind)}; map or reduce; tasks from 0",
     )
     chaos: float = _option(
-        For.MASTER,
-        0,
-        parsers.number(float, "from 0 to 1", 0, 1),
-        "CHANCE",
-        "the chance of a fault in each attempt",
+        For.MASTER, 0, parsers.chance, "CHANCE", "the chance of a fault in each attempt"
     )
     max_attempts: int = _option(
         For.MASTER, 4, parsers.positive, "COUNT", "attempts per task before the job fails"
@@ -137,42 +138,24 @@ class Options:
     # Where data waits, and where servers run.
 
     keep_intermediate: bool = _switch(For.MASTER, False, "keep the shuffle's data in _job/")
-    storage: StorageKind = _option(
-        For.MASTER, StorageKind.FILES, parsers.choice(*StorageKind), "KIND", either(StorageKind)
-    )
+    storage: StorageKind = _choice(For.MASTER, list(StorageKind))
     kv_store: str = _option(
         For.MASTER, "127.0.0.1:0", parsers.address, "HOST:PORT", "where the store listens"
     )
     data_service: str = _option(
         For.MASTER, "127.0.0.1:0", parsers.address, "HOST:PORT", "where the Data Service listens"
     )
-    engine: EngineKind = _option(
-        For.MASTER,
-        EngineKind.XMLRPC,
-        parsers.choice(*EngineKind),
-        "KIND",
-        "xmlrpc, inline (for pdb) or dask",
-    )
+    engine: EngineKind = _choice(For.MASTER, list(EngineKind))
     scheduler: str = _option(
         For.MASTER, "", parsers.scheduler, "ADDRESS", "a Dask scheduler, else a local cluster"
     )
     memory_mb: float = _option(
-        For.WORKERS,
-        256,
-        parsers.number(float, "a number of megabytes, 0.001 or more", 0.001),
-        "MB",
-        "what a worker may hold before it spills to disk",
+        For.WORKERS, 256, parsers.megabytes, "MB", "what a worker may hold before it spills to disk"
     )
 
     # Input and output.
 
-    input_format: InputFormat = _option(
-        For.READING,
-        InputFormat.LINES,
-        parsers.choice(*INPUT_FORMATS),
-        "KIND",
-        either(INPUT_FORMATS),
-    )
+    input_format: InputFormat = _choice(For.READING, INPUT_FORMATS)
     delimiter: str = _option(
         For.READING, "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files"
     )
@@ -186,20 +169,8 @@ class Options:
     encoding: str = _option(
         For.READING, "utf-8-sig", parsers.encoding, "NAME", "the input's encoding"
     )
-    encoding_errors: str = _option(
-        For.READING,
-        "strict",
-        parsers.choice("strict", "replace"),
-        "KIND",
-        "strict, or replace what does not decode",
-    )
-    output_format: OutputFormat = _option(
-        For.WORKERS,
-        OutputFormat.TEXT,
-        parsers.choice(*_OUTPUT_FORMATS),
-        "KIND",
-        either(_OUTPUT_FORMATS),
-    )
+    encoding_errors: str = _choice(For.READING, ["strict", "replace"])
+    output_format: OutputFormat = _choice(For.WORKERS, _OUTPUT_FORMATS)
 
     @property
     def regions(self) -> int:

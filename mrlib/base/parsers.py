@@ -11,8 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mrlib.base.errors import ConfigError, either
-from mrlib.base.kinds import FaultKind, Phase
-from mrlib.base.records import InjectedFault
+from mrlib.base.records import FaultKind, InjectedFault, Phase
 
 Parser = Callable[[Any], Any]
 
@@ -62,6 +61,8 @@ integer = number(int, "a whole number")
 positive = number(int, "a whole number, 1 or more", 1)
 natural = number(int, "a whole number, 0 or more", 0)
 seconds = number(float, "a number of seconds, 0 or more", 0)
+chance = number(float, "from 0 to 1", 0, 1)
+megabytes = number(float, "a number of megabytes, 0.001 or more", 0.001)
 
 
 def choice(*words: str) -> Parser:

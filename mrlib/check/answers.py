@@ -7,6 +7,8 @@ partners to the same place, and walks along the two as a merge does.
 
 The lines that are left over are *missing* from the answer, or *extra* in it.
 first_difference() puts the first of them into words.
+
+Credit is how much of the model answer a job gave.
 """
 
 import json
@@ -19,9 +21,9 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from mrlib.base.errors import ConfigError, ContractError, brief
-from mrlib.base.kinds import OutputFormat
-from mrlib.base.records import Pair
+from mrlib.base.records import OutputFormat, Pair
 from mrlib.check.likeness import DEFAULT_TOLERANCE, Written, alike, with_dicts_sorted
+from mrlib.check.verdicts import Verdict
 from mrlib.input.documents import find_documents
 from mrlib.shuffle.keys import sort_key
 
@@ -231,3 +233,39 @@ def _parse(text: str, kind: OutputFormat, rules: Rules) -> Line:
         whole = Written(text.rstrip())
         return Line("#".join(whole.reading.words), whole, text, has_key=False)
     return Line(key, Written(value), text)
+
+
+LINES_SHOWN = 3  # of the missing, and of the extra
+
+
+class Credit(NamedTuple):
+    score: float
+    missing: int
+    extra: int
+
+    @classmethod
+    def of(cls, model: list[Line], answer: list[Line], rules: Rules) -> "Credit":
+        """Dividing by the longer answer means that printing every guess earns nothing."""
+        matched, missing, extra = match(model, answer, rules)
+        longer = max(len(model), len(answer))
+        score = matched / longer if longer else 1.0
+        return cls(score, len(missing), len(extra))
+
+    @classmethod
+    def of_no_answer(cls, model: list[Line]) -> "Credit":
+        return cls(score=0.0, missing=len(model), extra=0)
+
+    def add_to(self, verdict: Verdict) -> None:
+        verdict.score, verdict.missing, verdict.extra = self
+
+
+def differing_lines(model: list[Line], answer: list[Line], rules: Rules) -> str:
+    """Return a few of them as they were written, each after a newline."""
+    _, missing, extra = match(model, answer, rules)
+    text = ""
+    for label, lines in ("missing:", missing), ("extra:", extra):
+        for line in lines[:LINES_SHOWN]:
+            text += f"\n  {label:<10}{brief(line.text)}"
+        if len(lines) > LINES_SHOWN:
+            text += f"\n  {label:<10}and {len(lines) - LINES_SHOWN:,} more"
+    return text

@@ -15,13 +15,27 @@ from typing import Any
 
 from mrlib.application.methods import Wrapper
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief
-from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
 from mrlib.base.names import ITEMS, TYPED_PAIRS
-from mrlib.base.records import InjectedFault
+from mrlib.base.records import (
+    EngineKind,
+    FaultKind,
+    InjectedFault,
+    InputFormat,
+    OutputFormat,
+    Phase,
+    StorageKind,
+)
 from mrlib.check import causes, variations
-from mrlib.check.answers import Difference, Line, Rules, first_difference, read_answer
+from mrlib.check.answers import (
+    Credit,
+    Difference,
+    Line,
+    Rules,
+    differing_lines,
+    first_difference,
+    read_answer,
+)
 from mrlib.check.causes import Cause
-from mrlib.check.credit import Credit, differing_lines
 from mrlib.check.trials import CALM, Trials, application_of, each_step, open_trials
 from mrlib.check.verdicts import Finding, Verdict
 from mrlib.job.from_python import RunJob

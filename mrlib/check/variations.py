@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.application.pipelines import stages_of
-from mrlib.base.kinds import Phase
-from mrlib.base.records import Group, Pair
+from mrlib.base.records import Group, Pair, Phase
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
 from mrlib.shuffle.keys import rank_of

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mrlib.base.errors import printable
-from mrlib.base.kinds import Trouble
+from mrlib.base.records import Trouble
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Verdict:
     counters: dict[str, Any] = field(default_factory=dict)
     shuffled_values: int | None = None  # after any combiner
     largest_key_share: float | None = None  # of the map's pairs, before any combiner
-    # For partial credit, if there is a model answer.  See credit.py.
+    # For partial credit, if there is a model answer.  See answers.py.
     score: float | None = None  # from 0 to 1
     missing: int | None = None
     extra: int | None = None

@@ -17,8 +17,8 @@ from typing import Any
 from urllib.parse import quote
 
 from mrlib.base.errors import ApplicationError, ConfigError, warn
-from mrlib.base.kinds import InputFormat
 from mrlib.base.options import COMMANDS, parse_option
+from mrlib.base.records import InputFormat
 from mrlib.input.documents import find_documents, is_marker
 from mrlib.input.formats import Stream
 from mrlib.job.config import Settings

@@ -76,7 +76,8 @@ def as_hadoop(root: str, python: str, program: str, *arguments: str) -> list[str
         return [command, *hdfs.localized(words), *([f"--python={python}"] if python else [])]
     if name not in ("hdfs dfs", "hadoop fs", "hadoop dfs"):
         raise ConfigError(f"`{name}` is not built. There are only streaming jobs and `hdfs dfs`.")
-    sys.exit(_FileCommand(hdfs, *_without("-D", words) or [""]).run())
+    words = _without("-D", words) or [""]
+    sys.exit(_FileCommand(hdfs, *words).run())
 
 
 def _without(flag: str, words: list[str]) -> list[str]:
@@ -300,9 +301,9 @@ class _FileCommand:
                 shutil.copyfileobj(old, new)
 
     def _merge(self, sources: list[Path], target: Path) -> None:
-        files = [
-            file for path in sources for file in (_children(path) if path.is_dir() else [path])
-        ]
+        files = []
+        for path in sources:
+            files += _children(path) if path.is_dir() else [path]
         if target.resolve() in files:
             raise OSError("It cannot go onto itself")
         with open(target, "wb") as merged:

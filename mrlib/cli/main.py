@@ -16,8 +16,8 @@ from mrlib import ROOT
 from mrlib.application.functions import Functions
 from mrlib.application.loading import find_application
 from mrlib.base.errors import ConfigError, MapReduceError, say
-from mrlib.base.kinds import InputFormat
 from mrlib.base.options import COMMANDS, TABLE
+from mrlib.base.records import InputFormat
 from mrlib.cli.flags import parse
 from mrlib.job.config import Settings
 from mrlib.job.from_python import RunJob
@@ -70,7 +70,7 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 
         write_lab(flags.lab)
     elif flags.lab_check is not None and os.path.isdir(flags.lab_check):
-        from mrlib.lab.marking import mark_masters
+        from mrlib.lab.stages import mark_masters
 
         mark_masters(flags.lab_check, flags.stage)
     elif flags.lab_check is not None:

@@ -25,9 +25,16 @@ from typing import Any
 
 from mrlib import __version__
 from mrlib.base.errors import ConfigError, MapReduceError
-from mrlib.base.kinds import DeathKind, Phase, ServerState, StorageKind
 from mrlib.base.options import Options
-from mrlib.base.records import Address, RecordName, Status
+from mrlib.base.records import (
+    Address,
+    DeathKind,
+    Phase,
+    RecordName,
+    ServerState,
+    Status,
+    StorageKind,
+)
 from mrlib.base.structs import from_struct
 from mrlib.engines.dask_relay import Bulletin, Ending, Order, Place, relay
 from mrlib.engines.engine import Death, Engine, Worker

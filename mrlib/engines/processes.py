@@ -20,16 +20,15 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from subprocess import PIPE
-from typing import IO, Any, Protocol
+from typing import IO, Any
 from urllib.parse import urlsplit
 from xmlrpc.client import Fault, ServerProxy
 
 from mrlib import ROOT
-from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import DeathKind, Phase
-from mrlib.base.records import Address
+from mrlib.base.records import Address, DeathKind, Phase
 from mrlib.engines.engine import Death, Worker
-from mrlib.rpc import lifeline, threads
+from mrlib.rpc import lifeline
+from mrlib.rpc.threads import in_thread
 from mrlib.rpc.trace import Trace
 from mrlib.rpc.wire import CONNECTION_ERRORS, Transport
 
@@ -42,20 +41,6 @@ DUMP_SECONDS = 0.5  # how long a server has to show its stack
 
 _URL = re.compile(rb"http://\S+:\d+/[0-9a-f]{32}")
 _KILLING_SIGNALS = 9, 15  # SIGKILL and SIGTERM
-
-
-class Started(Protocol):
-    """As much of subprocess.Popen as we use."""
-
-    pid: int
-    stdin: Any
-    stdout: Any
-
-    def poll(self) -> int | None: ...
-
-    def wait(self) -> int: ...
-
-    def send_signal(self, number: int, /) -> None: ...
 
 
 class Process(Worker):
@@ -75,7 +60,7 @@ class Process(Worker):
         self._environment = {**os.environ, **variables}
         self._cwd = cwd
         self._may_fork = may_fork
-        self._process: Started | None = None
+        self._process: Any = None  # a subprocess.Popen, or a warm.Child
         self._problem = ""  # why it could not be launched
         self._starting = threading.Lock()  # held while it is being started
         self._killing = threading.Lock()  # for the next two, and never held for long
@@ -104,9 +89,9 @@ class Process(Worker):
             if self._is_killed:  # meanwhile
                 self.kill()
             self.pid = self._process.pid
-            self._listener = threads.in_thread(self._listen, self._process.stdout)
+            self._listener = in_thread(self._listen, self._process.stdout)
 
-    def _spawn(self) -> tuple[Started, Callable[[], None]]:
+    def _spawn(self) -> tuple[Any, Callable[[], None]]:
         if self._may_fork and sys.platform == "linux" and warm.is_wanted():
             child = warm.fork(self._arguments, self._environment)
             if child:
@@ -175,9 +160,10 @@ class Process(Worker):
 
     def _kill_after(self, seconds: float) -> threading.Timer:
         timer = threading.Timer(seconds, self.kill)
+        timer.daemon = True
         try:
-            threads.start(timer)
-        except MapReduceError:
+            timer.start()
+        except RuntimeError:  # There is no thread to be had.
             self.kill()
         return timer
 

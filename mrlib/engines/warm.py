@@ -29,7 +29,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import import_module, invalidate_caches
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 assert sys.platform == "linux"
 
@@ -187,41 +187,24 @@ def _pipe() -> tuple[IO[bytes], IO[bytes]]:
     return open(reading, "rb"), open(writing, "wb")
 
 
-class _Inheritance(NamedTuple):
-    """What a subprocess that was started now would get from this process."""
-
-    python: str
-    environment: frozenset[tuple[str, str]]
-    folder: str
-    folder_identity: int
-    limits: bytes
-    status: tuple[bytes, ...]
-    priority: int
-
-    @classmethod
-    def now(cls, environment: Mapping[str, str]) -> "_Inheritance":
-        with open("/proc/self/limits", "rb") as file:
-            limits = file.read()
-        with open("/proc/self/status", "rb") as file:
-            status = tuple(line for line in file if line.startswith(_INHERITED))
-        return cls(
-            python=sys.executable,
-            environment=frozenset(environment.items()),
-            folder=os.readlink("/proc/self/cwd"),
-            folder_identity=os.stat(".").st_ino,
-            limits=limits,
-            status=status,
-            priority=os.getpriority(os.PRIO_PROCESS, 0),
-        )
+def _inheritance(environment: Mapping[str, str]) -> tuple[Any, ...]:
+    """Return what a subprocess that was started now would get from this process."""
+    with open("/proc/self/limits", "rb") as file:
+        limits = file.read()
+    with open("/proc/self/status", "rb") as file:
+        status = tuple(line for line in file if line.startswith(_INHERITED))
+    folder = os.readlink("/proc/self/cwd"), os.stat(".").st_ino
+    priority = os.getpriority(os.PRIO_PROCESS, 0)
+    return sys.executable, frozenset(environment.items()), folder, limits, status, priority
 
 
-_parents: dict[_Inheritance, _Parent] = {}  # the one that was used last is the last
+_parents: dict[Any, _Parent] = {}  # by inheritance.  The one that was used last is the last.
 _parents_lock = threading.Lock()
 
 
 def parent_for(environment: Mapping[str, str]) -> _Parent:
     """Return a parent, which may still be starting."""
-    inheritance = _Inheritance.now(environment)
+    inheritance = _inheritance(environment)
     with _parents_lock:
         if inheritance in _parents:
             _parents[inheritance] = _parents.pop(inheritance)

@@ -21,10 +21,9 @@ from typing import NamedTuple
 
 from mrlib import ROOT
 from mrlib.base.errors import ConfigError, say, shorten
-from mrlib.base.kinds import Trouble
 from mrlib.base.options import make_options
-from mrlib.check.answers import Line
-from mrlib.check.credit import Credit
+from mrlib.base.records import Trouble
+from mrlib.check.answers import Credit, Line
 from mrlib.check.verdicts import Finding, Verdict, read_verdict
 from mrlib.engines.processes import start_group
 from mrlib.grading.gradebook import write_gradebook

@@ -16,11 +16,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mrlib.base.errors import ApplicationError, Terminated
-from mrlib.base.kinds import OutputFormat, Trouble
 from mrlib.base.options import COMMANDS, TABLE, make_options
-from mrlib.check.answers import Line, Rules, read_answer
+from mrlib.base.records import OutputFormat, Trouble
+from mrlib.check.answers import Credit, Line, Rules, read_answer
 from mrlib.check.check import check
-from mrlib.check.credit import Credit
 from mrlib.check.verdicts import Verdict
 from mrlib.grading.handins import application_in
 from mrlib.job.config import Settings

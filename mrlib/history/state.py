@@ -9,7 +9,12 @@ Times are seconds since the job began.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mrlib.base.kinds import (
+from mrlib.base.names import part_name
+from mrlib.base.notes import Call, Journey, Notes, Skipped
+from mrlib.base.options import Options
+from mrlib.base.records import (
+    Address,
+    Attempt,
     DeathKind,
     FaultKind,
     Killer,
@@ -17,12 +22,9 @@ from mrlib.base.kinds import (
     OutputFormat,
     Phase,
     ServerState,
+    Status,
     StorageKind,
 )
-from mrlib.base.names import part_name
-from mrlib.base.notes import Call, Journey, Notes, Skipped
-from mrlib.base.options import Options
-from mrlib.base.records import Address, Attempt, Status
 from mrlib.base.structs import from_struct
 from mrlib.history import events
 

@@ -26,14 +26,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from mrlib.base.errors import MapReduceError, brief, shorten
-from mrlib.base.kinds import InputFormat
 from mrlib.base.options import Options
+from mrlib.base.records import InputFormat
 from mrlib.input import scanning, text
-from mrlib.input.compression import is_compressed, open_bytes
 from mrlib.input.documents import Document
 from mrlib.input.pieces import Checksums, Piece, PieceFile, changed, name_lines
 from mrlib.input.scanning import Straddles
-from mrlib.input.text import TextBlock
+from mrlib.input.text import TextBlock, is_compressed, open_bytes
 
 # A line's number, and the key and value for map.  It is a plain tuple, so zip() can make it.
 Record = tuple[int, Any, Any]

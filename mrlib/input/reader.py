@@ -16,11 +16,10 @@ from itertools import chain
 from typing import IO, Any, NamedTuple
 
 from mrlib.base.errors import MapReduceError, brief
-from mrlib.base.kinds import InputFormat
 from mrlib.base.notes import Skipped
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import Struct
+from mrlib.base.records import InputFormat, Struct
 from mrlib.input import formats, json_formats, text
 from mrlib.input.documents import Document, not_text
 from mrlib.input.formats import Format, Record

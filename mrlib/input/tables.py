@@ -1,9 +1,13 @@
 """The csv input format: a record is a row, as a dict by the names of the columns.
 
 The master reads the header (headers.py), and sends it with every piece, so that a mapper
-can start in the middle of the file.  It cuts only where no quote is open (quotes.py).
+can start in the middle of the file.  It cuts only where no quote is open.
 A mapper parses its piece with Python's csv.reader, and rejects a row that does not
 fit the header.  Whatever could be read in two ways is refused.
+
+The master follows the quotes without parsing the rows.  It seldom needs to look at a whole block.
+The last few lines usually end in the same state whether or not a quote was open before them, and
+then what came before cannot matter.  That makes the pass over a quoted file several times quicker.
 """
 
 import csv
@@ -20,8 +24,7 @@ from mrlib.input.documents import Document
 from mrlib.input.formats import Lines, Record, Reject, split_chunk
 from mrlib.input.headers import NO_HEADER, Header, Top, is_blank
 from mrlib.input.pieces import Piece, PieceFile
-from mrlib.input.quotes import QuoteTracker
-from mrlib.input.text import TextBlock
+from mrlib.input.text import TextBlock, without_byte_order_marks
 
 _TSV = re.compile(r"\.tsv(\.(b?gz|bz2|xz))?$")
 _NO_QUOTING = "If a quote is an ordinary character in this file, set quoting=false (--no-quoting)."
@@ -31,7 +34,7 @@ _DOUBLE_THEM = 'In CSV, a quote inside a quoted field is written "", so replace 
 class Csv(Lines):
     """A record is a row."""
 
-    _quotes: QuoteTracker  # in the master, from preface()
+    _quotes: "QuoteTracker"  # in the master, from preface()
     _block: list[str]  # the lines that csv.reader is reading
     _block_starts_at: int
 
@@ -192,3 +195,47 @@ def _problem_with_row(row: list[str], header: Header) -> str | None:
         f"It has {plural(len(row), 'field')}, but there are {columns} columns: "
         f"{brief(header.names)}. If those are wrong, check delimiter, skip_rows and columns."
     )
+
+
+LAST_FEW = 200  # bytes
+
+
+class QuoteTracker:
+    """Given a table's bytes in turn, it knows whether a quoted field is open after them."""
+
+    def __init__(self, delimiter: str, spaced: bool, encoding: str) -> None:
+        self.is_open = False
+        self._encoding = encoding
+        self._unfinished: list[bytes] = []  # the parts of a long line
+        ordinary = f"[^{re.escape(delimiter)}\r\n]"  # a character that does not end a field
+        # As in csv.reader, a quote is special only at the start of a field.
+        opening = f'"(?<!{ordinary}")'  # the quote comes first, so that `re` can skip to it
+        if spaced:
+            opening = f'(?<!{ordinary}) *"'
+        inside = '[^"]*(?:""[^"]*)*'
+        closing = '("?)'  # the one group, which is empty if the text ends first
+        # After a closing quote, anything but a delimiter makes csv.reader drop the line.
+        dropped = f"(?:{ordinary}[^\r\n]*)?"
+        self._quoted_field = re.compile(opening + inside + closing + dropped)
+
+    def follow(self, data: bytes) -> None:
+        self._unfinished.append(data)
+        if not data.endswith((b"\n", b"\r")):
+            return
+        lines = b"".join(self._unfinished)
+        self._unfinished.clear()
+        if b'"' not in lines:
+            return
+        if start := lines.rfind(b"\n", 0, -LAST_FEW) + 1:
+            if_closed = self._is_open_after(lines[start:], was_open=False)
+            if if_closed == self._is_open_after(lines[start:], was_open=True):
+                self.is_open = if_closed
+                return
+        self.is_open = self._is_open_after(lines, self.is_open)
+
+    def _is_open_after(self, lines: bytes, was_open: bool) -> bool:
+        text = without_byte_order_marks(lines.decode(self._encoding, "replace"))
+        if was_open:
+            text = '"' + text
+        closing_quotes = self._quoted_field.findall(text)
+        return bool(closing_quotes) and closing_quotes[-1] == ""

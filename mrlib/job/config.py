@@ -17,8 +17,8 @@ from typing import Any
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.errors import ConfigError, brief
-from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.options import COMMANDS, TABLE, Options, make_options, option_name, parse_option
+from mrlib.base.records import InputFormat, OutputFormat
 from mrlib.job.config_file import find_config, read_config
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult

@@ -14,16 +14,15 @@ from pathlib import Path
 from mrlib.application.pipelines import stages_of
 from mrlib.base.api import users_counters
 from mrlib.base.errors import ConfigError
-from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat, StorageKind
 from mrlib.base.names import ITEMS, PINS, SIDE_FILES, part_name
 from mrlib.base.options import Options, make_options
-from mrlib.base.records import InjectedFault
+from mrlib.base.records import FaultKind, InjectedFault, InputFormat, OutputFormat, StorageKind
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.input.documents import Document, find_documents, not_text
 from mrlib.job.job import Items, Job
 from mrlib.job.step import Step, StepInput
-from mrlib.resume import grounds, rule
+from mrlib.resume import rule
 from mrlib.scheduling.fault_plan import FaultPlan
 
 PASSED_OVER_LOGGED = 100
@@ -118,23 +117,13 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
             earlier_locations.append(each)
             continue
         path = work_folder / f"{ITEMS}-{index}"
-        _save_items(each, path)
+        each._save(path)
         place = earlier_items
         if earlier_locations:
             place += len(find_documents(earlier_locations, options.output))
         documents.insert(place, Document(ITEMS, str(path), path.stat().st_size, is_typed=True))
         earlier_items += 1
     return documents
-
-
-def _save_items(items: Items, path: Path) -> None:
-    """If an earlier run left the same items, its file stays, so that its checksums hold."""
-    new = path.with_suffix(".new")
-    items._save(new)
-    if path.exists() and grounds.hold_the_same_items(path, new):
-        new.unlink()
-    else:
-        new.replace(path)
 
 
 def _refuse_what_is_not_text(documents: list[Document]) -> None:

@@ -120,7 +120,7 @@ class JobResult:
         return f"<JobResult: {self._count:,} pairs in {self.output}>"
 
     def _repr_html_(self) -> str:
-        from mrlib.views.notebook import summary
+        from mrlib.views.report import summary
 
         try:
             first = list(islice(self.pairs(), PAIRS_SHOWN))

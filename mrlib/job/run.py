@@ -31,7 +31,7 @@ from mrlib.base.errors import (
     printable,
     say,
 )
-from mrlib.base.kinds import StorageKind
+from mrlib.base.records import StorageKind
 from mrlib.base.structs import to_struct
 from mrlib.history import events
 from mrlib.history.log import Listener, Log

@@ -16,11 +16,10 @@ from mrlib.application.methods import Application, AtHand
 from mrlib.application.pins import Pins
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import EngineKind, FaultKind, Phase
 from mrlib.base.names import INTERMEDIATE, PINS, SIDE_FILES, STAGED, VALUES
-from mrlib.base.notes import Notes
+from mrlib.base.notes import Journey, Notes
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, Reply, Winner
+from mrlib.base.records import Attempt, EngineKind, FaultKind, Phase, Reply, Winner
 from mrlib.base.structs import from_struct
 from mrlib.engines.head_start import servers_variables
 from mrlib.history import events
@@ -89,7 +88,7 @@ class Step:
             mappers = [*application.code(Phase.MAP), self.at_hand.params]  # which may hold code
             reducers = application.code(Phase.REDUCE)
             reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
-            self._code = self._pack(list(reaches.values()))
+            self._code = self._pack(*reaches.values())
         self._modules_at_start = set(sys.modules)
 
         defines = [name for name in ("combine", "partition") if application.defines(name)]
@@ -116,22 +115,25 @@ class Step:
             found.code |= grounds.of_the_import(reach)
         return found
 
-    def _pack(self, reaches: list[Reach]) -> bytes:
+    def _pack(self, mappers: Reach, reducers: Reach) -> bytes:
         """Return the `code` of the step's job, which a worker in this process does without."""
         if self.options.engine == EngineKind.INLINE:
             # No worker will import the user's files, and so pin them.  The master must.
-            Pins(self._pins_folder).add_loaded(set().union(*(each.imported for each in reaches)))
+            Pins(self._pins_folder).add_loaded(mappers.imported | reducers.imported)
             return b""
         folder = self._work_folder / SIDE_FILES / VALUES
         folder.mkdir(parents=True, exist_ok=True)
-        shipment = Shipment.of(self.at_hand, reaches, str(folder / VALUES))
+        shipment = Shipment.of(self.at_hand, [mappers, reducers], str(folder / VALUES))
         shipment = shipment._replace(pins=self._pins_folder)
         if self.options.engine == EngineKind.DASK:  # whose workers cannot reach our files
-            shipment = shipment.for_a_cluster(set().union(*(each.names for each in reaches)))
+            shipment = shipment.for_a_cluster(mappers.names | reducers.names)
         return pickle.dumps(shipment)
 
     def job_for(self, attempt: Attempt) -> JobStruct:
-        followed = self._state.followed() if attempt.phase is Phase.REDUCE else None
+        follow = ""
+        if self.options.watch and attempt.phase is Phase.REDUCE:
+            _, journey = self._state.followed() or (0, Journey())
+            follow = journey.pickled_key
         return JobStruct(
             application=self._given.application.name,
             folder=str(self.folder),
@@ -141,7 +143,7 @@ class Step:
             code=self._code,
             files=self._given.side_files,
             fault=self._faults.fault(*attempt),
-            follow=followed[1].pickled_key if followed and self.options.watch else "",
+            follow=follow,
         )
 
     def trace_for(self, attempt: Attempt) -> Trace | None:

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from mrlib.base.kinds import Phase
 from mrlib.base.names import part_name
+from mrlib.base.records import Phase
 from mrlib.lab.cues import CUE_WORD, ERROR_TEXT, Cue, MapAttempt, Mark, Trick
 from mrlib.lab.runs import Run, Setup
 from mrlib.shuffle.keys import stable_hash

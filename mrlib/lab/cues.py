@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mrlib.base.kinds import Phase, Word
+from mrlib.base.records import Phase, Word
 
 CUE_WORD = "cue"  # the probe misbehaves on the line, or the key, that has this word
 ERROR_TEXT = "the lab's cue was heard"

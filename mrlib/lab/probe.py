@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 
 from mrlib.base.api import Mapper, Reducer
-from mrlib.base.kinds import Phase
+from mrlib.base.records import Phase
 from mrlib.lab.cues import CUE_WORD, ERROR_TEXT, Cue, MapAttempt, Mark, Marks, Trick
 from mrlib.lab.deaths import die_now, die_on_return
 

@@ -2,6 +2,8 @@
 
 Runs mostly wait, for a hang to be noticed or a slow task to end.  So they overlap, each in
 a thread, and start as fast as this machine can take them.  They are judged when all are over.
+
+One check keeps the whole machine busy, and judges by the clock.  So a class's masters take turns.
 """
 
 import json
@@ -16,7 +18,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mrlib import ROOT
-from mrlib.base.errors import ConfigError, plural, printable, say
+from mrlib.base.errors import ApplicationError, ConfigError, plural, printable, say
+from mrlib.grading.gradebook import write_gradebook
+from mrlib.grading.handins import application_in, find_submissions
 from mrlib.lab.cases import STAGES, WASTE_CASE, Problem
 from mrlib.lab.cues import Trick
 from mrlib.lab.runs import Run, Setup
@@ -162,3 +166,32 @@ def _wait_for_room() -> None:
 def _last_lines(run: Run) -> list[str]:
     lines = [line[:150] for line in run.printed().splitlines() if line.strip()]
     return lines[-LINES_SHOWN:]
+
+
+def mark_masters(folder: str, stage: str | None) -> None:
+    stages = choose_stages(stage)
+    submissions = find_submissions(folder)
+    say(f"Checking {plural(len(submissions), 'master')}. Each usually takes half a minute.")
+    rows = []
+    for number, submission in enumerate(submissions, 1):
+        rows.append(_row(submission, stages))
+        say(f"Checked {number} of {len(submissions)}")
+    write_gradebook(["submission", "passed", "score", *stages, "message"], rows)
+
+
+def _row(submission: Path, stages: Sequence[str]) -> list[object]:
+    try:
+        master = _master_in(submission)
+    except (ApplicationError, OSError) as error:
+        return [submission.name, False, 0.0, *[False] * len(stages), error]
+    result = run_stages(master, stages)
+    score = sum(result.stages.values()) / len(stages)
+    message = " ".join(failure.summary() for failure in result.failures.values())
+    return [submission.name, result.passed, score, *result.stages.values(), message]
+
+
+def _master_in(submission: Path) -> Path:
+    master = application_in(submission, "master")
+    if submission.is_dir() and master.name != "master.py":  # such as the lab's job to try
+        raise ApplicationError(f"{submission.name} holds no master.py.")
+    return master

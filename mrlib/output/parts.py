@@ -9,8 +9,7 @@ arrives, before the application can change it.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from mrlib.base.kinds import OutputFormat
-from mrlib.base.records import Pair
+from mrlib.base.records import OutputFormat, Pair
 from mrlib.output import value_text
 from mrlib.shuffle.batches import BATCH_MEMORY, encode
 from mrlib.shuffle.values import (

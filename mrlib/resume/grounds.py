@@ -10,22 +10,18 @@ import pickle
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
 from mrlib.application.inspecting import LRU_CACHE
 from mrlib.application.methods import Application
-from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import InputFormat, Phase
 from mrlib.base.options import TABLE, For, Options
+from mrlib.base.records import InputFormat, Phase
 from mrlib.input.documents import checksum_of
 from mrlib.input.splits import Split
 from mrlib.shipping import generators
 from mrlib.shipping.digests import digest
 from mrlib.shipping.interpreter import Interpreter
 from mrlib.shipping.reach import Reach
-from mrlib.shuffle import batches
 
 Digests = dict[str, str | None]
 
@@ -123,18 +119,3 @@ def of_a_split(split: Split, options: Options) -> str:
             del struct["file"]
         structs.append(struct)
     return digest(structs) or os.urandom(8).hex()
-
-
-def hold_the_same_items(first: Path, second: Path) -> bool:
-    """Equal items can pickle to other bytes in each run, as sets of strings do."""
-    try:
-        with open(first, "rb") as one, open(second, "rb") as other:
-            old = batches.read_items(one, first.stat().st_size)
-            new = batches.read_items(other, second.stat().st_size)
-            for old_item, new_item in zip_longest(old, new):
-                old_digest = digest(old_item)
-                if old_digest is None or old_digest != digest(new_item):
-                    return False
-    except (OSError, MapReduceError):
-        return False
-    return True

@@ -18,9 +18,8 @@ from pathlib import Path
 from mrlib import __version__
 from mrlib.application.methods import Application
 from mrlib.base.errors import plural
-from mrlib.base.kinds import Phase
 from mrlib.base.names import PINS
-from mrlib.base.records import Attempt, Location, Reply
+from mrlib.base.records import Attempt, Location, Phase, Reply
 from mrlib.base.structs import from_struct, to_struct
 from mrlib.history import events
 from mrlib.history.log import Log
@@ -110,8 +109,7 @@ class StepJournal:
             before = from_struct(Grounds, journal.header[phase])
             _forget(journal, phase, differences(before.job, now.job), self._log)
             changes = differences(before.code, now.code)
-            replies = [entry.reply for entry in journal.winners[phase].values()]
-            changes += reads.changes(note for reply in replies for note in reply.get("reads", ()))
+            changes += reads.changes(entry.reply for entry in journal.winners[phase].values())
             _forget_unless_trusted(journal, phase, changes, self._log)
 
     def _forget_other_input(self) -> None:

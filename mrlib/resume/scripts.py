@@ -20,8 +20,8 @@ from urllib.parse import unquote
 
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import Application
-from mrlib.base.kinds import Phase
-from mrlib.base.tracebacks import is_installed
+from mrlib.base.errors import is_installed
+from mrlib.base.records import Phase
 from mrlib.input.documents import checksum_of
 from mrlib.resume.grounds import Digests, Grounds
 from mrlib.shipping.bundles import files_needed

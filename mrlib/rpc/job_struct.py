@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mrlib.base.errors import MapReduceError, brief, suggest
-from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
-from mrlib.base.records import DeadlyRecord, Struct
+from mrlib.base.records import DeadlyRecord, FaultKind, InputFormat, OutputFormat, Struct
 from mrlib.base.structs import from_struct, to_struct
 
 MOST_REDUCERS = 100_000  # a mapper makes a file for each

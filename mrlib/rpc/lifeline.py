@@ -15,8 +15,8 @@ import signal
 import sys
 import threading
 
+from mrlib.base.errors import Line, format_lines
 from mrlib.base.records import RecordName
-from mrlib.base.tracebacks import Line, format_lines
 
 FLAG = "--launched"  # by our master, so it has these pipes, and exits when quit() is called
 

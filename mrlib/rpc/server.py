@@ -29,7 +29,7 @@ from xmlrpc.client import Fault
 from xmlrpc.server import SimpleXMLRPCRequestHandler, SimpleXMLRPCServer
 
 from mrlib.base.errors import LostOutput, MapReduceError, printable
-from mrlib.base.kinds import FaultCode, Phase
+from mrlib.base.records import FaultCode, Phase
 from mrlib.rpc import lifeline, wire
 
 SILENCE_SECONDS = 5  # how long a caller may take to show the secret

@@ -7,9 +7,9 @@ from typing import Any
 from mrlib.base.errors import MapReduceError
 
 
-def start(thread: threading.Thread) -> threading.Thread:
-    """Start a thread that will not keep the program from ending."""
-    thread.daemon = True
+def in_thread(function: Callable[..., object], *arguments: Any) -> threading.Thread:
+    """Call a function in a new thread, which will not keep the program from ending."""
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
     try:
         thread.start()
     except RuntimeError as error:
@@ -18,8 +18,3 @@ def start(thread: threading.Thread) -> threading.Thread:
             "memory has been reached. Try a smaller N."
         ) from None
     return thread
-
-
-def in_thread(function: Callable[..., object], *arguments: Any) -> threading.Thread:
-    """Call a function in a new thread."""
-    return start(threading.Thread(target=function, args=arguments))

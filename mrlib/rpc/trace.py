@@ -16,7 +16,7 @@ from typing import Any
 from xmlrpc.client import Fault
 
 from mrlib.base.errors import format_size, plural, printable, say, shorten
-from mrlib.base.kinds import ServerState
+from mrlib.base.records import ServerState
 from mrlib.rpc.job_struct import JobStruct
 
 WIDTH = 100

@@ -20,7 +20,7 @@ from xml.parsers.expat import ExpatError
 from xmlrpc.client import Fault
 
 from mrlib.base.errors import LostOutput, MapReduceError, printable
-from mrlib.base.kinds import FaultCode, Word
+from mrlib.base.records import FaultCode, Word
 from mrlib.base.structs import from_struct, to_struct
 from mrlib.rpc.trace import Trace
 

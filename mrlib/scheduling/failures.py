@@ -14,9 +14,20 @@ from typing import NamedTuple
 from xmlrpc.client import Fault
 
 from mrlib.base.errors import LESS_MEMORY, LostOutput, MapReduceError, plural
-from mrlib.base.kinds import DeathKind, EngineKind, FaultCode, Outcome, Phase, ServerState, Trouble
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, DeadlyRecord, RecordName, Status
+from mrlib.base.records import (
+    Attempt,
+    DeadlyRecord,
+    DeathKind,
+    EngineKind,
+    FaultCode,
+    Outcome,
+    Phase,
+    RecordName,
+    ServerState,
+    Status,
+    Trouble,
+)
 from mrlib.engines.engine import Death
 from mrlib.rpc.job_struct import JobStruct
 from mrlib.rpc.wire import FaultFacts, facts_of
@@ -34,6 +45,12 @@ class Failure(NamedTuple):
     facts: FaultFacts = FaultFacts()
     death: Death | None = None
     cause: BaseException | None = None  # the application's own exception, with engine=inline
+
+    @property
+    def was_from_outside(self) -> bool:
+        """Tell whether it was killed on purpose, or for lack of memory.  No record is to blame."""
+        kind = self.death and self.death.kind
+        return self.outcome is Outcome.DIED and kind in (DeathKind.KILLED, DeathKind.UNHEARD)
 
     def as_error(self, advice: str = "") -> MapReduceError:
         error = MapReduceError(f"{self.message}\n{advice}" if advice else self.message)
@@ -97,9 +114,9 @@ class FailureHistory:
             job.names_records = True
             job.deadly = list(self._deadly.get(attempt.task, ()))
 
-    def add(self, attempt: Attempt, failure: Failure, was_on_purpose: bool) -> None:
+    def add(self, attempt: Attempt, failure: Failure) -> None:
         """Note a failure.  Raise if another attempt at its task would fail in the same way."""
-        if attempt.phase is Phase.MAP and failure.death and not was_on_purpose:
+        if attempt.phase is Phase.MAP and failure.death and not failure.was_from_outside:
             deaths = self._deaths.setdefault(attempt.task, [])
             if attempt in self._naming:
                 deaths.append(failure.death.record)
@@ -116,8 +133,7 @@ class FailureHistory:
     def record_to_skip(self, attempt: Attempt, failure: Failure) -> RecordName:
         """A task has had all its attempts.  Raise, unless skipping a record may save it."""
         death = failure.death
-        if death and death.kind is DeathKind.KILLED and failure.outcome is Outcome.DIED:
-            # That is how the system ends a process that is out of memory, on whatever record.
+        if failure.was_from_outside:
             advice = f"If nobody killed it, it probably ran out of memory. {LESS_MEMORY}"
             raise self.out_of_attempts(failure._replace(message=f"{failure.message}\n{advice}"))
         last_two = self._deaths.get(attempt.task, [])[-2:]

@@ -23,13 +23,10 @@ class Interpreter(NamedTuple):
 
         context = decimal.getcontext().copy()
         context.clear_flags()  # which only tell of past sums
-        return cls(
-            decimal_context=context,
-            locales={name: locale.setlocale(getattr(locale, name)) for name in _CATEGORIES},
-            recursion_limit=sys.getrecursionlimit(),
-            most_digits=getattr(sys, "get_int_max_str_digits", lambda: None)(),
-            environment={name: os.environ.get(name) for name in environment_names},
-        )
+        locales = {name: locale.setlocale(getattr(locale, name)) for name in _CATEGORIES}
+        most_digits = getattr(sys, "get_int_max_str_digits", lambda: None)()
+        environment = {name: os.environ.get(name) for name in environment_names}
+        return cls(context, locales, sys.getrecursionlimit(), most_digits, environment)
 
     def apply(self) -> None:
         import decimal

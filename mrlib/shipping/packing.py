@@ -39,8 +39,7 @@ from mrlib.application.inspecting import (
     reduce_what_pickle_refuses,
 )
 from mrlib.application.methods import AtHand
-from mrlib.base.errors import ApplicationError, brief
-from mrlib.base.tracebacks import is_users
+from mrlib.base.errors import ApplicationError, brief, is_users
 from mrlib.shipping import generators
 from mrlib.shipping.reach import Variable
 

@@ -28,11 +28,10 @@ from mrlib.application import loading
 from mrlib.application.inspecting import file_of, look_up
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pins import Pins
-from mrlib.base.errors import ApplicationError, MapReduceError
-from mrlib.base.kinds import Phase
+from mrlib.base.errors import ApplicationError, MapReduceError, format_error, is_users
 from mrlib.base.names import SCRIPT, last_name
-from mrlib.base.tracebacks import format_error, is_users
-from mrlib.shipping import children, variables
+from mrlib.base.records import Phase
+from mrlib.shipping import script, variables
 from mrlib.shipping.generators import Copied
 from mrlib.shipping.interpreter import Interpreter
 from mrlib.shipping.packing import ClassName, Extras, Packer, shape_of
@@ -160,7 +159,7 @@ class Shipment(NamedTuple):
             unpack(self.files, sent)
             local = self._moved_to(sent)
         # The user's Pool may outlive this task, so the folder for its children does too.
-        children.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
+        script.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
         (application, params), generators = local.load()
         return _Held(self, application, params, generators, sent)
 

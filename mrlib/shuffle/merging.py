@@ -90,7 +90,8 @@ class Merge:
             yield from islice(self, given, None)
 
     def bytes_done(self) -> int:
-        return int(sum(place() for place in list(self._places.values())))
+        places = list(self._places.values())  # Another thread is adding to them.
+        return int(sum(place() for place in places))
 
     def _gathered(self, groups: Iterator[Group]) -> WholeGroup:
         """Return all the values of one key's groups: as a list if they fit, or else on disk."""

@@ -3,7 +3,6 @@
 commands.py     the application: what a task gives each command, and takes from it
 command.py      one command, as the master reads and checks it
 process.py      one command, as it runs in a worker
-habits.py       the few things in which madoop's way and Hadoop's differ
 hadoop.py       Hadoop's properties, made into habits
 key_fields.py   Hadoop's hash, and its sorting and partitioning by the fields of a key
 """

@@ -17,12 +17,10 @@ from typing import IO, Any, NamedTuple
 from mrlib.application import contracts
 from mrlib.application.methods import Methods, TaskContext, Wording
 from mrlib.base.errors import ContractError, brief, shorten
-from mrlib.base.kinds import Phase
-from mrlib.base.records import Group, Pair
+from mrlib.base.records import Group, Pair, Phase
 from mrlib.shuffle.merging import in_order
 from mrlib.streaming import hadoop
-from mrlib.streaming.command import Command
-from mrlib.streaming.habits import Fields, Habits
+from mrlib.streaming.command import Command, Fields, Habits
 from mrlib.streaming.process import (
     CommandProcess,
     copy_scripts,

@@ -9,8 +9,8 @@ import re
 from collections.abc import Mapping
 
 from mrlib.base.errors import ConfigError, suggest, warn
-from mrlib.base.kinds import Phase
-from mrlib.streaming.habits import Fields, Habits
+from mrlib.base.records import Phase
+from mrlib.streaming.command import Fields, Habits
 from mrlib.streaming.key_fields import KeyFields, Stretch, text_hash
 
 REDUCERS = "mapreduce.job.reduces"

@@ -30,8 +30,7 @@ from mrlib.application.methods import TaskContext
 from mrlib.base.errors import ContractError, MapReduceError, plural
 from mrlib.input import text
 from mrlib.input.documents import checksum_of
-from mrlib.streaming.command import PYTHONS, Command, is_script
-from mrlib.streaming.habits import Habits
+from mrlib.streaming.command import PYTHONS, Command, Habits, is_script
 
 ERROR_LINES = 10  # of a failed command's standard error, for the message
 BLOCK = 2**16

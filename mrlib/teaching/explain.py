@@ -6,16 +6,16 @@ second, each task notes what it sees of that key.  worker/tracing.py has that si
 
 import ast
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import partial
 from typing import Any, NamedTuple
 
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ConfigError, ContractError, brief, plural, printable
-from mrlib.base.kinds import OutputFormat, Phase, StorageKind
 from mrlib.base.names import part_name
 from mrlib.base.notes import Call, Journey
+from mrlib.base.records import Group, OutputFormat, Phase, StorageKind
 from mrlib.check.trials import each_step, open_trials
 from mrlib.history.state import PhaseState, StepState
 from mrlib.job.from_python import RunJob
@@ -62,13 +62,11 @@ def explain(key: Any, job: Job, run_job: RunJob) -> str:
 
 
 def _keys_only(methods: Methods, context: TaskContext) -> Methods:
-    return Methods(
-        before_map=methods.before_map,
-        map=methods.map,
-        after_map=methods.after_map,
-        combine=lambda groups: [(key, [None]) for key, _ in groups],
-        reduce=lambda key, values: [(key, None)],
-    )
+    def combine(groups: Iterable[Group]) -> list[Group]:
+        return [(key, [None]) for key, _ in groups]
+
+    mapping = Methods(methods.map, before_map=methods.before_map, after_map=methods.after_map)
+    return mapping._replace(combine=combine, reduce=lambda key, values: [(key, None)])
 
 
 def _readings(key: Any, is_streaming: bool) -> list[Any]:

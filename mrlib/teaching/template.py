@@ -11,8 +11,7 @@ import sys
 from pathlib import Path
 
 from mrlib import ROOT, TOOLKIT
-from mrlib.base.errors import ConfigError, say
-from mrlib.base.tracebacks import is_users
+from mrlib.base.errors import ConfigError, is_users, say
 
 _FIND_TOOLKIT = f"\nsys.path.append({ROOT!r})  # not needed once the toolkit is installed\n"
 _FIND_SERVERS = f"""

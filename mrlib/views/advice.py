@@ -7,8 +7,8 @@ import math
 from typing import NamedTuple
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import EngineKind, InputFormat
 from mrlib.base.options import MOST_MAP_TASKS
+from mrlib.base.records import EngineKind, InputFormat
 from mrlib.history.state import AttemptState, StepState, Win
 
 SKEW = 1.5  # the busiest reducer is skewed if it has this many times the average load

@@ -4,8 +4,8 @@ It is drawn from the notes of mrlib/worker/tracing.py, so its size does not depe
 """
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import StorageKind
 from mrlib.base.notes import Call, Journey
+from mrlib.base.records import StorageKind
 from mrlib.history.state import StepState
 from mrlib.views.markup import block, code, note, table, text
 

@@ -6,10 +6,12 @@ Each worker has a box, which keeps its place.  A Kill button is a plain form, so
 without a script.  The data in the boxes is from the calls that worker/tracing.py has noted.
 """
 
+from bisect import bisect_left
+from functools import partial
+
 from mrlib.base.errors import format_size, plural
-from mrlib.base.kinds import EngineKind, Killer, Outcome, Phase, ServerState, StorageKind
 from mrlib.base.notes import Call
-from mrlib.base.records import Attempt
+from mrlib.base.records import Attempt, EngineKind, Killer, Outcome, Phase, ServerState, StorageKind
 from mrlib.history.state import AttemptState, JobState, PhaseState, StepState
 from mrlib.views.markup import code, meter, text
 from mrlib.views.timeline import ending_of
@@ -34,16 +36,17 @@ def button_name(step: StepState, attempt: Attempt) -> str:
 def picture(job: JobState) -> str:
     step = job.step
     mappers, regions = range(step.options.N), range(step.options.regions)
+    parts = regions or range(min(step.options.tasks(Phase.MAP), 30))
     columns = [
-        [_split(step.mappers, place) for place in mappers],
-        [_worker(step.mappers, place, job) for place in mappers],
-        [_region(step, region) for region in regions],
-        [_worker(step.reducers, place, job) for place in regions],
-        [_part(step, task) for task in regions or range(min(step.options.tasks(Phase.MAP), 30))],
+        map(partial(_split, step.mappers), mappers),
+        map(partial(_worker, job, step.mappers), mappers),
+        map(partial(_region, step), regions),
+        map(partial(_worker, job, step.reducers), regions),
+        map(partial(_part, step), parts),
     ]
     html = ""
-    for (name, purpose), boxes in zip(_STAGES.items(), columns, strict=True):
-        size = "few" if len(boxes) <= 4 else "some" if len(boxes) <= 9 else "many"
+    for (name, purpose), boxes in zip(_STAGES.items(), map(list, columns), strict=True):
+        size = ("few", "some", "many")[bisect_left([4, 9], len(boxes))]
         if boxes:  # A map-only job has no regions and no reducers.
             html += f'<div class="stage {name}"><h2>{name}<small>{purpose}</small></h2>'
             html += f"<div class={size}>{''.join(boxes)}</div></div>"
@@ -93,10 +96,11 @@ def _box(html: str, region: int | None = None, style: str = "") -> str:
 
 def _split(mappers: PhaseState, place: int) -> str:
     state = mappers.boxes.get(place)
-    return _box(text(mappers.inputs[state.attempt.task]) if state else "")
+    words = mappers.inputs[state.attempt.task] if state else ""
+    return _box(text(words))
 
 
-def _worker(phase: PhaseState, place: int, job: JobState) -> str:
+def _worker(job: JobState, phase: PhaseState, place: int) -> str:
     state = phase.boxes.get(place)
     region = place if phase.phase is Phase.REDUCE else None
     if not state:
@@ -167,8 +171,8 @@ def _region(step: StepState, region: int) -> str:
             f"{html} <small>{keys or 'a range of keys, chosen after the map'}</small>", region
         )
     if wins := step.mappers.wins():
-        size = format_size(sum(win.notes.wrote[region] for win in wins))
-        html += f" <small>{plural(len(wins), 'file')}, {size}</small>"
+        size = sum(win.notes.wrote[region] for win in wins)
+        html += f" <small>{plural(len(wins), 'file')}, {format_size(size)}</small>"
     for task in {loss.attempt.task for loss in step.losses} - step.mappers.winners.keys():
         html += f"<p class=trouble>waits for mapper {task} again</p>"
     coming = ""

@@ -8,8 +8,7 @@ import math
 from typing import NamedTuple
 
 from mrlib.base.errors import plural
-from mrlib.base.kinds import DeathKind, Killer, Outcome
-from mrlib.base.records import worker_name
+from mrlib.base.records import DeathKind, Killer, Outcome, worker_name
 from mrlib.history.state import AttemptState, PhaseState, StepState, Times
 from mrlib.views import words
 from mrlib.views.markup import block, note

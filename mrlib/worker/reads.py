@@ -22,8 +22,8 @@ from zlib import crc32
 
 from mrlib.application import loading
 from mrlib.application.inspecting import locate, look_up
-from mrlib.base.errors import ApplicationError
-from mrlib.base.tracebacks import format_frames, is_ours, is_standard, is_users
+from mrlib.base.errors import ApplicationError, format_frames, is_ours, is_standard, is_users
+from mrlib.base.records import Struct
 from mrlib.input.documents import checksum_of
 
 LARGE = 8 * 2**20  # A larger file is known by its size and its dates, so that none is read twice.
@@ -64,10 +64,11 @@ def _is_a_jobs(name: str) -> bool:
     return ".work-" in name or name.endswith(".failed") or name == "__pycache__"
 
 
-def changes(notes: Iterable[list[str]]) -> list[str]:
+def changes(replies: Iterable[Struct]) -> list[str]:
     """In the master: say which of the things that some tasks noted are different now."""
+    notes = {tuple(note) for reply in replies for note in reply.get("reads", ())}
     changed = []
-    for kind, name, before in sorted(set(map(tuple, notes))):
+    for kind, name, before in sorted(notes):
         if signature(Kind(kind), name) != before:
             changed.append(" ".join(filter(None, [kind, name, "has changed"])))
     return list(dict.fromkeys(changed))
@@ -212,21 +213,16 @@ _WRAPPERS = {
 }
 
 # Where the functions are, by module and name.  Some modules keep one under a name of their own.
-_PLACES: dict[Callable[..., None], list[str]] = {
-    _on_open: [
-        *("builtins.open", "io.open", "os.open"),
-        *("bz2._builtin_open", "tarfile.bltn_open", "pathlib._accessor.open"),
-    ],
-    _on_listing: [
-        *("os.listdir", "os.scandir"),
-        *("pathlib._accessor.listdir", "pathlib._accessor.scandir", "glob._StringGlobber.scandir"),
-    ],
-}
+_OPENING = (
+    "builtins.open io.open os.open bz2._builtin_open tarfile.bltn_open pathlib._accessor.open"
+)
+_LISTING = "os.listdir os.scandir pathlib._accessor.listdir pathlib._accessor.scandir"
+_PLACES: Any = {_OPENING: _on_open, f"{_LISTING} glob._StringGlobber.scandir": _on_listing}
 
 
 def _functions() -> Iterator[tuple[Any, str, Callable[..., None]]]:
-    for before, places in _PLACES.items():
-        for place in places:
+    for places, before in _PLACES.items():
+        for place in places.split():
             module, *inner, name = place.split(".")
             owner = look_up(module, inner[0]) if inner else sys.modules.get(module)
             if hasattr(owner, name):

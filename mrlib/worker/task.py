@@ -24,11 +24,10 @@ from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Counters
 from mrlib.base.errors import MapReduceError, Terminated, brief
-from mrlib.base.kinds import FaultKind, Phase, ServerState
 from mrlib.base.names import VALUES
 from mrlib.base.notes import Notes
 from mrlib.base.progress import NOTHING, Progress
-from mrlib.base.records import Pair, Reply, Struct, worker_name
+from mrlib.base.records import FaultKind, Pair, Phase, Reply, ServerState, Struct, worker_name
 from mrlib.base.structs import to_struct
 from mrlib.input.reader import Reader
 from mrlib.output.parts import Block, render

@@ -17,12 +17,10 @@ from itertools import islice, repeat
 from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import plural, shorten
-from mrlib.base.kinds import OutputFormat, StorageKind
+from mrlib.base.errors import format_error, plural, shorten
 from mrlib.base.notes import Call, Journey
 from mrlib.base.progress import NOTHING
-from mrlib.base.records import Group, Pair
-from mrlib.base.tracebacks import format_error
+from mrlib.base.records import Group, OutputFormat, Pair, StorageKind
 from mrlib.input.formats import Chunks, split_chunk
 from mrlib.output.parts import render
 from mrlib.shuffle import keys
@@ -103,7 +101,8 @@ class _Tracer:
             if not journey.call:
                 journey.call = self._begin(call)
                 journey.key = self._wording.item(key)
-                if self._options.regions and len(pickled := pickle.dumps(key)) <= LONGEST_KEY:
+                pickled = pickle.dumps(key) if self._options.regions else b""
+                if len(pickled) <= LONGEST_KEY:
                     journey.pickled_key = pickled.hex()
             if self._followed is not NOTHING and self._wording.is_key(self._followed, key):
                 journey.emitted += 1

@@ -7,10 +7,10 @@ import random
 
 import pytest
 
-from mrlib.base.kinds import InputFormat
 from mrlib.base.names import ITEMS
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
+from mrlib.base.records import InputFormat
 from mrlib.input.documents import Document
 from mrlib.input.reader import Reader, open_in_place
 from mrlib.input.splits import map_task, plan_splits

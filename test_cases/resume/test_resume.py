@@ -209,6 +209,25 @@ def test_what_is_kept_after_a_change(failed, change, mappers, reducers, why):
     assert_as_undisturbed(failed)
 
 
+def test_a_damaged_part_is_not_kept(failed):
+    part = Path(Journal(WORK.absolute()).reply("reduce", 0)["file"])
+    write(part, part.read_bytes().replace(b"1", b"7"))
+    cli(failed, "--resume")
+    assert (kept("map"), kept("reduce")) == ([0, 1], [])
+    assert_as_undisturbed(failed)
+
+
+@pytest.mark.parametrize(("combiner", "mappers"), [("", [0]), ("    combine = App_sum", [])])
+def test_memory_mb_counts_only_beside_a_combiner(combiner, mappers):
+    methods = f"\n    def App_sum(self, key, values): yield key, sum(values){STOPS}{combiner}"
+    config = write_job(methods, TEXT, "engine=inline\nN=1")
+    write("fail-w4", "")
+    cli(config, status=1)
+    os.remove("fail-w4")
+    cli(config, "--resume", "--memory-mb=9")
+    assert kept() == mappers
+
+
 def test_an_edit_to_reduce_counts_if_it_is_the_combiner_or_in_a_helper():
     methods = (
         STOPS.replace("sum(values)", "__import__('helper').add(values)") + "\n    combine = reduce"

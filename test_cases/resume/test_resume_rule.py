@@ -19,7 +19,17 @@ from mrlib.resume import scripts
 from mrlib.shipping.digests import digest
 
 import jobs
-from support import cli, events, lines, posix_only, python, run, write, write_job, write_source
+from support import (
+    cli,
+    events,
+    lines,
+    posix_only,
+    program,
+    python,
+    run,
+    write,
+    write_job,
+)
 
 HEAD = """\
 import os, sys
@@ -396,26 +406,11 @@ def test_a_bound_method_in_params_stands_for_its_object():
     assert resume({"a": "new"}) == [("total", ["new"])]
 
 
-@pytest.mark.slow
-def test_the_same_items_keep_their_work_though_they_hold_sets(monkeypatch):
-    source = """
-        import os
-        from mapreduce import MapReduce, mapreduce
-        items = MapReduce.items([set("abcdefgh"), set(os.environ["LETTERS"])])
-        master = mapreduce(1, 1, storage="files", resume=True)
-        master.run(items, lambda s, _: [(len(s), 1)], lambda _: int(open("go").read()))
-    """
-    script = write_source("job.py", source)
-    for letters, kept in ("xyz", 1), ("xy", 0):
-        write("go", "no number")
-        monkeypatch.setenv("LETTERS", "xyz")
-        monkeypatch.setenv("PYTHONHASHSEED", "1")
-        python(script, status=1)
-        write("go", "1")
-        monkeypatch.setenv("LETTERS", letters)
-        monkeypatch.setenv("PYTHONHASHSEED", "2")
-        python(script)
-        assert len(events(kind="task_kept")) == kept and f"{len(letters)}\t1" in lines()
+def test_code_that_does_not_name_a_module_may_read_any():
+    write("helper.py", "RATE = None")
+    python(program("unnamed.py"), "old", status=1)
+    assert "helper.RATE has changed" in python("unnamed.py", "new").stderr
+    assert lines() == ["new\t1"]
 
 
 GUARDED = """

@@ -3,10 +3,18 @@
 import random
 import sys
 from collections import Counter
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 
+from mapreduce import Call, MapReduceError, Master
 from mrlib.base.options import Options
+from mrlib.base.records import Attempt, DeathKind, Killer, Outcome, Phase, RecordName
+from mrlib.engines.engine import Death
+from mrlib.history.events import AttemptEnded
+from mrlib.rpc.job_struct import JobStruct
+from mrlib.scheduling import failures
 from mrlib.scheduling.fault_plan import FaultPlan
 from mrlib.scheduling.scheduler import AwakeClock, Scheduler
 
@@ -154,3 +162,34 @@ def test_a_plan_depends_on_the_seed_alone_and_spares_last_attempts():
     kills = [tuple(plan(attempts, kill_random=True, seed=seed)) for seed in range(20)]
     assert all([(p, n) for p, _, n in each] == [("map", 1), ("reduce", 1)] for each in kills)
     assert len(set(kills)) > 10
+
+
+def test_reducers_that_start_over_after_lost_output_get_their_attempts_back():
+    scheduler = Scheduler("reduce", Options(N=1, max_attempts=2), Clock())
+    launch_all(scheduler)
+    scheduler.start_over()
+    (attempt,) = launch_all(scheduler)
+    assert scheduler.failed(attempt)
+
+
+@pytest.mark.parametrize("kind", [DeathKind.KILLED, DeathKind.CRASHED])
+def test_only_a_crash_is_blamed_on_a_record(kind):
+    history = failures.FailureHistory(Options(skip_bad_records=1), is_from_command_line=False)
+    record = RecordName("0:7", "on line 7")
+    for number in 1, 2, 3:
+        attempt = Attempt(Phase.MAP, 0, number)
+        history.instruct(attempt, JobStruct("App", ".", Options()))
+        failure = failures.of_death(attempt, Death(kind, "it ended", 1, record=record))
+        history.add(attempt, failure)
+    with nullcontext() if kind is DeathKind.CRASHED else pytest.raises(MapReduceError):
+        assert history.record_to_skip(attempt, failure) == record
+
+
+@pytest.mark.parametrize("killer", [None, Killer.BUTTON])
+def test_a_winner_that_was_killed_as_it_replied_is_not_reused(killer):
+    attempt, worker = Attempt(Phase.MAP, 0, 1), Mock(**{"has_ended.return_value": False})
+    master = Master(Mock(options=Options(reuse_workers=True)), lambda phase: "new", None, Mock())
+    call = master.calls[attempt] = Call(attempt, None, None, worker)
+    call.killer = killer
+    master.end(call, AttemptEnded(attempt, Outcome.WON))
+    assert master.servers.take(Phase.MAP) == ("new" if killer else worker)

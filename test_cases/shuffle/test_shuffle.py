@@ -1,6 +1,7 @@
 """Copying, grouping and merging, against plain dicts and sorted(), and within their memory."""
 
 import copy
+import os
 import pickle
 import random
 import struct
@@ -9,12 +10,14 @@ import tracemalloc
 import weakref
 import zlib
 from contextlib import ExitStack
+from itertools import chain
 
 import pytest
 
 from mapreduce import MapReduce
-from mrlib.base.kinds import OutputFormat
+from mrlib.application.contracts import combining
 from mrlib.base.progress import Progress
+from mrlib.base.records import OutputFormat
 from mrlib.output.parts import render
 from mrlib.shuffle import batches, keys
 from mrlib.shuffle.grouping import group
@@ -181,3 +184,26 @@ def test_values_on_disk_can_be_sorted_with_a_warning(capsys):
     result = run(jobs.Sorts, input=MapReduce.items(range(20_000)), memory_mb=0.05, engine="inline")
     assert list(result.pairs()) == [("k", (-19_999, 0, 19_999))]
     assert capsys.readouterr().err.count("values.sort() loads all 20,000") == 1
+
+
+def test_a_combiner_may_go_on_changing_what_it_has_yielded():
+    def combine(key, values):
+        reused[:] = values
+        yield key, reused
+
+    reused = []
+    combined = combining(combine, Progress())([("a", [1]), ("b", [2])])
+    assert list(combined) == [("a", [[1]]), ("b", [[2]])]
+
+
+def test_a_batch_does_not_keep_the_values_of_its_merged_keys_alive(merge_of):
+    pairs = chain(
+        ((key, 0) for key in range(3000)), ((key // 40, os.urandom(5000)) for key in range(4000))
+    )
+    merge = merge_of(pairs, 2**22)
+    tracemalloc.start()
+    try:
+        assert sum(len(values) for _, values in merge) == 7000
+        assert tracemalloc.get_traced_memory()[1] < 2**22
+    finally:
+        tracemalloc.stop()

@@ -16,6 +16,7 @@ from mrlib.input.formats import Stream
 from mrlib.streaming.hadoop import split_command
 from mrlib.streaming.key_fields import KeyFields, text_hash
 
+from pages import assert_true_to_the_part
 from support import (
     APPLICATIONS,
     MASTER,
@@ -452,7 +453,7 @@ def test_the_manuals_examples_print_what_they_show(session):
     if "mrjob" in session:
         pytest.importorskip("mrjob")
     shutil.copytree(APPLICATIONS / "Streaming", ".", dirs_exist_ok=True)
-    script = f'mapreduce() {{ "{sys.executable}" "{ROOT}/mapreduce.py" "$@" -q; }}\n'
+    script = f'mapreduce() {{ "{sys.executable}" "{ROOT}/mapreduce.py" "$@" -q --watch; }}\n'
     script += f'python3() {{ "{sys.executable}" "$@"; }}\n'
     shown = ""
     for line in session.replace("\\\n", "").splitlines(keepends=True):
@@ -461,3 +462,5 @@ def test_the_manuals_examples_print_what_they_show(session):
         else:
             shown += line
     assert command("bash", "-ec", script).stdout.split() == shown.split()
+    if Path("out").exists():
+        assert_true_to_the_part("out")

@@ -6,18 +6,17 @@ import shlex
 import shutil
 import socket
 import sys
-from contextlib import contextmanager, suppress
-from html import unescape
+from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from mapreduce import MapReduce
 
 import jobs
+from pages import fetch, report, watched, words_in
 from support import (
     COUNT,
     MASTER,
@@ -46,31 +45,8 @@ WAITS = """
 MARKUP = "<img/src=x><script>document.title='hit'</script>"
 
 
-def fetch(url, data=None):
-    with build_opener(ProxyHandler({})).open(url, data, timeout=60) as response:
-        return response.read().decode()
-
-
-def words_in(html):
-    return unescape(re.sub("<.*?>", "", html.partition("<body>")[2]))
-
-
-def report(folder="Output"):
-    return words_in(Path(folder, "_job/report.html").read_text("utf-8"))
-
-
-@contextmanager
-def watched(*arguments, **how):
-    """Yield the page's URL.  Afterwards, let the job go on and see it succeed."""
-    with started(*arguments, **how) as master:
-        yield re.search(r"http://\S+", read_until(master, "Watch the job"))[0]
-        write("go", "")
-        said = master.stderr.read()
-        assert master.wait() == 0 and "Traceback" not in said, said
-
-
 def press_kill(url, button):
-    wait_until(lambda: button in (page := fetch(url)) and "line 1 of" in page.split("</form>")[0])
+    wait_until(lambda: button in (page := fetch(url)) and "line 1 of" in page.split("</form>")[1])
     with suppress(OSError):  # The answer leads back to the page, but the job may be over.
         fetch(url + button, b"")
 
@@ -89,14 +65,15 @@ def test_kill_is_an_ordinary_death_and_the_page_says_who_did_it(storage):
     assert report().count("with the Kill button") == 1 and "Attempt 3" not in report()
 
 
-@pytest.mark.slow
-def test_the_button_never_costs_a_record():
-    flags = "-N1", "--watch", "--max-attempts=3", "--skip-bad-records=1"
-    with started(*MASTER, write_job(WAITS), *flags) as master:
-        url = re.search(r"http://\S+", read_until(master, "Watch the job"))[0]
-        for attempt in 1, 2, 3:
+def test_the_button_costs_no_attempt_and_no_record():
+    flags = "-N1", "--watch", "--max-attempts=2", "--skip-bad-records=1"
+    with watched(*MASTER, write_job(WAITS), *flags) as url:
+        for attempt in 1, 2, 3, 4:
             press_kill(url, f"kill-1-map-0-{attempt}")
-        assert "has had its 3 attempts" in master.stderr.read() and master.wait() == 1
+        wait_until(
+            lambda: re.search("killed from this page. Its task was given to pid", fetch(url))
+        )
+    assert lines() == ["a a\t1"] and report().count("with the Kill button") == 4
 
 
 @pytest.mark.slow
@@ -166,13 +143,15 @@ def test_in_a_browser_the_page_advances_kills_and_stays(has_scripts, monkeypatch
             page.goto(url)
             page.locator(".where", has_text=MARKUP).wait_for()
             page.get_by_role("button", name="Kill").click()
-            page.locator(".work", has_text="attempt 2").wait_for()
+            page.locator(".worker", has_text="attempt 2").wait_for()
             if has_scripts:
                 page.evaluate("scrollTo(0, 150)")
         page.locator("h1", has_text="finished in").wait_for()
         assert "with the Kill button" in page.inner_text("body")
         assert page.locator("button, img").count() == 0 and page.title() != "hit"
         assert not has_scripts or page.evaluate("scrollY") > 0
+        farewell = page.locator("#farewell")
+        assert "report.html" in farewell.inner_text() and farewell.bounding_box()["y"] < 400
     assert lines() == [f"{MARKUP}\t1"]
 
 
