@@ -38,7 +38,7 @@ class _Options(TypedDict, total=False):
     N: int | None
     """the number of mappers, and of reducers"""
     reducers: int | None
-    """the number of reducers, if not N; 0 skips the shuffle"""
+    """how many reducers, if not N; 0 skips the shuffle"""
     map_tasks: int | None
     """how many tasks the input is cut into, if not N"""
     max_workers: int | None
@@ -80,7 +80,7 @@ class _Options(TypedDict, total=False):
     data_service: str | None
     """where the Data Service listens"""
     engine: str | None
-    """xmlrpc, inline (for pdb) or dask"""
+    """xmlrpc, inline or dask"""
     scheduler: object | None
     """a Dask scheduler, else a local cluster"""
     memory_mb: float | None
@@ -98,7 +98,7 @@ class _Options(TypedDict, total=False):
     encoding: str | None
     """the input's encoding"""
     encoding_errors: str | None
-    """strict, or replace what does not decode"""
+    """strict or replace"""
     output_format: str | None
     """text, jsonl, values or pairs"""
 

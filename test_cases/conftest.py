@@ -43,7 +43,7 @@ def tidy_folder(tmp_path, monkeypatch):
     assert not list(temporary.iterdir())
 
 
-@pytest.fixture(params=["files", "store"])
+@pytest.fixture(params=["files", pytest.param("store", marks=pytest.mark.slow)])
 def storage(request):
     return request.param
 

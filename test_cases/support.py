@@ -23,6 +23,7 @@ MASTER = [sys.executable, str(ROOT / "mapreduce.py")]
 COUNT = "def map(self, key, value): return [(word, 1) for word in value.split()]"
 TEXT = "".join(f"w{number} w{number % 7}\n" for number in range(100))
 
+each_storage = pytest.mark.parametrize("storage", ["files", "store"])  # both in the quick suite
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals or files")
 
 
@@ -31,6 +32,12 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def only_first_is_quick(first, *others):
+    """Return the cases of a sweep.  Each is a value, or a tuple of them."""
+    cases = [case if isinstance(case, tuple) else (case,) for case in others]
+    return [first, *(pytest.param(*case, marks=pytest.mark.slow) for case in cases)]
 
 
 def write_source(path, source):

@@ -269,6 +269,7 @@ class _Reducing(_Task):
             self._waiting = context.scratch.enter_context(context.scratch.new_file())
 
     def reduce(self, key: bytes, values: Sequence[bytes]) -> Iterable[Pair]:
+        self._context.progress.item = _decoded(key), values  # for a message to show
         if self._waiting:  # No key or value holds a newline, so each can have a line.
             for value in values:
                 self._waiting.write(key + b"\n" + value)

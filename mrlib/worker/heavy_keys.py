@@ -11,6 +11,7 @@ from typing import Any
 
 from mrlib.base.errors import label
 from mrlib.base.notes import HeavyKey, Notes
+from mrlib.base.options import Options
 from mrlib.output.value_text import as_text
 from mrlib.shuffle.merging import WholeGroup
 
@@ -18,8 +19,8 @@ HEAVIEST = 5  # how many keys a reducer names
 
 
 class HeavyKeys:
-    def __init__(self, is_watched: bool) -> None:
-        self._is_watched = is_watched
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self._heaviest = [HeavyKey(0, "")] * HEAVIEST  # a heap, so the lightest is the first
         self._unseen: dict[str, bytes] = {}  # the text of those that the part has not yet shown
         self._keys_of_size: Counter[int] = Counter()
@@ -41,9 +42,11 @@ class HeavyKeys:
         return self._heaviest[0].values
 
     def _replace_the_lightest(self, key: Any, size: int) -> None:
+        if self._options.is_streaming:
+            key = key.decode("utf-8", "surrogateescape")
         lightest = heapq.heapreplace(self._heaviest, HeavyKey(size, label(key)))
         self._unseen.pop(lightest.key, None)
-        if not self._is_watched:
+        if not self._options.watch:
             text = key if isinstance(key, bytes) else as_text(key).encode("utf-8", "replace")
             self._unseen[label(key)] = text
 

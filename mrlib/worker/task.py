@@ -77,7 +77,7 @@ class RunningTask:
         self.scratch = scratch
         self.counters = Counters()
         self.notes = Notes()
-        self.heavy_keys = HeavyKeys(job.options.watch)
+        self.heavy_keys = HeavyKeys(job.options)
         self.reader = Reader(job.options, progress)
         self.storage = self._open_storage(job)
         self._phase = phase

@@ -149,6 +149,7 @@ def test_a_wrong_application_is_refused_before_launch(methods, words):
 
 
 @pytest.mark.parametrize("name", ["ann.lee.py", "Ann Lee-hw1.v2.py", "10:30.py"])
+@pytest.mark.slow
 def test_any_file_name_beside_files_named_like_pythons_modules(name):
     config = write_job(COUNT)
     write(f"handed/{name}", "import statistics, string\n" + Path("App.py").read_text())

@@ -9,13 +9,25 @@ import pytest
 from mapreduce import MapReduceError, mapreduce
 
 import jobs
-from support import APPLICATIONS, ROOT, lines, outcomes, parts, python, run, write, write_source
+from support import (
+    APPLICATIONS,
+    ROOT,
+    each_storage,
+    lines,
+    outcomes,
+    parts,
+    python,
+    run,
+    write,
+    write_source,
+)
 
 
 def splitter():
     return lambda text, doc_id: [(word, 1) for word in text.split()]
 
 
+@each_storage
 def test_both_apis_give_one_answer_on_either_storage(storage):
     write("in/a.txt", "b a\nc a\n" * 20)
     write("in/b.txt", "d")

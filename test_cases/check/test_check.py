@@ -98,6 +98,7 @@ def test_a_job_that_fails_gets_a_verdict():
 
 
 @pytest.mark.parametrize("at_import", [False, True])
+@pytest.mark.slow
 def test_a_submission_that_loops_for_ever(at_import):
     config = write_job("def map(self, key, value):\n    while True: pass")
     if at_import:

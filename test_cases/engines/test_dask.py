@@ -147,6 +147,7 @@ def test_a_cluster_with_another_python_or_no_workers(cluster, monkeypatch):
 
 
 @needs_dask
+@pytest.mark.slow
 def test_a_local_cluster_from_a_script_with_no_guard():
     write("in.txt", "a a b\n")
     script = (

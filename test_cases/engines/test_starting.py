@@ -78,6 +78,7 @@ def test_one_parent_serves_a_programs_jobs_unless_it_is_turned_off(forking, monk
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_server_has_the_environment_folder_limits_and_streams_of_that_moment(forking):
     script = """
         import os, random, resource, sys
@@ -121,6 +122,7 @@ def test_a_file_that_a_class_holds_is_flushed():
 
 
 @linux_only
+@pytest.mark.slow
 def test_a_parent_that_is_killed_while_it_starts_costs_no_attempt(forking, storage):
     hook = "import os, sys\nsys.orig_argv[-1].endswith('warm.py') and os.kill(os.getpid(), 9)"
     config = write_job("def map(self, key, value): yield value, 1", "a\n")
@@ -227,6 +229,7 @@ def test_a_deadly_record_is_skipped_on_dask(how):
     assert lines() == ["sum\t38"]
 
 
+@pytest.mark.slow
 def test_deadly_records_count_against_the_limit():
     config = write_job(DEADLY.format("os._exit(3)"), "7\n1\n7\n", "N=1\nmax_attempts=3")
     assert "skip_bad_records" in cli(config, "--skip-bad-records=1", status=1).stderr

@@ -65,6 +65,7 @@ def test_no_submission_passes_by_exiting_or_ends_the_run(assignment):
     assert figures == ["4", "2", "0.75"] and "smu" in rows["raises.py"]["message"]
 
 
+@pytest.mark.slow
 def test_a_file_with_an_odd_name_gets_a_row(assignment):
     names = {"Ann.PY", "bob.py.txt", "__cy.py"}
     for name in names:

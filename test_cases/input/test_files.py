@@ -218,7 +218,7 @@ def test_pairs_of_a_class_that_is_not_known_here():
     """
     python(write_source("job.py", source))
     read = "from mapreduce import JobResult; print(*JobResult('Output').pairs())"
-    assert "Import Score from the job's script" in python("-c", read, status=1).stderr
+    assert "Import that class first" in python("-c", read, status=1).stderr
     assert python("-c", f"from job import Score; {read}").stdout == "(1, Score(n=1))\n"
 
 

@@ -68,6 +68,7 @@ def test_progress_through_lines(input_format, count, tasks):
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+@pytest.mark.slow
 def test_progress_through_a_compressed_file_is_its_position(suffix, module):
     small_blocks = [1] if module is bz2 else []
     data = module.compress(as_lines(numbers(150_000)), *small_blocks)

@@ -35,6 +35,7 @@ def test_a_quoted_line_break_stays_in_its_record(storage):
     assert got == [{"id": "1", "note": "x\ny"}]
 
 
+@pytest.mark.slow
 def test_a_large_file_is_shared_among_mappers(storage):
     text = "n,note\n" + '1,"two\nlines"\n' * 30_000
     result = run(jobs.SumColumn, text, input_format="csv", N=3, storage=storage)

@@ -103,6 +103,7 @@ def test_the_skeleton_runs_and_is_told_what_it_lacks():
     assert "overwrites nothing" in cli("--lab", "lab", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_right_master_is_short_and_survives_a_death():
     assert all(len(path.read_text().splitlines()) < 100 for path in SOLUTIONS.glob("*.py"))
     found = verdict(SOLUTIONS / "threads.py", "--stage=mapper_dies", status=0)

@@ -21,6 +21,7 @@ from support import (
     cli,
     events,
     lines,
+    only_first_is_quick,
     parts,
     posix_only,
     program,
@@ -81,7 +82,7 @@ def test_a_master_that_is_ended_loses_only_running_attempts(how, storage):
 
 
 @posix_only
-@pytest.mark.parametrize("how", ["sys.exit", "a bug", "two Ctrl-Cs"])
+@pytest.mark.parametrize("how", only_first_is_quick("two Ctrl-Cs", "sys.exit", "a bug"))
 def test_no_way_of_ending_removes_finished_work(how):
     config = write_job(STOPS, TEXT, "N=1\nmap_tasks=4")
     write("hang-w25", "")
@@ -228,6 +229,7 @@ def test_memory_mb_counts_only_beside_a_combiner(combiner, mappers):
     assert kept() == mappers
 
 
+@pytest.mark.slow
 def test_an_edit_to_reduce_counts_if_it_is_the_combiner_or_in_a_helper():
     methods = (
         STOPS.replace("sum(values)", "__import__('helper').add(values)") + "\n    combine = reduce"
@@ -244,6 +246,7 @@ def test_an_edit_to_reduce_counts_if_it_is_the_combiner_or_in_a_helper():
     assert_as_undisturbed(config, "-N1")
 
 
+@pytest.mark.slow
 def test_work_outlasts_a_mistaken_command_and_a_check_but_not_a_plain_run(failed):
     cli(failed, "--resume", "--input=absent", status=2)
     cli(failed, "--input=absent", status=2)
@@ -324,6 +327,7 @@ def test_items_are_resumed_only_if_they_are_the_same():
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_dead_service_costs_no_finished_task():
     config = write_job(STOPS, TEXT, "N=1\nmap_tasks=2\nstorage=store")
     write("hang-w25", "")
@@ -371,6 +375,7 @@ SCRIPT = """
 
 
 @pytest.mark.parametrize("key", ["'fixed'", "YEAR", "default", "sys.argv[1]"])
+@pytest.mark.slow
 def test_a_script_may_gain_resume_but_what_its_map_sees_must_be_the_same(key):
     write("year", "2012")
     source = SCRIPT.replace('input="year"', f"input={str(write('in', 'a'))!r}")

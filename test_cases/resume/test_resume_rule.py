@@ -253,11 +253,11 @@ OUTSIDE = """
     ("change", "why"),
     [
         ({"RATE": "2"}, "the environment variable RATE has changed"),
-        ({"TZ": "XYZ-3"}, "TZ has changed"),
+        pytest.param({"TZ": "XYZ-3"}, "TZ has changed", marks=pytest.mark.slow),
         ("local_settings.py", "the module local_settings has changed"),
-        ("rules/new.txt", "the list of files in"),
+        pytest.param("rules/new.txt", "the list of files in", marks=pytest.mark.slow),
         ("--reuse-workers", "the option reuse_workers has changed"),
-        ({"OTHER": "1"}, None),
+        pytest.param({"OTHER": "1"}, None, marks=pytest.mark.slow),
     ],
 )
 def test_what_a_task_finds_outside_its_program(change, why):
@@ -369,6 +369,7 @@ def test_a_folder_with_too_many_files_cannot_be_compared(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(("new", "kept"), [("1", [0]), ("2", [])])
+@pytest.mark.slow
 def test_a_helper_is_compared_where_it_is_now(new, kept):
     methods = """
         def map(self, key, value):

@@ -21,6 +21,7 @@ from support import (
     TEXT,
     alive,
     cli,
+    each_storage,
     events,
     lines,
     outcomes,
@@ -43,6 +44,7 @@ def assert_as_without_faults(result, text=TEXT, **options):
     assert result.counters == calm.counters
 
 
+@each_storage
 def test_every_kind_of_fault_in_each_phase(storage):
     kinds = {
         "kill": ["died", "won"],
@@ -136,6 +138,7 @@ def test_a_long_task_that_makes_progress_is_left_alone():
     assert outcomes(result, "map") == ["won"]
 
 
+@pytest.mark.slow
 def test_a_backup_beats_a_straggler(storage):
     text = TEXT + "stall\n"
     result = run(jobs.StallsOnce, text, N=3, backups=True, task_timeout=0, storage=storage)

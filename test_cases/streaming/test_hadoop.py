@@ -26,6 +26,7 @@ from support import (
     events,
     files_that_hold,
     lines,
+    only_first_is_quick,
     outcomes_logged,
     parts,
     posix_only,
@@ -146,6 +147,7 @@ def test_braces_globs_and_several_inputs():
     assert answer("", *inputs) == [b"x1\t\ny1\t\nz1\t\nz2\t\n"]
 
 
+@pytest.mark.slow
 def test_a_reducer_with_no_input_runs_but_is_not_heard():
     write("count.py", "import sys; print(len(sys.stdin.readlines()))")
     assert answer("a\n", "-numReduceTasks", 2, reducer="count.py") == [b"1\t\n", b""]
@@ -348,7 +350,7 @@ def test_a_python_2_script_is_told_how_to_name_its_interpreter():
 
 
 @posix_only
-@pytest.mark.parametrize("mapper", ["old.py", "python old.py"])
+@pytest.mark.parametrize("mapper", only_first_is_quick("old.py", "python old.py"))
 def test_a_script_for_python_2_is_run_by_that_or_refused(mapper, monkeypatch):
     write("old.py", "#!/usr/bin/env python2.9\nprint(3 / 2)")
     flags = "-mapper", mapper, "-file", "old.py", "--engine=inline"

@@ -8,7 +8,7 @@ import pytest
 from mapreduce import MapReduce, mapreduce
 
 import jobs
-from support import cli, parts, run, write, write_job
+from support import cli, each_storage, parts, run, write, write_job
 
 
 def test_the_journey_agrees_with_a_real_run():
@@ -51,6 +51,7 @@ def test_plain_functions_are_traced_to_the_line_and_long_lists_are_cut():
     assert len(story) < 1000
 
 
+@each_storage
 def test_show_needs_none_of_the_applications_classes(storage):
     run(jobs.Points, "1 2\n3 4\n", N=1, keep_intermediate=True, storage=storage)
     (kept,) = filter(Path.is_file, Path("Output/_job/intermediate").iterdir())

@@ -59,6 +59,7 @@ def browse(tmp_path):
     return look_at
 
 
+@pytest.mark.slow
 def test_faults_and_skew_are_told_in_words_and_keys_stay_text(browse):
     text = f"{MARKUP} " * 200 + "\na b c d e f\n"
     run(jobs.Count, text, N=3, faults="kill:map:0,hang:reduce:1", task_timeout=1)
@@ -80,6 +81,7 @@ def test_thirty_of_each_fit_a_projector_and_an_even_load_is_not_called_skewed(br
     assert (page["overflow"], page["skew"]) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_page_fits_a_phone_and_a_right_to_left_key_keeps_its_place(browse):
     pairs = [(n, 1) for n in range(100, 300) for _ in range(n % 9)]
     run(jobs.Identity, input=MapReduce.items(pairs), N=30, engine="inline")
@@ -105,7 +107,9 @@ def test_the_load_is_diagnosed_rightly():
     words = "".join(f"w{number} " for number in range(1600))
     tied = load_of(jobs.CombinedCount, f"{words}{words}\n" * 8, 2)
     assert re.search(r"The busiest, reducer \d.*, got 1.\d\d times the average", tied)
-    assert "The combiner saved 50% of" in tied and "keys tie at 8" in tied
+    assert (
+        "The combiner saved 50% of" in tied and "evened the load: no key has over 8 values" in tied
+    )
     assert "'w" not in tied.partition("Load per reducer")[2]
 
     blamed = load_of(jobs.Count, words + "the " * 90, 16)

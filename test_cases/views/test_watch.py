@@ -24,6 +24,7 @@ from support import (
     TEXT,
     cli,
     command,
+    each_storage,
     events,
     lines,
     outcomes,
@@ -191,6 +192,7 @@ def test_a_dropped_reply_makes_a_call_run_twice(phase, storage):
     assert "runs twice" in said and "runs twice" in report() and "no reply" in report()
 
 
+@each_storage
 def test_a_lost_file_makes_a_finished_mapper_run_again(storage):
     result = run(jobs.Count, TEXT, N=2, faults="lose:map:1", storage=storage)
     assert outcomes(result, "map", 1) == ["discarded", "won"]
