@@ -143,10 +143,11 @@ class Packer:
             def reducer_override(self, item: Any) -> Any:
                 if not is_class(item):
                     return packer.reduce(item)
-                if packer.goes_by_name(item):
-                    return NotImplemented
-                if base is pickle.Pickler:
+                goes_by_name = packer.goes_by_name(item)
+                if base is pickle.Pickler and not goes_by_name:
                     raise HasNoFile(item.__qualname__)
+                if base is pickle.Pickler or (item.__module__, item.__qualname__) in packer.classes:
+                    return NotImplemented
                 return super().reducer_override(item)
 
             if variables:  # It is called for every object, so it is not free.
