@@ -42,7 +42,7 @@ class Wording:
     """How an application's data is shown to people.  Commands have a way of their own."""
 
     def item(self, key_or_value: Any) -> str:
-        return brief(key_or_value, 60)
+        return brief(key_or_value, 150)
 
     def value(self, value: Any) -> str:
         return self.item(value)

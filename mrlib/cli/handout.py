@@ -121,9 +121,11 @@ class Hdfs:
         """Yield a job's arguments, with its paths in HDFS as local ones."""
         flag = ""
         for word in words:
-            if word.startswith("-"):
-                flag = word
-                yield word
+            if word.startswith(("--input=", "--output=")):
+                yield from self.localized(word.split("=", 1))
+            elif word.startswith("-"):
+                flag = word[1:] if word in ("--input", "--output") else word
+                yield flag
             elif flag == "-input":
                 for pattern in hadoop.split_at_commas(word):
                     found = self.matches(pattern)
@@ -159,7 +161,7 @@ class _FileCommand:
         self._paths = [word for word in words if word not in self._flags]
         self._status = 0
         if name not in _FLAGS:
-            self._refuse(f"It is not built. Use {either(sorted(_FLAGS))}.")
+            self._refuse(f"The file commands that are built are {either(sorted(_FLAGS))}.")
         for flag in self._flags - set(_FLAGS[name].split()):
             self._refuse(f"The flag {flag} is not built.")
         needed = {"-ls": 0, "-cp": 2, "-mv": 2, "-getmerge": 2}.get(name, 1)
@@ -212,7 +214,7 @@ class _FileCommand:
     def _shown(self, path: Path, word: str) -> str:
         """Write a path in the way that it was asked for."""
         if not path.is_relative_to(self._hdfs.root):
-            return path.as_uri()
+            return str(path)
         name = posixpath.normpath("/" + path.relative_to(self._hdfs.root).as_posix())
         return name if re.match("/|hdfs:", word) else posixpath.relpath(name, self._hdfs.home)
 
@@ -275,7 +277,7 @@ class _FileCommand:
         transfer = self._move if self._name == "-mv" else partial(self._copy, guard=guard)
         for source in sources:
             place = target / source.name if target.is_dir() else target
-            with self._about(source.name):
+            with self._about(self._shown(place, target_word)):
                 if place.resolve().is_relative_to(source.resolve()):
                     raise OSError("It cannot go onto or into itself")
                 transfer(source, place)

@@ -9,7 +9,14 @@ from typing import Any
 
 from mrlib.base.errors import MapReduceError, brief, suggest
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
-from mrlib.base.records import DeadlyRecord, FaultKind, InputFormat, OutputFormat, Struct
+from mrlib.base.records import (
+    DeadlyRecord,
+    FaultKind,
+    InputFormat,
+    OutputFormat,
+    StorageKind,
+    Struct,
+)
 from mrlib.base.structs import from_struct, to_struct
 
 MOST_REDUCERS = 100_000  # a mapper makes a file for each
@@ -83,6 +90,8 @@ def _options_in(struct: Struct, is_from_our_master: bool) -> Options:
     # Our master also uses formats that no option names, so they do not go through the parser.
     formats = {"input_format": InputFormat, "output_format": OutputFormat}
     values: dict[str, Any] = {"max_workers": MOST_REDUCERS}
+    if struct.get("kv_store"):
+        values["storage"] = StorageKind.STORE
     for name, value in struct.items():
         if name in formats and is_from_our_master:
             values[name] = formats[name](value)

@@ -16,6 +16,7 @@ from mrlib.history.state import AttemptState, JobState, PhaseState, StepState
 from mrlib.views.markup import code, meter, text
 from mrlib.views.timeline import ending_of
 
+PAIRS_SHOWN = 6
 STILL_SECONDS = 1.5  # without progress, after which a box shows its countdown
 NEWS_SECONDS = 5  # for which a fault is the news, even after its phase
 
@@ -55,8 +56,10 @@ def picture(job: JobState) -> str:
 
 def _news(job: JobState) -> str:
     step, phase = job.step, job.step.current
+    if job.failure:
+        return "The job was interrupted." if job.failure.interrupted else "The job has failed."
     if job.is_over:
-        return "The job has failed." if job.failure else "Every task is done."
+        return "Every task is done."
     if not phase:
         return "The master is getting the next phase ready."
     for state in phase.running.values():
@@ -123,7 +126,7 @@ def _worker(job: JobState, phase: PhaseState, place: int) -> str:
     before = phase.neighbour(attempt, -1)
     if before and before.outcome is not Outcome.RUNNING:
         label = ending_of(before).label
-        html += f"<p class=trouble>attempt {attempt.number}, after pid {before.pid}: {label}</p>"
+        html += f"<p class=trouble>attempt {attempt.number} replaces pid {before.pid} ({label})</p>"
     if countdown:  # The call that was noted last may be an earlier one.
         html += f"<p class=where>in {code(state.status['where'])}</p>"
     elif state.call:
@@ -134,7 +137,8 @@ def _worker(job: JobState, phase: PhaseState, place: int) -> str:
 
 def _mapping(call: Call) -> str:
     regions = call.regions if len(call.regions) == len(call.gave) else [None] * len(call.gave)
-    pairs = "".join(map(_pair, call.gave, regions)) + _more(call.gave, call.gave_count)
+    shown = call.gave[:PAIRS_SHOWN]
+    pairs = "".join(map(_pair, shown, regions)) + _more(shown, call.gave_count)
     record = code(call.given) if call.given else text(call.place)
     return f'<p class=where title="{text(call.place)}">{record}</p><p class=pairs>{pairs}</p>'
 
@@ -147,15 +151,14 @@ def _pair(pair: str, region: int | None) -> str:
 
 
 def _more(shown: list[str], count: int) -> str:
-    return f" and {count - len(shown):,} more" if count > len(shown) else ""
+    return f" +{count - len(shown):,}" if count > len(shown) else ""
 
 
 def _reducing(call: Call) -> str:
-    values = " ".join(_pair(value, None) for value in call.values)
+    values = "".join(_pair(value, None) for value in call.values)
+    values += _more(call.values, call.value_count)
     html = f"<p class=where><small>key</small> {code(call.given)}</p>"
-    html += (
-        f"<p class=where><small>values</small> {values}{_more(call.values, call.value_count)}</p>"
-    )
+    html += f"<p class=pairs><small>values</small> {values}</p>"
     if call.gave:
         result = code(call.gave[0]) + _more(call.gave[:1], call.gave_count)
         html += f"<p class=where><small>result</small> {result}</p>"
@@ -189,4 +192,6 @@ def _part(step: StepState, task: int) -> str:
     if win := phase.winners.get(task):
         words = plural(win.counters[f"{phase.phase}_output_records"], "pair")
     name = step.part_of(task) if step.has_text else "typed pairs"
+    if step.part_of(task) == step.part_of(task + 1):  # The store joins them.
+        name = f"some of {name}"
     return _box(f"<b>{name}</b> <small>{words}</small>", task if step.options.regions else None)

@@ -37,7 +37,7 @@ _ENDINGS: dict[Outcome | DeathKind, Ending] = {
     Outcome.HUNG: Ending("hung", "‖ hung", "it made no progress, so the master ended it"),
     Outcome.ERROR: Ending("bad", "! error", "it raised an exception"),
     Outcome.FATAL: Ending("bad", "! failed", "it stopped the job"),
-    Outcome.LOST: Ending("void", "? no input", "a mapper's output was lost"),
+    Outcome.LOST: Ending("void", "? file lost", "a mapper's output was lost"),
     Outcome.SUPERSEDED: Ending("void", "– beaten", "another attempt finished first"),
     Outcome.CANCELLED: Ending("void", "– stopped", "the master ended it"),
     Outcome.DISCARDED: Ending("void", "– redone", "it finished, but map output was lost"),

@@ -35,6 +35,8 @@ def paced(methods: Methods, context: TaskContext) -> Methods:
                 yield line
                 pause()
                 bytes_given += len(line)
+        if progress.call:  # Its pairs come now, and they are not the last line's.
+            progress.call.given = ""
 
     def slow_map(key: Any, value: Any) -> Iterator[Pair]:
         if context.options.is_streaming:  # A command is given a whole piece in one call.

@@ -22,7 +22,7 @@ hadoop fs -put input.txt /course/in/
 echo ferry | hadoop dfs -put - hdfs://namenode:9000/course/in/more
 hadoop --config /etc/hadoop jar $HADOOP_HOME/hadoop-streaming-*.jar -D mapreduce.job.reduces=2 \\
     -files map.py,reduce.py -input '/course/in/*' -output out -mapper map.py -reducer reduce.py
-mapred streaming -input out -output file:local -mapper cat
+mapred streaming --input=out -output file:local -mapper cat
 hdfs dfs -cat 'out/*' | grep ferry
 hdfs dfs -rm -r out /course
 grep ferry local/part-00000
@@ -68,7 +68,7 @@ def test_copying_and_its_refusals(dfs):
     dfs("-put -f input/b.txt input/a.txt")
     dfs("-copyFromLocal input input")
     assert dfs("-ls -C -R input/input").split() == ["input/input/a.txt", "input/input/b.txt"]
-    assert "No such file" in dfs("-put input/a.txt no/where", 1)
+    assert "`no/where': No such file" in dfs("-put input/a.txt no/where", 1)
     assert "No such file" in dfs("-cp input/*.txt none", 1)
     assert "into itself" in dfs("-cp input input/input", 1) + dfs("-put . all", 1)
     dfs("-cp input/a.txt c")

@@ -50,6 +50,19 @@ def test_a_pair_is_shown_going_to_the_reducer_that_gets_it():
     assert "through its reducer" not in page
 
 
+def test_with_the_store_no_pair_is_given_a_region_yet():
+    with watched(*MASTER, write_job(PAUSES, "a fig\n"), "--watch", "--storage=store") as url:
+        wait_until(lambda: "('fig', 1)" in "".join(stage(fetch(url), "Mappers")))
+        assert 'class="pair coloured"' not in fetch(url)
+
+
+@pytest.mark.slow
+def test_a_commands_pairs_are_not_shown_under_its_last_line():
+    cli(APPLICATIONS / "Streaming", "--watch", "--pace=0.01", "--output=Output", "-N1")
+    [mapper] = stage(Path("Output/_job/report.html").read_text("utf-8"), "Mappers")
+    assert "all of input.txtThe\t1" in mapper
+
+
 def test_a_worker_keeps_its_place_and_a_hang_is_counted_down():
     config = write_job(PAUSES, "a\nb\nc\nd\n", "map_tasks=4\ntask_timeout=60")
     with watched(*MASTER, config, "--watch") as url:
