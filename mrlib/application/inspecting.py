@@ -16,6 +16,7 @@ from importlib.machinery import PathFinder
 from operator import methodcaller
 from types import CodeType, FunctionType, GenericAlias, MappingProxyType
 from typing import Any, TypeGuard
+from weakref import WeakKeyDictionary
 
 from mrlib.base.errors import is_users
 from mrlib.base.names import SCRIPT
@@ -142,6 +143,8 @@ def reduce_what_pickle_refuses(item: Any) -> Any:
         return methodcaller(kind.__name__.removeprefix("dict_")), (dict(item.mapping),)
     if kind is MappingProxyType:
         return _read_only, (dict(item),)
+    if kind is WeakKeyDictionary:  # functools.singledispatch has one
+        return kind, (dict(item),)
     if kind in (staticmethod, classmethod):
         return kind, (item.__func__,)
     if kind is property:

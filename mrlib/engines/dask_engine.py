@@ -18,6 +18,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -88,6 +89,8 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
     import dask
     import distributed
 
+    # Dask says this on a machine with no network, which this cluster does not need.
+    warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
     # Threads will do, since each only waits for a subprocess.  Dask's own
     # processes would import the user's script again.  And threads talk in memory, whereas
     # a cluster on a port would run code for any user of this machine.

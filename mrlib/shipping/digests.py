@@ -134,7 +134,7 @@ class _Digester(pickle.Pickler):
     def _parts_of(self, value: Any) -> Iterable[Any]:
         """Return the values that a value is made of.  Raise if they cannot be had."""
         if type(value) in (set, frozenset):
-            return [sorted(value, key=repr)]
+            return [sorted(value, key=_label)]
         if _holds_no_data(value):
             return []
         if generators.is_generator(value):
@@ -192,6 +192,17 @@ def _parts_of_an_object(value: Any) -> list[Any]:
     if not is_library(type(value).__module__):  # whose __getstate__ may leave something out
         parts.append(getattr(value, "__dict__", None))
     return parts
+
+
+def _label(item: Any) -> str:
+    """Return a text to sort a set by.  A default repr would not do, since it holds an address."""
+    text = repr(item)
+    if " at 0x" not in text:
+        return text
+    if type(item) is tuple:
+        return repr([_label(part) for part in item])
+    attributes = getattr(item, "__dict__", {}).values()
+    return repr([each for each in attributes if type(each) in _ATOMS] or text)
 
 
 def _marshalled(container: Any) -> bytes | None:

@@ -32,12 +32,9 @@ class Copied(NamedTuple):
 
 
 def is_generator(value: Any) -> bool:
-    for module, name in _CLASSES:
-        if module in sys.modules and isinstance(value, look_up(module, name) or ()):
-            return not isinstance(
-                value, look_up("random", "SystemRandom") or ()
-            )  # It has no state.
-    return False
+    if isinstance(value, look_up("random", "SystemRandom") or ()):  # It has no state.
+        return False
+    return any(isinstance(value, look_up(module, name) or ()) for module, name in _CLASSES)
 
 
 def home_of(value: Any) -> tuple[str, str] | None:

@@ -147,6 +147,9 @@ class Reach:
             module, prefix = owner.__module__, f"{owner.__qualname__}."
             has_a_name = is_importable(owner)
             identity = id(owner)
+            if "__subclasses__" in self.names:
+                for subclass in type.__subclasses__(owner):
+                    self._meet(subclass)
         for name, value in list(vars(owner).items()):
             if self._can_be_read(owner, name, value):
                 self._note_variable(identity, Variable(module, prefix + name), value, has_a_name)

@@ -195,8 +195,7 @@ class Shipment(NamedTuple):
             interpreter.apply()  # again, since the main block may have overruled the import
             self._check_classes()
             unpack = partial(_unpack, file, generators)
-            for group in self.groups:
-                variables.hand_over(group, unpack)
+            variables.hand_over(self.groups, unpack)
             return unpack(self.application_offset), generators
 
     def _import(self, script: Script, pins: Pins) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from mrlib.application.inspecting import is_library, look_up
+from mrlib.application.inspecting import LRU_CACHE, is_library, look_up
 from mrlib.base.errors import ApplicationError
 from mrlib.shipping.digests import summarize
 from mrlib.shipping.reach import Found, Variable
@@ -66,13 +66,27 @@ def _is_data(value: Any) -> bool:
     return module in _CONTAINERS or not is_library(module)
 
 
-def hand_over(group: Group, load: Callable[[int], list[Any]]) -> None:
-    """In a worker: give a group's variables the master's values, unless they have those."""
-    places = [_place_of(variable) for variable in group.variables]
-    if all(name in vars(owner) for owner, name in places):
-        own_values = [vars(owner)[name] for owner, name in places]
-        if summarize(own_values).digest == group.digest:
-            return
+def hand_over(groups: list[Group], load: Callable[[int], list[Any]]) -> None:
+    """In a worker: give the variables the master's values, unless they have those."""
+    differing = [group for group in groups if not _is_the_same_here(group)]
+    for group in differing:
+        _replace(group, load)
+    if differing:  # The import may have filled a cache from the values that are gone.
+        for group in groups:
+            for value in map(value_of, group.variables):
+                if isinstance(value, LRU_CACHE):
+                    value.cache_clear()
+
+
+def _is_the_same_here(group: Group) -> bool:
+    try:
+        own_values = [value_of(variable) for variable in group.variables]
+    except KeyError:  # Only the main block sets it.
+        return False
+    return summarize(own_values).digest == group.digest
+
+
+def _replace(group: Group, load: Callable[[int], list[Any]]) -> None:
     if group.problem:
         raise ApplicationError(
             f"{' and '.join(map(str, group.variables))} cannot travel to a worker: "
@@ -80,7 +94,8 @@ def hand_over(group: Group, load: Callable[[int], list[Any]]) -> None:
             "what cannot be pickled, such as a connection, in a variable of its own, and make "
             "it at the top level or in before_map."
         )
-    for (owner, name), value in zip(places, load(group.offset), strict=True):
+    for variable, value in zip(group.variables, load(group.offset), strict=True):
+        owner, name = _place_of(variable)
         if isinstance(owner, type):
             setattr(owner, name, value)
         else:

@@ -31,8 +31,10 @@ LARGE = 8 * 2**20  # A larger file is known by its size and its dates, so that n
 
 class Kind(str, Enum):
     FILE = "the file"
+    STATUS = "the status of"  # which is all that os.path.exists() and its like ask for
     FOLDER = "the list of files in"
     VARIABLE = "the environment variable"
+    ENVIRONMENT = "the list of environment variables"
     MODULE = "the module"  # whose import failed
     PLACE = "the working folder"
 
@@ -40,17 +42,22 @@ class Kind(str, Enum):
 def signature(kind: Kind, name: str) -> str:
     """Return a short text that changes when the thing does."""
     try:
-        if kind is Kind.FILE:
+        if kind in (Kind.FILE, Kind.STATUS):
             status = os.stat(name)
             if not stat.S_ISREG(status.st_mode):
                 return "no regular file"
-            if status.st_size > LARGE:
+            if kind is Kind.STATUS and name.endswith(".py"):  # as in Path(__file__).resolve()
+                return "source"
+            if kind is Kind.STATUS or status.st_size > LARGE:
                 return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             return f"{status.st_size} {checksum_of(name)}"
         if kind is Kind.FOLDER:
             found: object = sorted(each for each in os.listdir(name) if not _is_a_jobs(each))
         elif kind is Kind.VARIABLE:
             found = os.environ.get(name)
+        elif kind is Kind.ENVIRONMENT:
+            # A worker is given some of Python's own that the master lacks.
+            found = sorted(each for each in os.environ if not each.startswith("PYTHON"))
         elif kind is Kind.MODULE:
             found = locate(name)
         else:
@@ -83,12 +90,14 @@ class Reads:
         self._signatures: dict[tuple[Kind, str], str | None] = {}  # None if the task wrote it
 
     def has(self, kind: Kind, name: str) -> bool:
+        if kind is Kind.STATUS and self.has(Kind.FILE, name):
+            return True
         return (kind, name) in self._signatures or name in self.compared_already
 
     def note(self, kind: Kind, name: str, is_written: bool = False) -> None:
         if not self.has(kind, name):
             self._signatures[kind, name] = None if is_written else signature(kind, name)
-            if kind in (Kind.FILE, Kind.FOLDER) and not is_written:
+            if kind in (Kind.FILE, Kind.STATUS, Kind.FOLDER) and not is_written:
                 self.note(Kind.PLACE, "")  # Elsewhere, the same code would open other files.
 
     def notes(self) -> list[list[str]]:
@@ -131,6 +140,8 @@ def _is_pythons(file: str) -> bool:
 
 def _note_for_the_user(kind: Kind, name: str) -> None:
     """A library looks at many variables and folders for its own ends, so those do not count."""
+    if all(reads.has(kind, name) for reads in _watchers):  # A job may ask for every record.
+        return
     caller = _caller()
     if caller and is_users(caller.f_code.co_filename):
         for reads in list(_watchers):
@@ -145,10 +156,10 @@ def _on_open(file: Any = None, mode: Any = "r", *_: Any, flags: Any = None, **__
     flags = mode if flags is None else flags
     if isinstance(flags, int):  # from os.open()
         empties = bool(flags & os.O_TRUNC)
-        is_written = empties or bool(flags & (os.O_WRONLY | os.O_EXCL | os.O_APPEND))
+        is_written = empties or bool(flags & (os.O_WRONLY | os.O_EXCL))
     else:
         empties = "w" in mode
-        is_written = "r" not in mode
+        is_written = empties or not ("r" in mode or "+" in mode)
     for reads in list(_watchers):
         if empties and reads.is_in_a_worker and loading.is_importing():
             _refuse_to_empty(path, caller)
@@ -170,6 +181,11 @@ def _on_listing(path: Any = None, **_: Any) -> None:
         _note_for_the_user(Kind.FOLDER, os.path.abspath(os.fsdecode(path or ".")))
 
 
+def _on_status(path: Any = None, **_: Any) -> None:
+    if not isinstance(path, int):
+        _note_for_the_user(Kind.STATUS, os.path.abspath(os.fsdecode(path)))
+
+
 class _Wrapper:
     """A function, with a call before it.  Like a built-in one, it never becomes a method."""
 
@@ -186,16 +202,24 @@ class _Wrapper:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__wrapped__, name)
 
+    def __eq__(self, other: object) -> bool:  # shutil looks for it in os.supports_fd and the like.
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
     def __reduce__(self) -> Any:
         return pkgutil.resolve_name, (self._place,)
 
 
 class _Environment(os._Environ):  # type: ignore[type-arg]
     def __getitem__(self, name: str) -> Any:
-        # A job may do this for every record, so what is known already is passed over quickly.
-        if not all(reads.has(Kind.VARIABLE, name) for reads in _watchers):
-            _note_for_the_user(Kind.VARIABLE, name)
+        _note_for_the_user(Kind.VARIABLE, name)
         return super().__getitem__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        _note_for_the_user(Kind.ENVIRONMENT, "")
+        return super().__iter__()
 
 
 class _LastFinder:
@@ -209,15 +233,19 @@ class _LastFinder:
 _WRAPPERS = {
     _Wrapper.__call__.__code__,
     _Environment.__getitem__.__code__,
+    _Environment.__iter__.__code__,
     _LastFinder.find_spec.__code__,
 }
 
 # Where the functions are, by module and name.  Some modules keep one under a name of their own.
-_OPENING = (
-    "builtins.open io.open os.open bz2._builtin_open tarfile.bltn_open pathlib._accessor.open"
-)
-_LISTING = "os.listdir os.scandir pathlib._accessor.listdir pathlib._accessor.scandir"
-_PLACES: Any = {_OPENING: _on_open, f"{_LISTING} glob._StringGlobber.scandir": _on_listing}
+_PLACES: Any = {
+    "builtins.open io.open os.open": _on_open,
+    "bz2._builtin_open tarfile.bltn_open pathlib._accessor.open": _on_open,
+    "os.listdir os.scandir glob._StringGlobber.scandir": _on_listing,
+    "pathlib._accessor.listdir pathlib._accessor.scandir": _on_listing,
+    "os.stat os.lstat pathlib._accessor.stat": _on_status,
+    "ntpath.exists ntpath.lexists ntpath.isfile ntpath.isdir": _on_status,
+}
 
 
 def _functions() -> Iterator[tuple[Any, str, Callable[..., None]]]:

@@ -124,6 +124,13 @@ class Box:
 BOX = Box()
 BOX.n = {N}
 """
+DISPATCH = """
+from functools import singledispatch
+@singledispatch
+def size(thing): return 0
+size.register(str, len)
+size('')
+"""
 HARMFUL = {
     "a ConfigParser's file": Change(INI, "C['a']['n']"),
     "a dict's keys": Change(f"KEYS = dict.fromkeys([{N}]).keys()", "list(KEYS)"),
@@ -144,6 +151,8 @@ HARMFUL = {
     "a helper imported late": Change("", "__import__('helper').N", "33", "44", helper="N = 33"),
     "a file that map opens": Change("", N),
     "a file that pathlib reads": Change("import pathlib", "pathlib.Path('n.txt').read_text()"),
+    "a file that is open for both": Change("", "[(f := open('n.txt', 'a+')).seek(0), f.read()]"),
+    "a file's size": Change("", "os.path.getsize('n.txt')", "11", "222"),
     "a cached file": Change(f"import functools\n@functools.cache\ndef n(): return {N}\nn()", "n()"),
     "a file in the environment": Change(f"os.environ['RATE'] = {N}", "os.getenv('RATE')"),
     "a file as a seed": Change(f"import random; random.seed({N})", "random.random()"),
@@ -169,6 +178,10 @@ HARMLESS = {
         "import time; T = time.time()", "word or word.eval() or word.modules()", "", ""
     ),
     "a function of random's": Change("from random import choice", "choice([word])", "", ""),
+    "singledispatch": Change(DISPATCH, "size(word)", "sum(values)", "-sum(values)"),
+    "its own path": Change(
+        "from pathlib import Path", "Path(sys.argv[0]).resolve().name", "sum(", "-sum("
+    ),
     "the reducer": Change("", "word", "sum(values)", "-sum(values)"),
     "the main block": Change("", "word", "resume=True)", "resume=True); print(1)"),
     "a file that only the main block reads": Change(f"if __name__ == '__main__': {N}", "word"),
@@ -242,6 +255,8 @@ OUTSIDE = """
             from local_settings import N
         except ImportError:
             N = 0
+        N += os.path.exists("optional.txt") + len(os.path.realpath(__file__))
+        N += sum(name.startswith("APP_") for name in os.environ)
         yield f"{N} {os.environ.get('RATE')} {time.localtime(0).tm_hour} {os.listdir('rules')}", 1
 
     def after_reduce(self):
@@ -256,15 +271,17 @@ OUTSIDE = """
         pytest.param({"TZ": "XYZ-3"}, "TZ has changed", marks=pytest.mark.slow),
         ("local_settings.py", "the module local_settings has changed"),
         pytest.param("rules/new.txt", "the list of files in", marks=pytest.mark.slow),
+        pytest.param("optional.txt", "optional.txt has changed", marks=pytest.mark.slow),
         ("--reuse-workers", "the option reuse_workers has changed"),
-        pytest.param({"OTHER": "1"}, None, marks=pytest.mark.slow),
+        pytest.param({"APP_X": "1"}, "the list of environment variables", marks=pytest.mark.slow),
+        pytest.param({"OTHER": "2"}, None, marks=pytest.mark.slow),
     ],
 )
 def test_what_a_task_finds_outside_its_program(change, why):
     config = write_job(OUTSIDE, "a\n", "N=1")
     os.mkdir("rules")
-    cli(config, env={**os.environ, "FAIL": "."}, status=1)
-    environment, flags = {**os.environ, "FAIL": "nothing"}, []
+    cli(config, env={**os.environ, "FAIL": ".", "OTHER": "1"}, status=1)
+    environment, flags = {**os.environ, "FAIL": "nothing", "OTHER": "1"}, []
     if isinstance(change, dict):
         environment |= change
     elif change.startswith("--"):

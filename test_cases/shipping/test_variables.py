@@ -75,6 +75,23 @@ class Link:
 CHAIN = None
 for _ in range(20_000): CHAIN = Link(CHAIN)
 """
+GRAPH = """
+class Node:
+    def __init__(self, name): self.name, self.near = name, set()
+    def __hash__(self): return hash(self.name)
+NODES = [Node(name) for name in 'abcdefg']
+for node in NODES: node.near.update(NODES)
+"""
+DISPATCH = """
+from functools import singledispatchmethod
+class Sizes:
+    @singledispatchmethod
+    def of(self, thing): return 1
+    @of.register
+    def _(self, thing: str): return 7
+"""
+CACHED = "import functools; N = 1; n = functools.cache(lambda: N); n()"
+PLUGIN = "class Rule: pass\nclass Mine(Rule):\n    def size(self): return N\nN = 1"
 POOL = "from concurrent.futures import ThreadPoolExecutor as T; POOL = T(1)"
 FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = T().fit(['aa bb'])"
 
@@ -92,8 +109,12 @@ FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = 
         ("", "self.late()", "Job.late = lambda self: 7"),
         ("open(f'log{os.getpid()}', 'w'); open(os.devnull, 'w'); open('in', 'a')", "7", "pass"),
         pytest.param(FITTED, "len(X.vocabulary_) + 5", "pass", marks=slow),
+        pytest.param(GRAPH, "len(NODES[0].near)", "pass", marks=slow),
+        pytest.param(DISPATCH, "Sizes().of('')", "Sizes().of('')", marks=slow),
+        pytest.param(CACHED, "n()", "N = 7; n.cache_clear()", marks=slow),
+        pytest.param(PLUGIN, "Rule.__subclasses__()[0]().size()", "N = 7", marks=slow),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_right_program_runs_in_silence(top, expression, main):
     if top == FITTED:
