@@ -42,6 +42,7 @@ if __name__ == "__main__":
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from queue import Empty, Queue
 from threading import Event
@@ -77,7 +78,7 @@ from mrlib.job.result import JobResult
 from mrlib.rpc.job_struct import JobStruct
 from mrlib.rpc.threads import in_thread
 from mrlib.rpc.trace import Trace
-from mrlib.rpc.wire import CONNECTION_ERRORS, sendable
+from mrlib.rpc.wire import CONNECTION_ERRORS, Transport, sendable
 from mrlib.scheduling import failures
 from mrlib.scheduling.news import (
     Broke,
@@ -212,7 +213,7 @@ class Master:
 
         try:
             worker.launch(launched)
-            server: Any = ServerProxy(worker.url, worker.transport(None, call.trace))
+            server: Any = ServerProxy(worker.url, Transport(None, call.trace, worker.post))
             job = sendable(call.job.to_wire())
             if attempt.phase is Phase.MAP:
                 reply = server.map(job, sendable(task.input))
@@ -242,7 +243,8 @@ class Master:
                     self.news.put(Died(call.attempt, worker.cause_of_death()))
                 return
             if worker.url:
-                server: Any = ServerProxy(worker.url, worker.transport(STATUS_SECONDS, call.trace))
+                transport = Transport(STATUS_SECONDS, call.trace, worker.post)
+                server: Any = ServerProxy(worker.url, transport)
                 with suppress(Fault, *CONNECTION_ERRORS):  # Silence is no news.
                     self.news.put(Polled(call.attempt, server.status()))
 
@@ -312,7 +314,8 @@ class Master:
         self.end(call, events.attempt_won(call.attempt, reply))
         for loser in losers:
             self.end(self.calls[loser], events.AttemptEnded(loser, Outcome.SUPERSEDED))
-        self.step.check_skipped(call.attempt)
+        if reply["notes"]["skipped"]:
+            self.step.check_skipped()
 
     def died(self, call: Call, death: Death) -> None:
         if call.killer is Killer.TIMEOUT:
@@ -561,7 +564,7 @@ class mapreduce:
 
     def _job(self, location: Any, functions: Functions, output: StrPath | None = None) -> Job:
         stop_if_importing()
-        settings = self._settings.copy()
+        settings = replace(self._settings, values=dict(self._settings.values))  # a copy
         if settings.params or settings.files:
             raise ConfigError(
                 "A plain function has no parameters or side files. Use a variable instead, as in "

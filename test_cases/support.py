@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce
+from mrlib.check.answers import Rules, as_lines, first_difference
 
 ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"
@@ -174,3 +175,8 @@ def with_hook(source):
     """Return an environment in which every Python process runs some source as it starts."""
     folder = write_source("hooks/sitecustomize.py", source).parent.absolute()
     return {**os.environ, "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}
+
+
+def difference(expected, got):
+    """Compare two lists of pairs as --check does."""
+    return first_difference(as_lines(expected), as_lines(got), Rules())

@@ -12,7 +12,6 @@ import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from types import FrameType
-from typing import NamedTuple
 from zlib import crc32
 
 from mrlib import ROOT, TOOLKIT
@@ -96,11 +95,7 @@ def label(key: object, limit: int = 70) -> str:
 
 def printable(text: str) -> str:
     """Escape the characters that a terminal would obey or an encoder refuse."""
-    return re.sub(_UNPRINTABLE, _escaped, text)
-
-
-def _escaped(character: re.Match[str]) -> str:
-    return ascii(character[0]).strip("'")
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0]).strip("'"), text)
 
 
 def plural(number: int, noun: str) -> str:
@@ -153,14 +148,6 @@ _WINDOWS_LIBRARY = os.path.join(os.path.dirname(_LIBRARY), "DLLs")
 _LONGEST_PART = 2000  # of a traceback, since an exception's text may hold a whole record
 
 
-class Line(NamedTuple):
-    """One frame of a stack."""
-
-    file: str
-    number: int
-    function: str
-
-
 def is_ours(file: str) -> bool:
     if file.startswith("<frozen "):  # Python's importer, which we call to load the user's code
         return True
@@ -184,18 +171,10 @@ def is_users(file: str) -> bool:
     return not (is_installed(file) or is_standard(file) or is_ours(file))
 
 
-def format_lines(lines: Iterable[Line]) -> str:
-    """Format a stack, whose outermost frame is the first."""
-    return "".join(_users_stack(lines).format())
-
-
 def format_frames(frames: Iterable[tuple[FrameType, int]]) -> str:
-    """As format_lines(), for live frames and their line numbers."""
-    lines = [
-        Line(frame.f_code.co_filename, number or 0, frame.f_code.co_name)
-        for frame, number in frames
-    ]
-    return format_lines(lines)
+    """Format live frames, each with its line's number.  The outermost is the first."""
+    stack = traceback.StackSummary.extract(iter(frames), lookup_lines=False)
+    return "".join(users_stack(stack).format())
 
 
 def format_error(error: BaseException) -> str:
@@ -203,8 +182,7 @@ def format_error(error: BaseException) -> str:
     summary = traceback.TracebackException.from_exception(error, lookup_lines=False)
     link: traceback.TracebackException | None = summary
     while link:
-        lines = [Line(frame.filename, frame.lineno or 0, frame.name) for frame in link.stack]
-        link.stack = _users_stack(lines)
+        link.stack = users_stack(link.stack)
         link = link.__cause__ or link.__context__
     text = ""
     for part in summary.format():
@@ -213,13 +191,14 @@ def format_error(error: BaseException) -> str:
     return text.rstrip("\n")
 
 
-def _users_stack(lines: Iterable[Line]) -> traceback.StackSummary:
+def users_stack(stack: Iterable[traceback.FrameSummary]) -> traceback.StackSummary:
     here = os.path.join(os.getcwd(), "")
     shown: list[tuple[str, int, str, str]] = []
-    for file, number, function in lines:
+    for frame in stack:
+        file, number = frame.filename, frame.lineno or 0
         # Python's library matters only where the user's code has called it.
         if is_ours(file) or (is_standard(file) and not shown):
             continue
         source = linecache.getline(file, number).strip()
-        shown.append((file.removeprefix(here), number, function, source))
+        shown.append((file.removeprefix(here), number, frame.name, source))
     return traceback.StackSummary.from_list(shown)

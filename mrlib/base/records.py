@@ -216,13 +216,6 @@ class RecordName(NamedTuple):
     words: str  # such as "on line 7 of a.txt: 'oops'"
 
 
-class DeadlyRecord(NamedTuple):
-    """A record on which mappers die, so that the next is to skip it."""
-
-    identity: str
-    cause: str
-
-
 class InjectedFault(NamedTuple):
     """One item of the option `faults`."""
 

@@ -66,16 +66,8 @@ class Line:
         return keys_are_alike and alike(self.value, other.value, rules.tolerance)
 
 
-class Matching(NamedTuple):
-    """How the lines of two answers pair up, in any order.  The lists are in key order."""
-
-    matched: int
-    missing: list[Line]  # the model's lines that the answer lacks
-    extra: list[Line]  # the answer's lines that the model lacks
-
-
-def match(expected: Iterable[Line], got: Iterable[Line], rules: Rules) -> Matching:
-    """Pair each line with at most one that is like it.  `rules.ordered` plays no part."""
+def match(expected: list[Line], got: list[Line], rules: Rules) -> tuple[list[Line], list[Line]]:
+    """Pair the lines up, in any order.  Return the missing and the extra ones, in key order."""
     model = _in_order(expected)
     answer = _in_order(got)
     missing: list[Line] = []
@@ -91,8 +83,7 @@ def match(expected: Iterable[Line], got: Iterable[Line], rules: Rules) -> Matchi
         else:
             extra.append(answer[a])
             a += 1
-    missing, extra = _without_partners(missing + model[m:], extra + answer[a:], rules)
-    return Matching(len(model) - len(missing), missing, extra)
+    return _without_partners(missing + model[m:], extra + answer[a:], rules)
 
 
 def _in_order(lines: Iterable[Line]) -> list[Line]:
@@ -137,13 +128,8 @@ class Difference(NamedTuple):
     got: str
 
 
-def first_difference(
-    expected: Iterable[Line | Pair],
-    got: Iterable[Line | Pair],
-    rules: Rules = Rules(),  # noqa: B008 (it cannot change)
-) -> Difference | None:
-    model, answer = _as_lines(expected), _as_lines(got)
-    _, missing, extra = match(model, answer, rules)
+def first_difference(model: list[Line], answer: list[Line], rules: Rules) -> Difference | None:
+    missing, extra = match(model, answer, rules)
     if not missing and not extra:
         return _first_out_of_order(model, answer, rules) if rules.ordered else None
     first = min(missing + extra, key=attrgetter("place"))
@@ -156,8 +142,8 @@ def first_difference(
     )
 
 
-def _as_lines(answer: Iterable[Line | Pair]) -> list[Line]:
-    return [item if isinstance(item, Line) else Line(*item) for item in answer]
+def as_lines(pairs: Iterable[Pair]) -> list[Line]:
+    return [Line(key, value) for key, value in pairs]
 
 
 def _values_of(key: Any, lines: list[Line], unmatched: list[Line], rules: Rules) -> str:
@@ -246,9 +232,9 @@ class Credit(NamedTuple):
     @classmethod
     def of(cls, model: list[Line], answer: list[Line], rules: Rules) -> "Credit":
         """Dividing by the longer answer means that printing every guess earns nothing."""
-        matched, missing, extra = match(model, answer, rules)
+        missing, extra = match(model, answer, rules)
         longer = max(len(model), len(answer))
-        score = matched / longer if longer else 1.0
+        score = (len(model) - len(missing)) / longer if longer else 1.0
         return cls(score, len(missing), len(extra))
 
     @classmethod
@@ -261,7 +247,7 @@ class Credit(NamedTuple):
 
 def differing_lines(model: list[Line], answer: list[Line], rules: Rules) -> str:
     """Return a few of them as they were written, each after a newline."""
-    _, missing, extra = match(model, answer, rules)
+    missing, extra = match(model, answer, rules)
     text = ""
     for label, lines in ("missing:", missing), ("extra:", extra):
         for line in lines[:LINES_SHOWN]:

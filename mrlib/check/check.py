@@ -25,16 +25,8 @@ from mrlib.base.records import (
     Phase,
     StorageKind,
 )
-from mrlib.check import causes, variations
-from mrlib.check.answers import (
-    Credit,
-    Difference,
-    Line,
-    Rules,
-    differing_lines,
-    first_difference,
-    read_answer,
-)
+from mrlib.check import answers, causes, variations
+from mrlib.check.answers import Credit, Difference, Line, Rules, first_difference, read_answer
 from mrlib.check.causes import Cause
 from mrlib.check.trials import CALM, Trials, application_of, each_step, open_trials
 from mrlib.check.verdicts import Finding, Verdict
@@ -126,7 +118,7 @@ class _Checker:
         self.reference = trials.run(job, variations.plain, **self._sequential)
         self.own = self.reference  # the result with the job's own options, once there is one
         self._began = time.monotonic()
-        self._pairs = list(self.reference.pairs())
+        self._model = answers.as_lines(self.reference.pairs())
 
     def check_step(self) -> None:
         failure = next(filter(None, self._each_trial()), None)
@@ -175,7 +167,7 @@ class _Checker:
         difference = first_difference(model, answer, rules)
         explanation = causes.EXPECT.explanation
         if difference:
-            explanation += differing_lines(model, answer, rules)
+            explanation += answers.differing_lines(model, answer, rules)
         cause = causes.EXPECT._replace(explanation=explanation)
         self.fail(self.judge(cause, "the model answer", difference))
 
@@ -316,8 +308,9 @@ class _Checker:
         except MapReduceError as error:
             message = f"{cause.explanation}\nHere it made the job fail: {error}"
             return Finding(cause.name, message, name, detail=str(error.trouble))
-        difference = first_difference(self._pairs, result.pairs())
-        if difference and not first_difference(self._pairs, result.pairs(), ROUGH_RULES):
+        answer = answers.as_lines(result.pairs())
+        difference = first_difference(self._model, answer, USUAL_RULES)
+        if difference and not first_difference(self._model, answer, ROUGH_RULES):
             cause = causes.for_rounding(cause)
         return self.judge(cause, name, difference)
 

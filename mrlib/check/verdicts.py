@@ -74,15 +74,3 @@ class Verdict:
 
     def json(self) -> str:
         return json.dumps({"format": 1, "passed": self.passed, **asdict(self)}, indent=2)
-
-
-def read_verdict(text: bytes) -> Verdict:
-    """Undo Verdict.json().  Raise ValueError if that is not what wrote the text."""
-    try:
-        fields = json.loads(text)
-        del fields["format"], fields["passed"]
-        for name in "failures", "warnings":
-            fields[name] = [Finding(**finding) for finding in fields[name]]
-        return Verdict(**fields)
-    except (KeyError, TypeError) as error:
-        raise ValueError("It is not a verdict.") from error

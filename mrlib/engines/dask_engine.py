@@ -40,7 +40,6 @@ from mrlib.base.structs import from_struct
 from mrlib.engines.dask_relay import Bulletin, Ending, Order, Place, relay
 from mrlib.engines.engine import Death, Engine, Worker
 from mrlib.rpc import wire
-from mrlib.rpc.trace import Trace
 
 CONNECT_SECONDS = 5
 WORKERS_SECONDS = 30  # how long a cluster may have no workers
@@ -123,16 +122,12 @@ class _Cluster:
         self.client = client
         self.workers: dict[str, DaskWorker] = {}  # by their Dask keys
         self._address = address
-        self._place = place
-        self._variables = variables
-        self._topic = f"mapreduce-{os.urandom(6).hex()}"
+        topic = f"mapreduce-{os.urandom(6).hex()}"
+        self.order = partial(Order, topic, place, variables)
         self.silent: set[str] = set()  # the hosts that did not answer as the job began
         self._wait_for_a_worker()
         self._check_versions()
-        client.subscribe_topic(self._topic, self._deliver)
-
-    def order(self, phase: Phase, call: bytes) -> Order:
-        return Order(phase, self._topic, self._place, self._variables, call)
+        client.subscribe_topic(topic, self._deliver)
 
     def hosts(self) -> list[str]:
         """Return the addresses of the Dask workers."""
@@ -194,17 +189,6 @@ class _Cluster:
             worker.hear(bulletin.address, bulletin.status)
 
 
-class _ThroughDask(wire.Transport):
-    def __init__(self, worker: "DaskWorker", timeout: float | None, trace: Trace | None) -> None:
-        super().__init__(timeout, trace)
-        self._worker = worker
-
-    def exchange(self, host: str, path: str, body: bytes) -> bytes:
-        if self._timeout:  # which only status() has
-            return self._worker.latest_status()
-        return self._worker.submit(body)
-
-
 class DaskWorker(Worker):
     url = "http://dask/"
 
@@ -223,8 +207,9 @@ class DaskWorker(Worker):
     def launch(self, on_launch: Callable[[Address], None]) -> None:
         self._on_launch = on_launch  # the server is launched where the call lands
 
-    def transport(self, timeout: float | None, trace: Trace | None) -> wire.Transport:
-        return _ThroughDask(self, timeout, trace)
+    def post(self, host: str, path: str, body: bytes, timeout: float | None) -> bytes:
+        is_for_status = timeout is not None
+        return self.latest_status() if is_for_status else self.submit(body)
 
     def hear(self, address: Address, status: bytes) -> None:
         """Take a bulletin from the relay."""
@@ -247,7 +232,6 @@ class DaskWorker(Worker):
 
     def submit(self, call: bytes) -> bytes:
         """Have a relay make a call, and return the reply's XML."""
-        wire.check_size(len(call))
         cluster = self._cluster
         cluster.workers[self._key] = self
         try:

@@ -36,10 +36,10 @@ class Place(NamedTuple):
 class Order:
     """What a relay needs."""
 
-    phase: Phase
     topic: str  # for its bulletins
     place: Place
     variables: dict[str, str]  # for its server
+    phase: Phase
     call: bytes = field(repr=False)  # Dask logs its tasks' arguments, and this may hold secrets
 
 
@@ -130,7 +130,7 @@ class _Relay:
 
     def _send(self, body: bytes, timeout: float | None) -> bytes:
         url = urlsplit(self._server.url)
-        return wire.Transport(timeout).exchange(url.netloc, url.path, body)
+        return wire.post(url.netloc, url.path, body, timeout)
 
     def _send_bulletin(self, status: bytes) -> None:
         assert self._address

@@ -12,8 +12,6 @@ from typing import Any, NamedTuple
 
 from mrlib.base.records import Address, DeathKind, Phase, RecordName
 from mrlib.rpc import wire
-from mrlib.rpc.trace import Trace
-from mrlib.rpc.wire import Transport
 
 
 class Death(NamedTuple):
@@ -54,9 +52,9 @@ class Worker(ABC):
     def launch(self, on_launch: Callable[[Address], None]) -> None:
         """Start the server.  When it is up, call on_launch."""
 
-    @abstractmethod
-    def transport(self, timeout: float | None, trace: Trace | None) -> Transport:
-        """Return the means for one ServerProxy to reach it."""
+    def post(self, host: str, path: str, body: bytes, timeout: float | None) -> bytes:
+        """Carry a call's XML to it, and return the reply's."""
+        return wire.post(host, path, body, timeout)
 
     def has_ended(self) -> bool:
         return False
@@ -74,17 +72,6 @@ class Worker(ABC):
 Engine = Callable[[Phase], Worker]
 
 
-class _DirectTransport(wire.Transport):
-    def __init__(self, server: Any, trace: Trace | None) -> None:
-        super().__init__(trace=trace)
-        self._server = server
-
-    def exchange(self, host: str, path: str, body: bytes) -> bytes:
-        arguments, method = wire.loads(body)
-        reply = getattr(self._server, method)(*arguments)
-        return wire.dump_reply(reply)
-
-
 class InlineWorker(Worker):
     url = "http://inline/"
 
@@ -94,8 +81,10 @@ class InlineWorker(Worker):
     def launch(self, on_launch: Callable[[Address], None]) -> None:
         """It is up already."""
 
-    def transport(self, timeout: float | None, trace: Trace | None) -> wire.Transport:
-        return _DirectTransport(self._server, trace)
+    def post(self, host: str, path: str, body: bytes, timeout: float | None) -> bytes:
+        arguments, method = wire.loads(body)
+        reply = getattr(self._server, method)(*arguments)
+        return wire.dump_reply(reply)
 
     def kill(self) -> None:
         """There is no process to end."""

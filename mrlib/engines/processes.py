@@ -16,9 +16,10 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from subprocess import PIPE
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -29,7 +30,6 @@ from mrlib.base.records import Address, DeathKind, Phase
 from mrlib.engines.engine import Death, Worker
 from mrlib.rpc import lifeline
 from mrlib.rpc.threads import in_thread
-from mrlib.rpc.trace import Trace
 from mrlib.rpc.wire import CONNECTION_ERRORS, Transport
 
 if sys.platform == "linux":
@@ -116,9 +116,6 @@ class Process(Worker):
         if not self.url:
             raise ChildProcessError("It ended before it printed its URL.")
         return self.url
-
-    def transport(self, timeout: float | None, trace: Trace | None) -> Transport:
-        return Transport(timeout, trace)
 
     @property
     def exit_status(self) -> int | None:
@@ -210,3 +207,23 @@ def start_group(
             os.killpg(process.pid, signal.SIGKILL)
 
     return process, kill_group
+
+
+@contextmanager
+def run_for_a_time(
+    arguments: list[str],
+    environment: Mapping[str, str],
+    seconds: float,
+    stop: threading.Event,
+    **streams: object,
+) -> Iterator[int | None]:
+    """Give a program's exit status, or None if it was too slow.  Then kill all that is left."""
+    process, kill = start_group(arguments, environment, stdin=subprocess.DEVNULL, **streams)
+    try:
+        deadline = time.monotonic() + seconds
+        while process.poll() is None and time.monotonic() < deadline and not stop.is_set():
+            time.sleep(0.02)
+        yield process.returncode
+    finally:
+        kill()
+        process.wait()

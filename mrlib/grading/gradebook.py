@@ -5,15 +5,15 @@ Its cells hold what students chose: their files' names, and their programs' mess
 
 import csv
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from mrlib.base.errors import printable
 
 _STARTS_OF_A_FORMULA = ("=", "+", "-", "@")
 
 
-def write_gradebook(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print the columns' names, and then the rows.  A NamedTuple will do for a row."""
+def write_gradebook(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print the columns' names, and then the rows."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
     for row in rows:

@@ -52,27 +52,20 @@ def check_submission(
     run_job: RunJob,
 ) -> bool:
     """Check a job, hand over the verdict, and return whether it passed."""
-    if flags.submission:  # from --grade, which keeps the time itself
-        submission, verdict_file = map(Path, flags.submission)
+    earned: list[Credit] = []
 
-        def save(credit: Credit) -> None:
-            verdict_file.with_name(CREDIT_FILE).write_text(json.dumps(credit))
+    def note(credit: Credit) -> None:
+        earned.append(credit)
+        if flags.submission:
+            Path(flags.submission[1]).with_name(CREDIT_FILE).write_text(json.dumps(credit))
 
-        try:
-            _choose(submission.absolute(), settings)
-        except ApplicationError as error:
-            verdict = Verdict.of_error(str(error), Trouble.IMPORT)
-        else:
-            verdict = _verdict(flags, settings, make_job, run_job, time_limit=0, on_credit=save)
-        # Not on standard output, where the submission could print a verdict of its own.
-        verdict_file.write_text(verdict.json(), encoding="utf-8")
+    verdict = _verdict(flags, settings, make_job, run_job, note)
+    if flags.expect:
+        credit = earned[0] if earned else Credit.of_no_answer(read_model(flags, settings))
+        credit.add_to(verdict)
+    if flags.submission:  # Not on standard output, where it could print a verdict of its own.
+        Path(flags.submission[1]).write_text(verdict.json(), encoding="utf-8")
     else:
-        earned: list[Credit] = []
-        time_limit = flags.time_limit or 0
-        verdict = _verdict(flags, settings, make_job, run_job, time_limit, earned.append)
-        if flags.expect:
-            credit = earned[0] if earned else Credit.of_no_answer(read_model(flags, settings))
-            credit.add_to(verdict)
         print(verdict.json() if flags.json else verdict)
     return verdict.passed
 
@@ -82,14 +75,16 @@ def _verdict(
     settings: Settings,
     make_job: Callable[[Settings], Job],
     run_job: RunJob,
-    time_limit: float,
     on_credit: Callable[[Credit], None],
 ) -> Verdict:
     task_timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
+    time_limit = 0 if flags.submission else flags.time_limit or 0  # --grade keeps the time itself.
     whole = _Deadline(time_limit)
     whole_ends_first = 0 < time_limit <= task_timeout
     loading = _Deadline(0 if whole_ends_first else task_timeout)
     try:
+        if flags.submission:
+            _choose(Path(flags.submission[0]), settings)
         with whole.running():
             with loading.running():
                 job = make_job(settings)

@@ -17,10 +17,11 @@ read() on one piece.
 """
 
 import codecs
+import io
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import chain, count, repeat
 from pathlib import Path
 from typing import IO, Any
@@ -47,6 +48,8 @@ Placed = tuple[float, Piece]
 
 class Format(ABC):
     """How one document is cut and read."""
+
+    has_many_lines = False  # in one record, which is a text
 
     def __init__(self, document: Document, options: Options) -> None:
         self.document = document
@@ -83,7 +86,9 @@ class Format(ABC):
         """Give the records of a piece."""
 
     def last_line(self, record: Record) -> int:
-        line, _, _ = record
+        line, _, value = record
+        if self.has_many_lines:
+            line += value.count("\n", 0, -1)  # a line end at the very end starts no line
         return line
 
     def name(self, first: int, last: int) -> str:
@@ -155,21 +160,13 @@ def _bare_lines(block: TextBlock) -> list[str]:
 
 def split_chunk(chunk: str) -> list[str]:
     """Split text after each "\\n", and not also at the form feeds that splitlines() would."""
-    *ended, rest = chunk.split("\n")
-    lines = [line + "\n" for line in ended]
-    if rest:
-        lines.append(rest)
-    return lines
-
-
-def _last_line_of_text(record: Record) -> int:
-    first_line, _, value = record
-    further_lines: int = value.count("\n", 0, -1)  # a line end at the very end starts no line
-    return first_line + further_lines
+    return io.StringIO(chunk).readlines()
 
 
 class Chunks(Lines):
     """A record is a block of lines with their line ends: what a plain function maps."""
+
+    has_many_lines = True
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
         name = self.document.name
@@ -179,9 +176,6 @@ class Chunks(Lines):
             else:
                 yield block.first_line, name, block.text
 
-    def last_line(self, record: Record) -> int:
-        return _last_line_of_text(record)
-
 
 class Stream(Lines):
     """What a command reads.  The one record is a whole piece, as an iterator of bytes."""
@@ -190,9 +184,10 @@ class Stream(Lines):
 
     def preface(self, file: IO[bytes]) -> None:
         """A command gets its bytes undecoded, so its lines must end as they do in ASCII."""
-        top = next(self._bytes(self._from_the_top(file)), b"")
+        with open_bytes(self._from_the_top(file), self.document) as data:
+            top = data.read(20)
         has_a_mark = top.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-        if has_a_mark or text.looks_like_utf_16(top[:20].decode("latin-1")):
+        if has_a_mark or text.looks_like_utf_16(top.decode("latin-1")):
             raise MapReduceError(
                 f"{self.document.name}, line 1: this is UTF-16 or UTF-32, in which a command "
                 "cannot find the lines. Save the file as UTF-8."
@@ -207,9 +202,16 @@ class Stream(Lines):
         yield piece.start_line + 1, self.document.path, self._bytes(file)
 
     def _bytes(self, file: PieceFile) -> Iterator[bytes]:
+        """Yield whole lines, each with a plain LF at its end and no byte order mark before it."""
         with open_bytes(file, self.document) as data:
-            blocks = iter(partial(data.read, text.BLOCK), b"")
-            yield from text.within_the_line_limit(blocks, f"A line of {self.document.name}")
+            reader = io.TextIOWrapper(data, "latin-1")  # which has a character for each byte
+            while lines := reader.read(text.BLOCK) + reader.readline(text.LINE_LIMIT):
+                if len(lines) > text.LINE_LIMIT and not lines.endswith("\n"):
+                    raise text.too_long(f"A line of {self.document.name}")
+                if "\xef\xbb\xbf" in lines:
+                    lines = re.sub("(?m)^(\xef\xbb\xbf)+", "", lines)
+                if lines:  # A shell's `while read` would lose an unfinished last line.
+                    yield lines.encode("latin-1").removesuffix(b"\n") + b"\n"
 
     def name(self, first: int, last: int) -> str:
         return str(self._piece)
@@ -223,6 +225,8 @@ class Stream(Lines):
 
 class File(Format):
     """A record is a document's whole text."""
+
+    has_many_lines = True
 
     def preface(self, file: IO[bytes]) -> None:
         if self.document.size > text.LINE_LIMIT:
@@ -240,9 +244,6 @@ class File(Format):
             if size > text.LINE_LIMIT:  # preface() saw only the compressed size
                 raise text.too_long(self.document.name)
         return "".join(parts)
-
-    def last_line(self, record: Record) -> int:
-        return _last_line_of_text(record)
 
 
 class Paths(Format):

@@ -23,6 +23,7 @@ _WHICH_FORMAT = (
 class Json(File):
     """A document is one JSON value.  If that is an array, each element is a record."""
 
+    has_many_lines = False
     _is_array = False  # if so, a record has its element's number in place of a line's
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
@@ -40,10 +41,6 @@ class Json(File):
         self._is_array = isinstance(value, list)
         values = value if self._is_array else [value]
         yield from zip(count(1), repeat(self.document.name), values)
-
-    def last_line(self, record: Record) -> int:
-        number, _, _ = record
-        return number
 
     def name(self, first: int, last: int) -> str:
         if self._is_array:

@@ -16,7 +16,7 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple, cast
 
@@ -104,17 +104,6 @@ def can_cut(document: Document, encoding: str) -> bool:
     has_state = codecs.lookup(encoding).name.startswith(("iso2022", "hz", "utf-7"))
     has_plain_line_ends = b"\r\n".decode(encoding, "ignore") == "\r\n"
     return has_plain_line_ends and not has_state and not is_compressed(document)
-
-
-def within_the_line_limit(blocks: Iterable[bytes], place: str) -> Iterator[bytes]:
-    """Pass on the bytes that go into or come out of a command."""
-    length = 0  # of the unfinished line
-    for block in blocks:
-        end = max(block.rfind(b"\n"), block.rfind(b"\r"))
-        length = length + len(block) if end < 0 else len(block) - end - 1
-        if length > LINE_LIMIT:
-            raise too_long(place)
-        yield block
 
 
 def too_long(place: str) -> MapReduceError:

@@ -10,7 +10,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -58,16 +58,6 @@ class Settings:
             settings.add_config(config)
         settings.add_keywords(others)
         return settings
-
-    def copy(self) -> "Settings":
-        """Return settings that can be added to without changing these."""
-        return replace(
-            self,
-            values=dict(self.values),
-            params=dict(self.params),
-            files=dict(self.files),
-            command_folders=dict(self.command_folders),
-        )
 
     def add_counts(self, num_mappers: Any, num_reducers: Any) -> None:
         """Take the function API's words for N and reducers."""

@@ -39,6 +39,7 @@ from mrlib.job.job import Job
 from mrlib.job.planning import make_steps, options_of_steps
 from mrlib.job.result import JobResult, Manifest
 from mrlib.job.step import Step
+from mrlib.output import disk
 from mrlib.output.workspace import Workspace
 from mrlib.resume.journal import finished_tasks
 from mrlib.scheduling.fault_plan import repeat_flags
@@ -100,10 +101,6 @@ class JobRun:
     def has_launched(self) -> bool:
         return any(step.mappers.sizes for step in self.log.state.steps)
 
-    @property
-    def _has_text(self) -> bool:
-        return self.log.state.step.has_text
-
     def begin(self) -> None:
         options = self._job.options
         started = events.JobStarted(
@@ -138,8 +135,9 @@ class JobRun:
         last_phase = "reduce" if last.options.regions else "map"
         pairs = last.counters[f"{last_phase}_output_records"]
         counters = self._counters()
-        sizes = self._stage_parts()
-        manifest = Manifest(names.FORMAT, self.workspace.id, sizes, counters, pairs, self._has_text)
+        has_text = self.log.state.step.has_text
+        sizes = self._stage_parts(has_text)
+        manifest = Manifest(names.FORMAT, self.workspace.id, sizes, counters, pairs, has_text)
         self.log.emit(events.JobFinished(counters))
         (staged / names.MANIFEST).write_bytes(json.dumps(to_struct(manifest), indent=1).encode())
         self._write_log(staged)
@@ -151,13 +149,13 @@ class JobRun:
         self.log.emit(events.Published(str(result.output), len(result.files), pairs))
         return result
 
-    def _stage_parts(self) -> dict[str, int]:
+    def _stage_parts(self, has_text: bool) -> dict[str, int]:
         """Return the size of each part's typed pairs, by its name."""
         staged = self.workspace.staged
         sizes = {}
         for index, part in enumerate(self._steps[-1].parts):
             name = names.part_name(index)
-            if self._has_text:
+            if has_text:
                 link(part["file"], staged / name)
             link(part["pairs"], staged / names.TYPED_PAIRS / name)
             sizes[name] = os.path.getsize(part["pairs"])
@@ -230,12 +228,12 @@ class JobRun:
         return printable("\n".join(lines))
 
     def _keep_work(self, tasks: int) -> str:
-        kept = self.workspace.keep_work()
+        self.workspace.keep_work()
+        folder = self.workspace.kept_work
+        size = format_size(disk.size_of(folder))
         flag = "--resume" if self._job.command else "resume=True"
-        return (
-            f"The work of {plural(tasks, 'finished task')} ({format_size(kept.size)}) is kept in "
-            f"{kept.folder}. To go on from there, add {flag}."
-        )
+        work = f"The work of {plural(tasks, 'finished task')} ({size})"
+        return f"{work} is kept in {folder}. To go on from there, add {flag}."
 
     def _write_log(self, folder: Path) -> None:
         from mrlib.views.report import render

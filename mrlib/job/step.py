@@ -166,7 +166,7 @@ class Step:
             for task, reply in sorted(replies.items()):
                 notes = from_struct(Notes, reply["notes"])
                 self._log.emit(events.TaskKept(phase, task, reply["counters"], notes))
-        self._check_all_skipped()
+        self.check_skipped()
         return kept
 
     def record(self, attempt: Attempt, reply: Reply) -> None:
@@ -179,13 +179,8 @@ class Step:
             Pins(self._pins_folder).add_loaded(sys.modules.keys() - self._modules_at_start)
         self._journal.record(attempt, reply)
 
-    def check_skipped(self, winner: Attempt) -> None:
+    def check_skipped(self) -> None:
         """Each mapper may skip as many records as the job may, so the master adds them up."""
-        win = self._state.phase(winner.phase).winners[winner.task]
-        if win.notes.skipped:
-            self._check_all_skipped()
-
-    def _check_all_skipped(self) -> None:
         skipped = self._state.skipped()
         limit = self.options.skip_bad_records
         if len(skipped) > limit:

@@ -8,17 +8,15 @@ printed, and the probe's marks.
 
 import os
 import shutil
-import subprocess
 import threading
-import time
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from mrlib import ROOT
-from mrlib.engines.processes import start_group
+from mrlib.engines.processes import run_for_a_time
 from mrlib.lab.cues import Cue, Marks
-from mrlib.lab.roll import TICK, Roll
+from mrlib.lab.roll import Roll
 
 RUN_SECONDS = 40
 HURRIED_SECONDS = 30  # the least that a run gets, however late it starts
@@ -47,45 +45,26 @@ class Run:
         self.status: int | None = None  # the master's exit status, if it ended in time
         self.servers_left = 0
         self._folder = folder
-        self._stopped = threading.Event()
 
     def hurry(self, seconds_left: int) -> None:
         """Allow less time, so that the whole check ends when it should."""
         self.seconds_allowed = min(self.seconds_allowed, max(seconds_left, HURRIED_SECONDS))
 
-    def perform(self, master: Path) -> None:
+    def perform(self, master: Path, stop: threading.Event) -> None:
         folder = self._folder
-        command = ["-u", master, folder / "Probe.py", folder / "input.txt", folder / "Output"]
-        with closing(Roll(folder / "site")) as roll, open(folder / "printed", "wb") as printed:
-            process, kill = start_group(
-                [*map(str, command), str(self.n)],
-                self._environment(),
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=printed,
-            )
-            try:
-                deadline = time.monotonic() + self.seconds_allowed
-                while process.poll() is None:
-                    if self._stopped.wait(TICK) or time.monotonic() > deadline:
-                        return
-                self.status = process.returncode
-                self.servers_left = roll.left("server")
-            finally:
-                kill()
-                process.wait()
-
-    def _environment(self) -> dict[str, str]:
-        paths = [str(self._folder / "site"), ROOT]
-        if os.environ.get("PYTHONPATH"):
-            paths.append(os.environ["PYTHONPATH"])
+        files = master, folder / "Probe.py", folder / "input.txt", folder / "Output"
+        command = ["-u", *map(str, files), str(self.n)]
+        paths = filter(None, [str(folder / "site"), ROOT, os.environ.get("PYTHONPATH")])
         # With TMPDIR, the temporary files of a master that is killed go with the run's folder.
-        return {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "TMPDIR": str(self._folder)}
-
-    def stop(self) -> None:
-        """From another thread, make perform() end now."""
-        self._stopped.set()
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "TMPDIR": str(folder)}
+        with closing(Roll(folder / "site")) as roll, open(folder / "printed", "wb") as printed:
+            where = {"cwd": folder, "stdout": printed, "stderr": printed}
+            with run_for_a_time(
+                command, environment, self.seconds_allowed, stop, **where
+            ) as status:
+                self.status = status
+                if status is not None:
+                    self.servers_left = roll.left("server")
 
     def parts(self) -> list[Path]:
         return sorted(path for path in self._folder.glob("Output/part-*") if path.is_file())

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from mrlib import ROOT
 from mrlib.base.errors import ApplicationError, ConfigError, plural, printable, say
@@ -96,8 +97,7 @@ def check_master(file: str, stage: str | None, as_json: bool) -> bool:
     if not master.is_file():
         raise ConfigError(f"--lab-check takes a master's file or a folder, and there is no {file}.")
     stages = choose_stages(stage)
-    ways = sum(len(STAGES[name]) for name in stages)
-    say(f"Running {master.name} in {plural(ways, 'way')}. This usually takes half a minute.")
+    say(f"Running {master.name} in {plural(len(stages), 'stage')}. That takes up to a minute.")
     result = run_stages(master, stages)
     print(result.json() if as_json else result)
     return result.passed
@@ -118,8 +118,8 @@ def run_stages(master: Path, stages: Sequence[str]) -> LabResult:
         runs: dict[Setup, Run] = {}  # cases with the same setup judge the same run
         for stage in stages:
             for case in STAGES[stage]:
-                if case.setup not in runs:
-                    runs[case.setup] = Run(Path(temporary, str(len(runs))).resolve(), case.setup)
+                folder = Path(temporary, str(len(runs))).resolve()
+                runs[case.setup] = runs.get(case.setup) or Run(folder, case.setup)
         _perform(runs, master.absolute())
 
         failures: dict[str, Failure] = {}
@@ -139,21 +139,21 @@ def _perform(runs: dict[Setup, Run], master: Path) -> None:
     others.sort(key=lambda run: run.cue.trick not in _LONG_TRICKS)  # those start first
     deadline = time.monotonic() + CHECK_SECONDS
     started: list[Future[None]] = []
+    stop = Event()
     with ThreadPoolExecutor(len(runs)) as pool:
         try:
             if calm:
-                started.append(pool.submit(calm.perform, master))
+                started.append(pool.submit(calm.perform, master, stop))
                 wait(started, CALM_SECONDS)
             for run in others:
                 run.hurry(int(deadline - time.monotonic()))
-                started.append(pool.submit(run.perform, master))
+                started.append(pool.submit(run.perform, master, stop))
                 if run is not others[-1]:
                     _wait_for_room()
             for future in started:
                 future.result()
         finally:  # after Ctrl-C, the pool would wait for every run
-            for run in runs.values():
-                run.stop()
+            stop.set()
 
 
 def _wait_for_room() -> None:

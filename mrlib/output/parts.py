@@ -12,13 +12,7 @@ from typing import Any, NamedTuple
 from mrlib.base.records import OutputFormat, Pair
 from mrlib.output import value_text
 from mrlib.shuffle.batches import BATCH_MEMORY, encode
-from mrlib.shuffle.values import (
-    ATOMS,
-    NotPlain,
-    as_pair,
-    capture,
-    weighed_copy,
-)
+from mrlib.shuffle.values import ATOMS, NotPlain, as_pair, capture, weighed_copy
 
 Speller = Callable[[Any], str]  # it writes one key or value as text
 LineFormat = Callable[[Any, Any, Speller], str]

@@ -21,7 +21,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from mrlib.base.errors import ConfigError
 from mrlib.base.names import JOURNAL, RECORD, STAGED, TYPED_PAIRS
@@ -40,11 +39,6 @@ _LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.ipynb_checkpoi
 # On Windows a folder cannot be renamed while a file in it is open, perhaps only to a virus scanner.
 RENAME_TRIES = 8
 RENAME_PAUSE = 0.25
-
-
-class KeptWork(NamedTuple):
-    folder: Path
-    size: int  # in bytes
 
 
 class Workspace:
@@ -202,8 +196,8 @@ class Workspace:
         for path in self.staged.iterdir():
             path.rename(self.failed / path.name)
 
-    def keep_work(self) -> KeptWork:
-        """Keep the folder for --resume, and return where it is and its size.
+    def keep_work(self) -> None:
+        """Keep the folder for --resume.  `kept_work` then says where it is.
 
         It is moved to the folder for failures.  If that is refused, it stays where it is,
         as a killed master's does, and --resume finds it there.
@@ -217,7 +211,6 @@ class Workspace:
             _patiently(lambda: self.folder.rename(self.kept_work))
         except OSError:
             self.kept_work = self.folder
-        return KeptWork(self.kept_work, disk.size_of(self.kept_work))
 
     def close(self, is_needed: bool) -> None:
         """Let go of the folder, and remove it unless a later job needs what it holds."""

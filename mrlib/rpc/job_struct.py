@@ -9,14 +9,7 @@ from typing import Any
 
 from mrlib.base.errors import MapReduceError, brief, suggest
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
-from mrlib.base.records import (
-    DeadlyRecord,
-    FaultKind,
-    InputFormat,
-    OutputFormat,
-    StorageKind,
-    Struct,
-)
+from mrlib.base.records import FaultKind, InputFormat, OutputFormat, StorageKind, Struct
 from mrlib.base.structs import from_struct, to_struct
 
 MOST_REDUCERS = 100_000  # a mapper makes a file for each
@@ -40,7 +33,7 @@ class JobStruct:
     files: dict[str, str] = field(default_factory=dict)  # side files' paths, by name
     fault: FaultKind | None = None
     names_records: bool = False  # a mapper is to say which record it is on, in case it dies
-    deadly: list[DeadlyRecord] = field(default_factory=list)
+    deadly: dict[str, str] = field(default_factory=dict)  # why to skip each, by its identity
     follow: str = ""  # a key whose values a reducer is to note, for the report
     kv_store: str = ""  # the URLs of the store's services
     data_service: str = ""

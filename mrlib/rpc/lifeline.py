@@ -14,8 +14,9 @@ import re
 import signal
 import sys
 import threading
+from traceback import FrameSummary
 
-from mrlib.base.errors import Line, format_lines
+from mrlib.base.errors import users_stack
 from mrlib.base.records import RecordName
 
 FLAG = "--launched"  # by our master, so it has these pipes, and exits when quit() is called
@@ -27,7 +28,6 @@ _RECORD = b"record "  # what starts a line that names one
 _to_master: int | None = None  # standard output, once it has been moved aside
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (\S*)')
-_ESCAPED = re.compile(r"\\x[0-9a-f]{2}|\\u[0-9a-f]{4}|\\U[0-9a-f]{8}")
 
 
 def hold() -> None:
@@ -90,15 +90,7 @@ def record_in(last_lines: list[bytes]) -> RecordName | None:
 def stack_in(last_lines: list[bytes]) -> str:
     """For the master: format the stack that faulthandler wrote as a server died."""
     lines = [line for line in last_lines if not line.startswith(_RECORD)]
-    dump = b"".join(lines).decode("ascii", "replace")
-    if sys.platform != "win32":  # where a backslash is also in every path
-        dump = _ESCAPED.sub(_unescaped, dump)
-    innermost_first = [
-        Line(file, int(number), function) for file, number, function in _FRAME.findall(dump)
-    ]
-    return format_lines(reversed(innermost_first))
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    digits = escape[0][2:]
-    return chr(int(digits, 16))
+    # It escapes what is not ASCII.  But on Windows, a backslash is also in every path.
+    dump = b"".join(lines).decode("ascii" if os.name == "nt" else "unicode_escape", "replace")
+    stack = [FrameSummary(file, int(line), name) for file, line, name in _FRAME.findall(dump)]
+    return "".join(users_stack(reversed(stack)).format())

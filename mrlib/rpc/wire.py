@@ -14,6 +14,7 @@ import json
 import re
 import xmlrpc.client
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -114,22 +115,14 @@ def _escape(value: Any) -> Any:
     if isinstance(value, Word):
         return value.value
     if isinstance(value, str) and not (value.isascii() and value.isprintable()):
-        return re.sub(_UNSAFE, _escaped_character, value)
+        return re.sub(_UNSAFE, lambda found: f"␛{ord(found[0]):04x}", value)
     return value
-
-
-def _escaped_character(match: re.Match[str]) -> str:
-    return f"␛{ord(match[0]):04x}"
 
 
 def _unescape(value: Any) -> Any:
     if isinstance(value, str) and "␛" in value:
-        return re.sub("␛([0-9a-f]{4})", _unescaped_character, value)
+        return re.sub("␛([0-9a-f]{4})", lambda found: chr(int(found[1], 16)), value)
     return value
-
-
-def _unescaped_character(match: re.Match[str]) -> str:
-    return chr(int(match[1], 16))
 
 
 def _dump_integer(marshaller: Any, value: int, write: Callable[[str], None]) -> None:
@@ -146,43 +139,42 @@ class _Marshaller(xmlrpc.client.Marshaller):
     dispatch: Any = {**xmlrpc.client.Marshaller.dispatch, int: _dump_integer}
 
 
+def post(host: str, path: str, body: bytes, timeout: float | None) -> bytes:
+    """Send a request's XML over HTTP, and return the reply's."""
+    connection = http.client.HTTPConnection(host, timeout=timeout or CONNECT_SECONDS)
+    with closing(connection):
+        connection.connect()
+        connection.sock.settimeout(timeout)
+        connection.request("POST", path, body, {"Content-Type": "text/xml"})
+        response = connection.getresponse()
+        if response.status != http.HTTPStatus.OK:
+            raise ConnectionError(f"{response.status} {response.reason}")
+        return response.read()
+
+
+@dataclass
 class Transport(xmlrpc.client.Transport):
     """Sends each call once, where the usual transport would silently try again after a reset.
 
     Without a timeout a call may take any time: the master judges it by its progress.
     """
 
-    def __init__(self, timeout: float | None = None, trace: Trace | None = None) -> None:
-        super().__init__()
-        self._timeout = timeout
-        self._trace = trace
+    timeout: float | None = None
+    trace: Trace | None = None
+    carrier: Callable[[str, str, bytes, float | None], bytes] = post  # or an engine's own
 
     def request(self, host: Any, handler: str, request_body: Any, verbose: bool = False) -> Any:
         """ServerProxy calls this with a call's XML.  Return the reply, in a list."""
 
         def send() -> Any:
-            (reply,), _ = loads(self.exchange(host, handler, request_body))
+            check_size(len(request_body))
+            (reply,), _ = loads(self.carrier(host, handler, request_body, self.timeout))
             return reply
 
-        if self._trace:
+        if self.trace:
             arguments, method = loads(request_body)
-            return [self._trace.around(send, method, arguments)]
+            return [self.trace.around(send, method, arguments)]
         return [send()]
-
-    def exchange(self, host: str, path: str, body: bytes) -> bytes:
-        """Send a request's XML, and return the reply's."""
-        check_size(len(body))
-        connection = http.client.HTTPConnection(host, timeout=self._timeout or CONNECT_SECONDS)
-        try:
-            connection.connect()
-            connection.sock.settimeout(self._timeout)
-            connection.request("POST", path, body, {"Content-Type": "text/xml"})
-            response = connection.getresponse()
-            if response.status != http.HTTPStatus.OK:
-                raise ConnectionError(f"{response.status} {response.reason}")
-            return response.read()
-        finally:
-            connection.close()
 
 
 def check_size(size: int) -> None:

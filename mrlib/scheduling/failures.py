@@ -17,7 +17,6 @@ from mrlib.base.errors import LESS_MEMORY, LostOutput, MapReduceError, plural
 from mrlib.base.options import Options
 from mrlib.base.records import (
     Attempt,
-    DeadlyRecord,
     DeathKind,
     EngineKind,
     FaultCode,
@@ -102,7 +101,7 @@ class FailureHistory:
         # By map task: the record that each of its dead attempts was on, and those to skip.
         self._deaths: dict[int, list[RecordName | None]] = {}
         self._naming: set[Attempt] = set()  # the attempts that say which record they are on
-        self._deadly: dict[int, list[DeadlyRecord]] = {}
+        self._deadly: dict[int, dict[str, str]] = {}
 
     def instruct(self, attempt: Attempt, job: JobStruct) -> None:
         """Tell a mapper what the deaths of its task's earlier attempts have taught."""
@@ -112,7 +111,7 @@ class FailureHistory:
         if attempt.task in self._deaths or may_be_a_backup:
             self._naming.add(attempt)
             job.names_records = True
-            job.deadly = list(self._deadly.get(attempt.task, ()))
+            job.deadly = dict(self._deadly.get(attempt.task, {}))
 
     def add(self, attempt: Attempt, failure: Failure) -> None:
         """Note a failure.  Raise if another attempt at its task would fail in the same way."""
@@ -147,7 +146,7 @@ class FailureHistory:
             )
             raise self.out_of_attempts(failure._replace(message=message))
         cause = _HUNG if failure.outcome is Outcome.HUNG else f"{_KILLED}: {death.cause}"
-        self._deadly.setdefault(attempt.task, []).append(DeadlyRecord(record.identity, cause))
+        self._deadly.setdefault(attempt.task, {})[record.identity] = cause
         return record
 
     def out_of_attempts(self, failure: Failure) -> MapReduceError:

@@ -22,42 +22,29 @@ def files_needed(
     is listed under its name below that folder, as in {"pkg/util.py": "/home/ann/pkg/util.py"}.
     """
     paths = [Path(file) for file in files]
-    folders = [path.parent for path in paths] + [Path(folder) for folder in search]
-    bundle = _Bundle(folders)
-    for path in paths:
-        if path.name != "__init__.py":  # which comes with its package, among the modules
-            bundle.add_file(path, path.parent)
+    folders = [*(path.parent for path in paths), *map(Path, search)]
+    # An __init__.py comes with its package, among the modules.
+    wanted = [(path, path.parent) for path in paths if path.name != "__init__.py"]
     for module in modules:
-        bundle.add_module(module)
-    return bundle.files
-
-
-class _Bundle:
-    def __init__(self, folders: list[Path]) -> None:
-        self.files: dict[str, str] = {}
-        self._folders = list(dict.fromkeys(folders))  # each once, in order
-
-    def add_file(self, path: Path, folder: Path) -> None:
+        wanted += _files_of(module, folders)
+    needed: dict[str, str] = {}
+    for path, folder in wanted:  # which grows meanwhile
         name = path.relative_to(folder).as_posix()
-        if name in self.files:
-            return
-        self.files[name] = str(path)
-        if path.suffix == ".py":
+        if name not in needed:
+            needed[name] = str(path)
             for module in _imported_by(path):
-                self.add_module(module)
+                wanted += _files_of(module, folders)
+    return needed
 
-    def add_module(self, module: str) -> None:
-        top, _, _ = module.partition(".")
-        if top in TOOLKIT or top in sys.stdlib_module_names:
-            return
-        for folder in self._folders:
-            found = list(folder.glob(f"{top}.py"))
-            if not found:  # A package goes whole, which takes care of its relative imports.
-                found = sorted(folder.glob(f"{top}/**/*.py"))
-            for path in found:
-                self.add_file(path, folder)
-            if found:
-                return
+
+def _files_of(module: str, folders: list[Path]) -> list[tuple[Path, Path]]:
+    """A package goes whole, which takes care of its relative imports."""
+    top, _, _ = module.partition(".")
+    if top not in TOOLKIT and top not in sys.stdlib_module_names:
+        for folder in folders:
+            if found := list(folder.glob(f"{top}.py")) or sorted(folder.glob(f"{top}/**/*.py")):
+                return [(path, folder) for path in found]
+    return []
 
 
 def _parse(source: bytes) -> ast.Module:
@@ -69,7 +56,8 @@ def _parse(source: bytes) -> ast.Module:
 
 def _imported_by(path: Path) -> Iterator[str]:
     """Yield the modules that a file imports, inside its functions too, but not relatively."""
-    for node in ast.walk(_parse(path.read_bytes())):
+    source = path.read_bytes() if path.suffix == ".py" else b""
+    for node in ast.walk(_parse(source)):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield alias.name

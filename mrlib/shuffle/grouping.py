@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mrlib.base.records import Group, Pair
-from mrlib.shuffle.keys import admit, part_codes
+from mrlib.shuffle.keys import admit, part_code
 from mrlib.shuffle.values import ATOMS, as_pair, capture
 
 # In bytes, beyond the objects themselves.
@@ -40,7 +40,7 @@ def group(pairs: Iterator[Pair], memory: int) -> Iterator[Spill]:
         yield spill
         # Free this spill before the next one is filled.
         spill.groups.clear()
-        part_codes.clear()  # which holds parts of its keys
+        part_code.cache_clear()  # which holds parts of its keys
 
 
 def _fill(pairs: Iterator[Pair], memory: int) -> Spill:

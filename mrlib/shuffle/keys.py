@@ -11,6 +11,7 @@ TypeError, so the shuffle tries `<` first.
 
 import datetime as dt
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -91,27 +92,16 @@ def stable_hash(key: Any) -> int:
     if kind is str:
         return crc32(key.encode("utf-8", "surrogatepass"))
     if kind is tuple:
-        codes = map(part_codes.__getitem__, key)
-        return crc32(b"".join(codes))
+        return crc32(b"".join(map(part_code, key)))
     if kind is int:
         return _hash_number(key)
     return _hash_rank(sort_key(key))
 
 
-class _PartCodes(dict[Any, bytes]):
-    """What each part adds to a tuple's hash.  Parts recur, so some are remembered."""
-
-    MOST = 2**14
-
-    def __missing__(self, part: Any) -> bytes:
-        if len(self) > self.MOST:
-            self.clear()
-        code = b"%x," % stable_hash(part)
-        self[part] = code
-        return code
-
-
-part_codes = _PartCodes()
+@lru_cache(2**14)
+def part_code(part: Any) -> bytes:
+    """Return what one part adds to a tuple's hash.  Parts recur, so some are remembered."""
+    return b"%x," % stable_hash(part)
 
 
 def _hash_rank(rank: Rank) -> int:

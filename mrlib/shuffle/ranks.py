@@ -127,19 +127,13 @@ def _rank_moment(key: Any, day: dt.date, clock: dt.time, if_naive: int, if_aware
 
 def _rank_number(number: Any) -> Rank:
     """Rank a number that is no int and no float.  A complex one has its two parts."""
-    if type(number).__module__ in ("decimal", "fractions"):
-        return NUMBER, number
     if type(number).__name__ == "timedelta64":  # which NumPy counts as an integer
         count = number.item()
         if not isinstance(count, int):  # as it is for nanoseconds, and for months
             raise _refusal(number)
         return NUMBER, count, 0, number.dtype.name
-    if isinstance(number, numbers.Integral):
-        return NUMBER, int(number)
-    if isinstance(number, Decimal):  # a subclass, which may be the application's
+    if isinstance(number, Decimal):  # perhaps a subclass, which may be the application's
         return NUMBER, Decimal(number)
-    if isinstance(number, numbers.Rational):
-        return NUMBER, _fraction(number.numerator, number.denominator)
 
     real, imaginary = _exactly(number.real), _exactly(number.imag)
     return (NUMBER, real, imaginary) if imaginary else (NUMBER, real)
@@ -147,21 +141,19 @@ def _rank_number(number: Any) -> Rank:
 
 def _exactly(real: Any) -> float | numbers.Rational:
     """A numpy.longdouble, say, may have more digits than a float."""
+    from fractions import Fraction  # which few jobs need, and every worker would wait for
+
+    if isinstance(real, numbers.Rational):
+        return Fraction(int(real.numerator), int(real.denominator))
     if float(real) == real:
         return float(real)
     try:
-        return _fraction(*real.as_integer_ratio())
+        return Fraction(*map(int, real.as_integer_ratio()))
     except (AttributeError, OverflowError):
         raise ContractError(
             f"The key {brief(real)} has more digits than a float holds, so it cannot be told "
             "from its neighbours. Yield it as a Decimal, a Fraction or a str."
         ) from None
-
-
-def _fraction(numerator: Any, denominator: Any) -> numbers.Rational:
-    import fractions  # which few jobs need, and every worker would wait for
-
-    return fractions.Fraction(int(numerator), int(denominator))
 
 
 def _refusal(key: Any) -> ContractError:

@@ -37,6 +37,11 @@ def wire_size(size: int) -> float:
     return size if size < 2**31 else float(size)
 
 
+def size_of(locations: list[Location]) -> int:
+    sizes = [location["size"] for location in locations]
+    return int(sum(sizes))
+
+
 def part_checksum(of_text: int, of_typed: int) -> str:
     return f"crc-{of_text:08x}-{of_typed:08x}"
 

@@ -50,14 +50,16 @@ class DataService:
         return True
 
     def fetch(self, chunks: list[str], offset: int) -> bytes:
-        """Return some bytes of these chunks, laid end to end, from an offset in the first."""
+        """Return some bytes of these chunks, laid end to end."""
         data = bytearray()
-        for name in chunks:
-            room = TRANSFER - len(data)
-            data += _read(self._chunk_path(name), int(offset), room)
-            offset = 0  # the later chunks are read from their start
+        offset = int(offset)
+        for path in map(self._chunk_path, chunks):
+            size = path.stat().st_size
+            if offset < size:
+                data += _read(path, offset, TRANSFER - len(data))
             if len(data) == TRANSFER:
                 break
+            offset = max(offset - size, 0)
         return bytes(data)
 
     def fetch_side_file(self, name: str, offset: int) -> bytes:

@@ -29,7 +29,7 @@ from mrlib.input.reader import open_in_place
 from mrlib.output.parts import Block
 from mrlib.shuffle import batches
 from mrlib.shuffle.merging import Source
-from mrlib.storage.contract import PartFiles, SortedRun, Storage, wire_size
+from mrlib.storage.contract import PartFiles, SortedRun, Storage, size_of, wire_size
 
 
 class WorkerFiles:
@@ -157,8 +157,7 @@ class Files(Storage):
         for region in range(self._regions):
             locations = [reply["regions"][region] for reply in mapped]
             description = f"region {region}, in {plural(len(locations), 'intermediate file')}"
-            size = sum(int(location["size"]) for location in locations)
-            tasks.append(Task(Phase.REDUCE, region, description, size, locations))
+            tasks.append(Task(Phase.REDUCE, region, description, size_of(locations), locations))
         return tasks
 
     def is_whole(self, location: Location) -> bool:

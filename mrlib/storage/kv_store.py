@@ -22,11 +22,12 @@ from contextlib import closing
 from itertools import groupby, islice
 from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from mrlib.base.errors import LostOutput
 from mrlib.base.records import Group, Location, Struct
 from mrlib.shuffle import batches
+from mrlib.shuffle.disk_values import DiskValues
 from mrlib.shuffle.keys import key_of, rank_of
 from mrlib.shuffle.merging import Merge, Source
 from mrlib.shuffle.ranks import Rank, sort_key
@@ -112,12 +113,18 @@ class KeyValueStore:
         ranked = not all(winner["plain_keys"] for winner in winners)
         with self._lock, self._db, Scratch(str(self._folder)) as scratch:
             keys = self._distinct_keys(winners, ranked, int(memory_mb * 2**20), scratch)
-            count, borders = _count_and_borders(keys, regions, scratch.shared_file())
+            # A region's *border* is its first key.  To find those, all must first be counted.
+            on_disk = DiskValues(scratch.shared_file(), lambda: None)
+            while block := list(islice(keys, _BLOCK)):
+                on_disk.store(block)
+            count = len(on_disk)
+            borders = [on_disk[count * region // regions] for region in range(1, regions) if count]
             if not ranked:  # plain keys may be of several types, which only ranks can order
                 borders = [sort_key(key) for key in borders]
             self._db.execute("DELETE FROM sealed")
             for mapper, winner in enumerate(winners):
                 self._deal_out(mapper, winner, borders, ranked)
+            self._db.execute("DELETE FROM batches WHERE writer NOT IN (SELECT writer FROM sealed)")
             return count
 
     def _distinct_keys(
@@ -191,35 +198,6 @@ class KeyValueStore:
                 if size >= TRANSFER:
                     break
         return rows
-
-    def drop_losers(self) -> bool:
-        """Leave only the sealed batches, for a copy that is to be kept."""
-        with self._lock, self._db:
-            self._db.execute("DELETE FROM batches WHERE writer NOT IN (SELECT writer FROM sealed)")
-        return True
-
-
-def _count_and_borders(keys: Iterator[Any], regions: int, file: IO[bytes]) -> tuple[int, list[Any]]:
-    """Count some sorted keys, and pick the first key of every region but the first.
-
-    Which keys those are is known only when all have been counted, so they wait in a file.
-    """
-    blocks = []
-    count = 0
-    while block := list(islice(keys, _BLOCK)):
-        blocks.append(batches.write_run(file, [batches.encode(block)]))
-        count += len(block)
-    if count == 0:
-        return 0, []
-
-    borders = []
-    for region in range(1, regions):
-        position = count * region // regions
-        number, index = divmod(position, _BLOCK)
-        file.seek(blocks[number].start)
-        block = batches.decode(batches.read_batch(file, blocks[number].end))
-        borders.append(block[index])
-    return count, borders
 
 
 def _is_sound(path: Path) -> bool:

@@ -20,7 +20,7 @@ from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.input.splits import Split
 from mrlib.rpc.job_struct import JobStruct
-from mrlib.storage.contract import Storage
+from mrlib.storage.contract import Storage, size_of
 from mrlib.storage.files import link
 from mrlib.storage.services import NAMES, OwnService
 
@@ -82,8 +82,7 @@ class Store(Storage):
             return []
         locations = [reply["regions"][0] for reply in mapped]
         count = self._store.call("seal", locations, regions, self._options.memory_mb)
-        total_size = sum(int(location["size"]) for location in locations)
-        size = total_size // regions  # near enough, for the progress line
+        size = size_of(locations) // regions  # near enough, for the progress line
         tasks = []
         for region in range(regions):
             start = count * region // regions
@@ -104,7 +103,6 @@ class Store(Storage):
         return [Reply(file=text, pairs=pairs)]
 
     def keep(self, mapped: list[Reply], folder: Path) -> None:
-        self._store.call("drop_losers")
         link(self._folder / "kv_store" / DATABASE, folder / DATABASE)
         chunks = self._folder / "data_service" / "mapper_store"
         if chunks.exists():

@@ -10,7 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import IO
 
-from mrlib.base.errors import LostOutput, MapReduceError
+from mrlib.base.errors import LostOutput
 from mrlib.base.names import last_name
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Location, Struct
@@ -37,46 +37,33 @@ class WorkerStore:
         self._advance = progress.advance
         self._scratch = scratch
         self._writer = os.urandom(8).hex()
-        self._fetched = memoryview(b"")  # input that has come, and has not been used yet
 
     def side_file(self, name: str, path: str) -> str:
         if os.path.isfile(path):  # it is in the job's own folder, so it can be no other
             return path
         folder = self._scratch.enter_context(self._scratch.new_folder())
         with open(os.path.join(folder, last_name(path)), "wb") as file:
-            while data := self._data.call("fetch_side_file", name, file.tell()):
-                file.write(data)
-                self._advance()
+            self._download("fetch_side_file", name, file)
         return file.name
 
     def open_pieces(self, split: list[Struct]) -> Iterator[IO[bytes]]:
-        with self._scratch.new_file() as local:
-            for position, piece in enumerate(split):
-                if "chunk" in piece:
-                    self._download(split[position : position + CHUNKS_AT_ONCE], local)
-                    yield local
-                else:  # with input_format=path, the application opens it
-                    yield from open_in_place([piece])
+        for start in range(0, len(split), CHUNKS_AT_ONCE):
+            pieces = split[start : start + CHUNKS_AT_ONCE]
+            chunks = [piece["chunk"] for piece in pieces if "chunk" in piece]
+            with self._scratch.new_file() as local:
+                self._download("fetch", chunks, local)
+                offset = 0
+                for piece in pieces:
+                    if "chunk" in piece:
+                        local.seek(offset)
+                        offset += int(piece["end"]) - int(piece["start"])
+                        yield local
+                    else:  # with input_format=path, the application opens it
+                        yield from open_in_place([piece])
 
-    def _download(self, pieces: list[Struct], local: IO[bytes]) -> None:
-        """Copy the first of some pieces to a file.  The same call may bring the others too."""
-        size = int(pieces[0]["end"]) - int(pieces[0]["start"])
-        local.seek(0)
-        local.truncate()
-        while local.tell() < size:
-            if not self._fetched:
-                self._fetch(pieces, local.tell())
-            missing = size - local.tell()
-            local.write(self._fetched[:missing])
-            self._fetched = self._fetched[missing:]
-        local.seek(0)
-
-    def _fetch(self, pieces: list[Struct], offset: int) -> None:
-        chunks = [piece["chunk"] for piece in pieces if "chunk" in piece]
-        self._fetched = memoryview(self._data.call("fetch", chunks, offset))
-        if not self._fetched:
-            raise MapReduceError(f"The chunk {chunks[0]} is cut short.")
-        self._advance()
+    def _download(self, method: str, what: object, file: IO[bytes]) -> None:
+        while file.write(self._data.call(method, what, file.tell())) == TRANSFER:
+            self._advance()
 
     def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
         unsent: list[Struct] = []
@@ -117,12 +104,19 @@ class WorkerStore:
             after = [rows[-1]["mapper"], rows[-1]["number"]]
 
     def write_part(self, blocks: Iterable[Block]) -> PartFiles:
-        text = _Upload(self._data, self._writer, "text")
-        pairs = _Upload(self._data, self._writer, "pairs")
-        for block in blocks:
-            text.write(block.text)
-            pairs.write(block.typed)
-        return PartFiles(text.send(), pairs.send())
+        with self._scratch.new_file() as text, self._scratch.new_file() as pairs:
+            for block in blocks:
+                text.write(block.text)
+                pairs.write(block.typed)
+            return PartFiles(self._upload(text, "text"), self._upload(pairs, "pairs"))
+
+    def _upload(self, file: IO[bytes], form: str) -> str:
+        """Return the path at which the service keeps the file."""
+        for offset in range(0, file.tell() + 1, TRANSFER):
+            file.seek(offset)
+            path: str = self._data.call("upload", self._writer, form, offset, file.read(TRANSFER))
+            self._advance()
+        return path
 
 
 def _rows(runs: Iterable[SortedRun]) -> Iterator[Struct]:
@@ -156,27 +150,3 @@ def _share_of(row: Struct) -> bytes:
     groups = batches.decode(batch)
     stop = len(groups) if row["stop"] < 0 else row["stop"]
     return batches.encode(groups[row["start"] : stop])
-
-
-class _Upload:
-    """One form of a part, on its way to the Data Service."""
-
-    def __init__(self, service: Service, writer: str, form: str) -> None:
-        self._service = service
-        self._writer = writer
-        self._form = form
-        self._unsent = bytearray()
-        self._offset = 0
-
-    def write(self, data: bytes) -> None:
-        self._unsent += data
-        while len(self._unsent) >= TRANSFER:
-            self.send()
-
-    def send(self) -> str:
-        """Send some of what is waiting, and return the file that the service keeps it in."""
-        data = bytes(self._unsent[:TRANSFER])
-        del self._unsent[:TRANSFER]
-        path = self._service.call("upload", self._writer, self._form, self._offset, data)
-        self._offset += len(data)
-        return str(path)

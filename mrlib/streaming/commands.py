@@ -7,8 +7,6 @@ newline.  So joining the two gives the reducer's line, and sorting each key's va
 whole lines.  To the rest of the toolkit this is an application like any other.
 """
 
-import codecs
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
@@ -24,12 +22,10 @@ from mrlib.streaming.command import Command, Fields, Habits
 from mrlib.streaming.process import (
     CommandProcess,
     copy_scripts,
-    with_plain_line_ends,
     working_folder,
 )
 
 LINES_AT_ONCE = 1000  # that are written to a reducer
-_MARKS_AFTER_A_LINE_END = re.compile(b"\n(?:%s)+" % codecs.BOM_UTF8)
 
 
 class Commands(NamedTuple):
@@ -159,7 +155,7 @@ class _Mapping(_Task):
             about_input = hadoop.input_properties(path, piece.start, piece.end - piece.start)
         process = self._run(self._commands.mapper, about_input)
         count = 0
-        for block in _tidied(blocks):
+        for block in blocks:
             count += block.count(b"\n")
             process.write(block)
         self._context.counters.add("map_input_records", count - 1)  # the task counts this call
@@ -231,26 +227,6 @@ class _Mapping(_Task):
                 yield region, (key, some)
         if next(answers, None):
             raise ContractError("The partitioner printed more lines than it was given.")
-
-
-def _tidied(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield a piece's bytes with LF after every line, and with no byte order mark before one."""
-    is_at_a_line_start = True
-    held = b""  # what may be the start of a CRLF or of a mark
-    for block in blocks:
-        block = held + block
-        whole = block.removesuffix(b"\r").removesuffix(b"\xef\xbb").removesuffix(b"\xef")
-        held = block[len(whole) :]
-        block = with_plain_line_ends(whole)
-        if codecs.BOM_UTF8 in block:
-            block = _MARKS_AFTER_A_LINE_END.sub(b"\n", block)
-            while is_at_a_line_start and block.startswith(codecs.BOM_UTF8):
-                block = block.removeprefix(codecs.BOM_UTF8)
-        if block:
-            is_at_a_line_start = block.endswith(b"\n")
-            yield block
-    if held or not is_at_a_line_start:  # A shell's `while read` would lose an unfinished line.
-        yield held.removesuffix(b"\r") + b"\n"
 
 
 class _Reducing(_Task):

@@ -21,7 +21,6 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -100,10 +99,6 @@ def _words_to_run(command: Command, folder: str, habits: Habits, context: TaskCo
     return words
 
 
-def with_plain_line_ends(lines: bytes) -> bytes:
-    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-
 class CommandProcess:
     def __init__(
         self,
@@ -149,12 +144,16 @@ class CommandProcess:
     def _copy_output(self) -> None:
         assert self._process.stdout
         written = 0
+        line_start = 0  # of the unfinished line, to within a block
         try:
             with self._process.stdout as pipe:
-                blocks = iter(partial(self._next_block, pipe), b"")
-                place = f"A line from the {self._command.role} `{self._command}`"
-                for block in text.within_the_line_limit(blocks, place):
+                while block := self._next_block(pipe):
                     written += self._output.write(block)
+                    if b"\n" in block or b"\r" in block:
+                        line_start = written
+                    elif written - line_start > text.LINE_LIMIT:
+                        command = self._command
+                        raise text.too_long(f"A line from the {command.role} `{command}`")
                     # Output is progress, within reason: a command may be in a loop that prints.
                     if written < 100 * self._given + 2**20:
                         self._context.progress.advance()
@@ -264,7 +263,7 @@ class CommandProcess:
         with self._output as file:
             file.seek(0)
             while lines := file.read(size) + file.readline():
-                lines = with_plain_line_ends(lines)
+                lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                 if not lines.endswith(b"\n"):
                     lines += b"\n"
                 self._context.progress.advance()

@@ -5,18 +5,18 @@ master is left to act.  So after such a death, each retry tells the master which
 When two die on the same one, the master has the next attempt skip it.
 """
 
-import pickle
 import traceback
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import IO, Any
+from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import MapReduceError, shorten
-from mrlib.base.records import DeadlyRecord, Pair, RecordName
+from mrlib.base.records import Pair, RecordName
 from mrlib.input.reader import over_limit
 from mrlib.rpc import lifeline
-from mrlib.shuffle.values import PROTOCOL, as_pair, capture
+from mrlib.shuffle.disk_values import DiskValues
+from mrlib.shuffle.values import as_pair, capture
 from mrlib.worker.blame import blame
 
 
@@ -32,19 +32,16 @@ def naming_each_record(methods: Methods, context: TaskContext) -> Methods:
     return methods._replace(map=map_aloud)
 
 
-def skipping_bad_records(
-    methods: Methods, context: TaskContext, deadly: list[DeadlyRecord]
-) -> Methods:
+def skipping_bad_records(methods: Methods, context: TaskContext, deadly: dict[str, str]) -> Methods:
     """A skipped record must leave no trace, so its pairs are held back until `map` is through."""
     progress, reader = context.progress, context.reader
-    known_causes = dict(deadly)
 
     def skip(value: Any, cause: str) -> bool:
         record = progress.item
         return reader.skip(record[0], reader.format.last_line(record), value, cause)
 
     def careful_map(key: Any, value: Any) -> Iterable[Pair]:
-        cause = known_causes.get(reader.identify(progress.item)) if known_causes else None
+        cause = deadly.get(reader.identify(progress.item)) if deadly else None
         if cause:
             if skip(value, cause):
                 return []
@@ -76,24 +73,16 @@ def _held_back(pairs: Iterable[Pair], context: TaskContext) -> Iterable[Pair]:
     """Take all of one call's pairs.  Those that do not fit in memory wait in a file."""
     held: list[Pair] = []
     room = limit = context.options.memory // 8
-    file = None
+    on_disk = None
     for pair in pairs:
         copy, size = capture(as_pair(pair))
         held.append(copy)
         room -= size
         if room < 0:
             try:
-                file = file or context.scratch.enter_context(context.scratch.new_file())
-                pickle.dump(held, file, PROTOCOL)
+                on_disk = on_disk or DiskValues(context.scratch.shared_file(), lambda: None)
+                on_disk.store(held)
             except OSError as error:
                 raise _CannotHold(*error.args) from None
             held, room = [], limit
-    return chain(_read_back(file), held) if file else held
-
-
-def _read_back(file: IO[bytes]) -> Iterator[Pair]:
-    with file:
-        size = file.tell()
-        file.seek(0)
-        while file.tell() < size:
-            yield from pickle.load(file)
+    return chain(on_disk, held) if on_disk else held

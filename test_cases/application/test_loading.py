@@ -189,13 +189,13 @@ def test_work_that_cannot_be_moved_is_kept_where_it_is(monkeypatch):
     assert_resuming_keeps_the_map()
 
 
-def test_keep_work_returns_the_place_and_the_size():
+def test_kept_work_is_moved_to_the_folder_for_failures():
     space = workspace.Workspace(Path("Output").resolve())
     space.open(resume=False, is_shared=False)
     write(space.folder / "below" / "file", "12345")
-    kept = space.keep_work()
+    space.keep_work()
     space.close(is_needed=False)
-    assert (kept.folder, kept.size) == (Path("_Output.failed/_job/work").resolve(), 5)
+    assert Path("_Output.failed/_job/work/below/file").read_text() == "12345"
 
 
 def test_work_that_cannot_be_moved_back_is_not_removed(monkeypatch):

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, mapreduce
-from mrlib.check.answers import first_difference
 
 import jobs
-from support import cli, write, write_job, write_source
+from support import cli, difference, write, write_job, write_source
 
 MEAN = """
     def map(self, key, value):
@@ -108,10 +107,10 @@ def test_a_submission_that_loops_for_ever(at_import):
 
 
 def test_floats_are_compared_with_a_tolerance_and_integers_exactly():
-    assert not first_difference([("a", {"x": [0.1 + 0.2]})], [("a", {"x": [0.3]})])
-    assert first_difference([("a", 0.3)], [("a", 0.3001)])
-    assert first_difference([("a", 10**20)], [("a", 10**20 + 1)])
-    assert first_difference([(10, 1), (9, 1)], []) == ("9", "1", "nothing")
+    assert not difference([("a", {"x": [0.1 + 0.2]})], [("a", {"x": [0.3]})])
+    assert difference([("a", 0.3)], [("a", 0.3001)])
+    assert difference([("a", 10**20)], [("a", 10**20 + 1)])
+    assert difference([(10, 1), (9, 1)], []) == ("9", "1", "nothing")
 
 
 @pytest.mark.parametrize("line", ["we made no progress for a week", "loading the application"])

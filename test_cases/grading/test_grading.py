@@ -13,7 +13,17 @@ from mrlib.base.errors import ApplicationError
 from mrlib.check.answers import Rules, first_difference, match, read_answer
 from mrlib.grading.handins import application_in
 
-from support import APPLICATIONS, cli, lines, posix_only, python, write, write_job, write_source
+from support import (
+    APPLICATIONS,
+    cli,
+    difference,
+    lines,
+    posix_only,
+    python,
+    write,
+    write_job,
+    write_source,
+)
 
 RIGHT = """
     from mapreduce import Mapper, Reducer
@@ -202,13 +212,13 @@ def read_both(model, answer, output_format="text"):
     ],
 )
 def test_a_written_dict_may_be_in_any_order(model, answer, same, key, output_format):
-    difference = first_difference(*read_both(key + model, key + answer, output_format))
-    assert (difference is None) == same
+    found = first_difference(*read_both(key + model, key + answer, output_format), Rules())
+    assert (found is None) == same
 
 
 def test_a_dicts_keys_count():
     for other in {"y": 1}, {"x": 1, "y": 1}, {}:
-        assert first_difference([("a", {"x": 1})], [("a", other)])
+        assert difference([("a", {"x": 1})], [("a", other)])
 
 
 def test_short_floats_may_be_rounded_more():
@@ -216,32 +226,31 @@ def test_short_floats_may_be_rounded_more():
     values = [numpy.float32(0.1)] * 3000
     whole, combined = sum(values), sum(values[:1000]) + sum(values[1000:])
     assert whole != combined
-    assert not first_difference([("a", whole)], [("a", combined)])
-    assert not first_difference([("a", numpy.array([whole]))], [("a", numpy.array([combined]))])
-    assert first_difference([("a", whole)], [("a", whole + 1)])
-    assert first_difference([("a", float(whole))], [("a", float(combined))])
+    assert not difference([("a", whole)], [("a", combined)])
+    assert not difference([("a", numpy.array([whole]))], [("a", numpy.array([combined]))])
+    assert difference([("a", whole)], [("a", whole + 1)])
+    assert difference([("a", float(whole))], [("a", float(combined))])
 
 
 def test_a_line_with_no_key_is_shown_as_it_was_written():
     model = "".join(f"order {number} total 5\n" for number in range(9))
     answers = read_both(model, model.replace("7 total 5", "7 total 6"), "bytes")
     own = "'order 7 total 6'"
-    assert first_difference(*answers) == (own, "'order 7 total 5'", own)
+    assert first_difference(*answers, Rules()) == (own, "'order 7 total 5'", own)
     answers = read_both("order 1\norder 2", "order 2\norder 1", "bytes")
     assert first_difference(*answers, Rules(ordered=True)).key == "'order 2'"
 
 
 def test_missing_and_extra_lines_are_found_in_any_order():
     answers = read_both("a\t1\nb\t2\nb\t2\nc\t3\n", "d\t04\nc\t3.0\nb\t2\na\t9\n")
-    matched, missing, extra = match(*answers, Rules())
-    assert matched == 2
+    missing, extra = match(*answers, Rules())
     assert [line.text for line in missing] == ["a\t1", "b\t2"]
     assert [line.text for line in extra] == ["a\t9", "d\t04"]
 
 
 def test_lines_that_sorting_keeps_apart_still_match():
     answers = read_both("a\t1.001 5\na\t1.002 3", "a\t1.002 5\na\t1.001 3")
-    assert match(*answers, Rules(tolerance=0.01)) == (2, [], [])
+    assert match(*answers, Rules(tolerance=0.01)) == ([], [])
 
 
 FUNCTIONS = """

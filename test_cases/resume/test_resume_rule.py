@@ -19,17 +19,7 @@ from mrlib.resume import scripts
 from mrlib.shipping.digests import digest
 
 import jobs
-from support import (
-    cli,
-    events,
-    lines,
-    posix_only,
-    program,
-    python,
-    run,
-    write,
-    write_job,
-)
+from support import cli, events, lines, posix_only, program, python, run, write, write_job
 
 HEAD = """\
 import os, sys

@@ -345,7 +345,7 @@ def test_a_students_master_gets_a_fault_with_two_members(mapper):
     write_job("def map(self, key, value): 1 / 0")
     url = urlsplit(mapper.url)
     call = xmlrpc.client.dumps((JOB, WHOLE), "map").encode()
-    reply = wire.Transport().exchange(url.netloc, url.path, call)
+    reply = wire.post(url.netloc, url.path, call, None)
     assert re.findall(b"<name>(.*?)</name>", reply) == [b"faultCode", b"faultString"]
 
 
