@@ -95,7 +95,11 @@ def label(key: object, limit: int = 70) -> str:
 
 def printable(text: str) -> str:
     """Escape the characters that a terminal would obey or an encoder refuse."""
-    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0]).strip("'"), text)
+    return re.sub(_UNPRINTABLE, _escaped, text)
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return ascii(character[0]).strip("'")
 
 
 def plural(number: int, noun: str) -> str:

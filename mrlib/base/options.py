@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from mrlib.base import parsers
 from mrlib.base.errors import ConfigError, brief, either, suggest
+from mrlib.base.parsers import Parser
 from mrlib.base.records import (
     EngineKind,
     FaultKind,
@@ -45,132 +46,117 @@ class Row(NamedTuple):
 
     user: For
     default: Any
-    parse: parsers.Parser
+    parse: Parser
     metavar: str  # what stands for its value in --help
     help: str
 
 
-def _option(user: For, default: Any, parse: parsers.Parser, metavar: str, help: str) -> Any:
+def _option(default: Any, parse: Parser, metavar: str, help: str, user: For = For.MASTER) -> Any:
     return field(default=default, metadata={"row": Row(user, default, parse, metavar, help)})
 
 
-def _switch(user: For, default: bool | None, help: str) -> Any:
-    return _option(user, default, parsers.boolean, "", help)
+def _switch(default: bool | None, help: str, user: For = For.MASTER) -> Any:
+    return _option(default, parsers.boolean, "", help, user)
 
 
-def _choice(user: For, words: Sequence[str]) -> Any:
+def _choice(words: Sequence[str], user: For = For.MASTER) -> Any:
     """The first word is the default."""
-    return _option(user, words[0], parsers.choice(*words), "KIND", either(words))
+    return _option(words[0], parsers.choice(*words), "KIND", either(words), user)
 
 
 def _command(help: str) -> Any:
-    return _option(For.MASTER, "", parsers.text, "COMMAND", help)
+    return _option("", parsers.text, "COMMAND", help)
 
 
 @dataclass(frozen=True)
 class Options:
     """A job's settings.  An empty or zero default means "not given"."""
 
-    application: str = _option(
-        For.MASTER, "", parsers.text, "NAME", "a class, NAME.py, or module:Class"
-    )
+    application: str = _option("", parsers.text, "NAME", "a class, NAME.py, or module:Class")
     mapper: str = _command("a streaming mapper, in place of an application")
     reducer: str = _command("a streaming reducer")
     combiner: str = _command("a streaming combiner")
     partitioner: str = _command("prints a region for each line of the map's")
     python: str = _command("the interpreter for a command that is FILE.py, or starts with python")
     input: tuple[str, ...] = _option(
-        For.MASTER, (), parsers.texts, "PATH", "files, folders or globs, with commas"
+        (), parsers.texts, "PATH", "files, folders or globs, with commas"
     )
-    output: str = _option(For.MASTER, "", parsers.text, "FOLDER", "where the answer goes")
-    N: int = _option(For.MASTER, 4, parsers.positive, "N", "the number of mappers, and of reducers")
+    output: str = _option("", parsers.text, "FOLDER", "where the answer goes")
+    N: int = _option(4, parsers.positive, "N", "the number of mappers, and of reducers")
     reducers: int | None = _option(
-        For.MASTER, None, parsers.natural, "R", "how many reducers, if not N; 0 skips the shuffle"
+        None, parsers.natural, "R", "how many reducers, if not N; 0 skips the shuffle"
     )
-    map_tasks: int = _option(
-        For.MASTER, 0, _MAP_TASKS, "M", "how many tasks the input is cut into, if not N"
-    )
+    map_tasks: int = _option(0, _MAP_TASKS, "M", "how many tasks the input is cut into, if not N")
     max_workers: int = _option(
-        For.MASTER, 30, parsers.positive, "COUNT", "the most mappers, or reducers, allowed"
+        30, parsers.positive, "COUNT", "the most mappers, or reducers, allowed"
     )
-    reuse_workers: bool = _switch(For.MASTER, False, "let each mapper take task after task")
-    resume: bool = _switch(For.MASTER, False, "keep the tasks that an unfinished run finished")
-    trust_edits: bool = _switch(For.MASTER, False, "with resume: keep them though code has changed")
-    trace_rpc: bool = _switch(For.WORKERS, False, "print every XML-RPC call and its reply")
+    reuse_workers: bool = _switch(False, "let each mapper take task after task")
+    resume: bool = _switch(False, "keep the tasks that an unfinished run finished")
+    trust_edits: bool = _switch(False, "with resume: keep them though code has changed")
+    trace_rpc: bool = _switch(False, "print every XML-RPC call and its reply", For.WORKERS)
     watch: bool = _switch(
-        For.WORKERS, False, "serve a live page, with a Kill button for each worker"
+        False, "serve a live page, with a Kill button for each worker", For.WORKERS
     )
     pace: float = _option(
-        For.WORKERS, 0, parsers.seconds, "SECONDS", "make each record and key take this much longer"
+        0, parsers.seconds, "SECONDS", "make each record and key take this much longer", For.WORKERS
     )
 
     # Faults, and what is done about them.
 
-    kill_random: bool = _switch(For.MASTER, False, "kill one random mapper and one reducer")
-    seed: int | None = _option(
-        For.MASTER, None, parsers.integer, "SEED", "makes every injected fault repeat"
-    )
+    kill_random: bool = _switch(False, "kill one random mapper and one reducer")
+    seed: int | None = _option(None, parsers.integer, "SEED", "makes every injected fault repeat")
     faults: tuple[InjectedFault, ...] = _option(
-        For.MASTER,
-        (),
-        parsers.faults,
-        "KIND:PHASE:TASK",
-        f"{either(FaultKind)}; map or reduce; tasks from 0",
+        (), parsers.faults, "KIND:PHASE:TASK", f"{either(FaultKind)}; map or reduce; tasks from 0"
     )
-    chaos: float = _option(
-        For.MASTER, 0, parsers.chance, "CHANCE", "the chance of a fault in each attempt"
-    )
+    chaos: float = _option(0, parsers.chance, "CHANCE", "the chance of a fault in each attempt")
     max_attempts: int = _option(
-        For.MASTER, 4, parsers.positive, "COUNT", "attempts per task before the job fails"
+        4, parsers.positive, "COUNT", "attempts per task before the job fails"
     )
     task_timeout: float = _option(
-        For.MASTER,
         120,
         parsers.seconds,
         "SECONDS",
         "kill an attempt after this long without progress; 0 waits for ever",
     )
-    backups: bool = _switch(For.MASTER, False, "run a second attempt beside a straggler")
+    backups: bool = _switch(False, "run a second attempt beside a straggler")
     skip_bad_records: int = _option(
-        For.WORKERS, 0, parsers.natural, "K", "how many bad records may be skipped"
+        0, parsers.natural, "K", "how many bad records may be skipped", For.WORKERS
     )
 
     # Where data waits, and where servers run.
 
-    keep_intermediate: bool = _switch(For.MASTER, False, "keep the shuffle's data in _job/")
-    storage: StorageKind = _choice(For.MASTER, list(StorageKind))
-    kv_store: str = _option(
-        For.MASTER, "127.0.0.1:0", parsers.address, "HOST:PORT", "where the store listens"
-    )
+    keep_intermediate: bool = _switch(False, "keep the shuffle's data in _job/")
+    storage: StorageKind = _choice(list(StorageKind))
+    kv_store: str = _option("127.0.0.1:0", parsers.address, "HOST:PORT", "where the store listens")
     data_service: str = _option(
-        For.MASTER, "127.0.0.1:0", parsers.address, "HOST:PORT", "where the Data Service listens"
+        "127.0.0.1:0", parsers.address, "HOST:PORT", "where the Data Service listens"
     )
-    engine: EngineKind = _choice(For.MASTER, list(EngineKind))
+    engine: EngineKind = _choice(list(EngineKind))
     scheduler: str = _option(
-        For.MASTER, "", parsers.scheduler, "ADDRESS", "a Dask scheduler, else a local cluster"
+        "", parsers.scheduler, "ADDRESS", "a Dask scheduler, else a local cluster"
     )
     memory_mb: float = _option(
-        For.WORKERS, 256, parsers.megabytes, "MB", "what a worker may hold before it spills to disk"
+        256, parsers.megabytes, "MB", "what a worker may hold before it spills to disk", For.WORKERS
     )
 
     # Input and output.
 
-    input_format: InputFormat = _choice(For.READING, INPUT_FORMATS)
+    input_format: InputFormat = _choice(INPUT_FORMATS, For.READING)
     delimiter: str = _option(
-        For.READING, "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files"
+        "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files", For.READING
     )
-    quoting: bool | None = _switch(For.READING, None, "for csv: a field may stand in double quotes")
+    quoting: bool | None = _switch(None, "for csv: a field may stand in double quotes", For.READING)
     skip_rows: int = _option(
-        For.READING, 0, parsers.natural, "COUNT", "for csv: the rows above the header"
+        0, parsers.natural, "COUNT", "for csv: the rows above the header", For.READING
     )
     columns: tuple[str, ...] = _option(
-        For.READING, (), parsers.columns, "NAMES", "for csv that has no header"
+        (), parsers.columns, "NAMES", "for csv that has no header", For.READING
     )
     encoding: str = _option(
-        For.READING, "utf-8-sig", parsers.encoding, "NAME", "the input's encoding"
+        "utf-8-sig", parsers.encoding, "NAME", "the input's encoding", For.READING
     )
-    encoding_errors: str = _choice(For.READING, ["strict", "replace"])
-    output_format: OutputFormat = _choice(For.WORKERS, _OUTPUT_FORMATS)
+    encoding_errors: str = _choice(["strict", "replace"], For.READING)
+    output_format: OutputFormat = _choice(_OUTPUT_FORMATS, For.WORKERS)
 
     @property
     def regions(self) -> int:

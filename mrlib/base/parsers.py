@@ -31,6 +31,14 @@ def texts(value: Any) -> tuple[str, ...]:
     return (text(value),)
 
 
+def assignment(given: str, usage: str) -> tuple[str, str]:
+    """Take NAME=VALUE."""
+    name, equals, value = given.partition("=")
+    if not equals or not name.strip():
+        raise ConfigError(f"{usage}, not {given!r}.")
+    return name, value
+
+
 def boolean(value: Any) -> bool:
     word = str(value).lower()
     if word in ("true", "yes", "on", "1"):

@@ -26,8 +26,7 @@ STATE = Cause(
     "from each record.",
 )
 STATE_AT_THE_END = Cause(
-    "state",
-    f"{STATE.explanation} If a reducer must see every key, as for a top-k, set reducers=1.",
+    "state", f"{STATE.explanation} If a reducer must see every key, as for a top-k, set reducers=1."
 )
 SHARED_STATE = Cause(
     "state",
@@ -39,7 +38,7 @@ COMBINER = Cause(
     "combiner",
     "The combiner changes the answer. It may be given any group of a key's values, its own "
     "results among them, or not be run at all. For a count, use sum and not len. For a mean, "
-    "combine (sum, count) pairs.",
+    "combine (sum, count) pairs. If only the last digits differ, do not round in it.",
 )
 ORDER = Cause(
     "order",
@@ -73,16 +72,6 @@ def for_scripts(cause: Cause) -> Cause:
     if cause is STATE_AT_THE_END:
         cause = STATE
     return cause._replace(explanation=_FOR_SCRIPTS.get(cause, cause.explanation))
-
-
-def for_rounding(cause: Cause) -> Cause:
-    if cause.name not in (COMBINER.name, ORDER.name):
-        return cause
-    return cause._replace(
-        explanation="The answers differ by less than 1 in 10,000, which is probably rounding. "
-        "A combiner or another order adds the same numbers differently, and float32 keeps only "
-        "7 digits. Add up Python's own floats, or whole numbers."
-    )
 
 
 def no_tab(line: str) -> Cause:

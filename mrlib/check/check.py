@@ -14,28 +14,20 @@ from functools import partial
 from typing import Any
 
 from mrlib.application.methods import Wrapper
+from mrlib.base import parsers
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError, brief
 from mrlib.base.names import ITEMS, TYPED_PAIRS
-from mrlib.base.records import (
-    EngineKind,
-    FaultKind,
-    InjectedFault,
-    InputFormat,
-    OutputFormat,
-    Phase,
-    StorageKind,
-)
+from mrlib.base.records import EngineKind, InputFormat, OutputFormat, Phase, StorageKind
 from mrlib.check import answers, causes, variations
 from mrlib.check.answers import Credit, Difference, Line, Rules, first_difference, read_answer
 from mrlib.check.causes import Cause
-from mrlib.check.trials import CALM, Trials, application_of, each_step, open_trials
+from mrlib.check.trials import CALM, Trials, application_of, each_step
 from mrlib.check.verdicts import Finding, Verdict
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
 
 USUAL_RULES = Rules()
-ROUGH_RULES = Rules(tolerance=1e-4)  # Answers that pass these may differ only by rounding.
 
 _ENDS_IN_A_NUMBER = re.compile(r".+[,;:| ]-?[\d.]+\s*")
 
@@ -53,7 +45,7 @@ def check(
         raise ConfigError("A model answer is compared with text, and output_format=pairs has none.")
     model = None if expect is None else read_answer(expect, output_format, rules)
     verdict = Verdict()
-    with open_trials(run_job) as trials:
+    with Trials(run_job) as trials:
         checkers, error = _run_sequentially(job, trials, verdict)
         if model is not None:
             credit = Credit.of_no_answer(model)
@@ -213,7 +205,7 @@ class _Checker:
 
     def _with_faults(self) -> Finding | None:
         phases = [phase for phase in Phase if self._job.options.tasks(phase)]
-        faults = tuple(InjectedFault(FaultKind.TEAR, phase, 0) for phase in phases)
+        faults = parsers.faults([f"tear:{phase}:0" for phase in phases])
         victims = " and ".join(f"a {phase.worker}" for phase in phases)
         run = partial(self._trials.run, self._job, faults=faults, max_attempts=2)
         return self._try(causes.FAULTS, f"{victims} killed", run)
@@ -309,10 +301,7 @@ class _Checker:
             message = f"{cause.explanation}\nHere it made the job fail: {error}"
             return Finding(cause.name, message, name, detail=str(error.trouble))
         answer = answers.as_lines(result.pairs())
-        difference = first_difference(self._model, answer, USUAL_RULES)
-        if difference and not first_difference(self._model, answer, ROUGH_RULES):
-            cause = causes.for_rounding(cause)
-        return self.judge(cause, name, difference)
+        return self.judge(cause, name, first_difference(self._model, answer, USUAL_RULES))
 
     def _in_its_words(self, cause: Cause) -> Cause:
         return causes.for_scripts(cause) if self._job.options.is_streaming else cause

@@ -7,7 +7,7 @@ wrapper round its application.  The answers go to one temporary folder.
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -31,10 +31,14 @@ CALM: dict[str, Any] = {name: TABLE[name].default for name in _WHERE + _FAULTS +
 CALM["max_attempts"] = 1
 
 
-class Trials:
-    def __init__(self, run_job: RunJob, folder: Path) -> None:
+class Trials(ExitStack):
+    """Use it in a `with` block, at whose end the answers are removed."""
+
+    def __init__(self, run_job: RunJob) -> None:
+        super().__init__()
         self.run_job = run_job
-        self._folder = folder
+        folder = tempfile.TemporaryDirectory(prefix="mapreduce-", ignore_cleanup_errors=True)
+        self._folder = Path(self.enter_context(folder)).resolve()
         self._numbers = count()
 
     def new_folder(self) -> Path:
@@ -49,12 +53,6 @@ class Trials:
         if wrapper:
             job = job._replace(application=Wrapped(application_of(job), wrapper))
         return self.run_job(job._replace(command=()))
-
-
-@contextmanager
-def open_trials(run_job: RunJob) -> Iterator[Trials]:
-    with tempfile.TemporaryDirectory(prefix="mapreduce-", ignore_cleanup_errors=True) as folder:
-        yield Trials(run_job, Path(folder).resolve())
 
 
 def application_of(job: Job) -> Application:

@@ -12,12 +12,14 @@ import re
 import shlex
 from collections import deque
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from mrlib.base.errors import ApplicationError, ConfigError, warn
 from mrlib.base.options import COMMANDS, parse_option
+from mrlib.base.parsers import assignment
 from mrlib.base.records import InputFormat
 from mrlib.input.documents import find_documents, is_marker
 from mrlib.input.formats import Stream
@@ -36,23 +38,16 @@ _SWITCHES = {"-verbose": "--verbose", "-help": "--help", "-info": "--help", "-de
 
 # Hadoop's other flags, and what to do instead.
 _REFUSED = {
-    "-conf": "Give each of its properties with -D.",
-    "-additionalconfspec": "Give each of its properties with -D.",
+    "-conf -additionalconfspec": "Give each of its properties with -D.",
     "-cacheFile": "Write -files PATH#NAME.",
-    "-archives": "Unpack it, and write -files FOLDER#NAME.",
-    "-cacheArchive": "Unpack it, and write -files FOLDER#NAME.",
-    "-inputformat": "A command reads lines, as with Hadoop's default. Leave it out.",
-    "-inputreader": "A command reads lines. Leave it out.",
-    "-outputformat": "A command writes lines, as with Hadoop's default. Leave it out.",
-    "-io": "A command reads and writes lines. Leave it out.",
+    "-archives -cacheArchive": "Unpack it, and write -files FOLDER#NAME.",
+    "-inputformat -inputreader -outputformat -io": "Commands read and write lines. Leave it out.",
     "-lazyOutput": "Every reducer has a part, even an empty one. Leave it out.",
     "-libjars": "There is no Java here. Leave it out.",
-    "-fs": "Files are local. Leave it out.",
-    "-dfs": "Files are local. Leave it out.",
+    "-fs -dfs": "Files are local. Leave it out.",
     "-jt": "For a cluster, write --engine dask --scheduler ADDRESS.",
     "-background": "End the line with &, as for any other command.",
-    "-mapdebug": "A failed command's last lines of standard error are shown. Leave it out.",
-    "-reducedebug": "A failed command's last lines of standard error are shown. Leave it out.",
+    "-mapdebug -reducedebug": "A failed command's standard error is shown. Leave it out.",
 }
 
 MOST_PATTERNS = 20_000  # that the braces of one -input may lead to
@@ -87,8 +82,9 @@ def refuse_outside_streaming(argument: str, arguments: list[str]) -> None:
 
 
 def _refuse_if_not_built(flag: str) -> None:
-    if flag in _REFUSED:
-        raise ConfigError(f"{flag} is a flag of Hadoop's that this toolkit lacks. {_REFUSED[flag]}")
+    for flags, advice in _REFUSED.items():
+        if flag in flags.split():
+            raise ConfigError(f"{flag} is a flag of Hadoop's that this toolkit lacks. {advice}")
 
 
 def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
@@ -101,12 +97,13 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
     line = HadoopLine()
     assignments = given["-D"] + given["-jobconf"]
     assignments += [f"{hadoop.PARTITIONER}={name}" for name in given["-partitioner"][:1]]
-    for assignment in assignments:
-        name, value = _name_and_value(assignment, "A property")
+    for text in assignments:
+        name, value = assignment(text, "A property is given as NAME=VALUE")
+        name = name.strip()
         hadoop.refuse_what_is_not_built(name, value)
         line.properties[hadoop.NEW_NAMES.get(name, name)] = value
-    for assignment in given["-cmdenv"]:
-        line.variables |= _variables(assignment)
+    for text in given["-cmdenv"]:
+        line.variables |= _variables(text)
     for paths in given["-files"] + given["-file"]:
         line.files |= _files(paths)
 
@@ -124,7 +121,8 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
     # A shell makes out/* into out/_job, out/_SUCCESS and the parts.  Hadoop reads only the parts.
     visible = [location for location in locations if not is_marker(Path(location).name)]
     translated += [f"--input={location}" for location in visible or locations]
-    if not given["-mapper"] and not any(word.startswith(("--mapper", "--help")) for word in ours):
+    needs_none = any(word.startswith(("--mapper", "--help")) for word in ours)
+    if not given["-mapper"] and not needs_none:
         raise ConfigError(f"-mapper is missing. {_INSTEAD_OF_JAVA['mapper']}")
     return translated + ours, line  # Ours come last, so they win.
 
@@ -160,18 +158,11 @@ def _sort_out(words: deque[str]) -> tuple[list[str], dict[str, list[str]]]:
     return ours, given
 
 
-def _name_and_value(assignment: str, what: str) -> tuple[str, str]:
-    name, equals, value = assignment.partition("=")
-    if not equals or not name.strip():
-        raise ConfigError(f"{what} is given as NAME=VALUE, not {assignment!r}.")
-    return name.strip(), value
-
-
-def _variables(assignment: str) -> dict[str, str]:
+def _variables(text: str) -> dict[str, str]:
     """Hadoop cuts -cmdenv at every space."""
-    _name_and_value(assignment, "A -cmdenv")
+    assignment(text, "A -cmdenv is given as NAME=VALUE")
     variables = {}
-    for word in filter(None, assignment.split(" ")):
+    for word in filter(None, text.split(" ")):
         name, equals, value = word.partition("=")
         if name and equals:
             variables[name] = value
@@ -250,7 +241,7 @@ def without_braces(pattern: str) -> list[str]:
             patterns += [before + choice + after for choice in innermost[1].split(",")]
         if len(patterns) > MOST_PATTERNS:
             raise ConfigError(f"The braces in {pattern} stand for too many paths. Use a wildcard.")
-    return list(dict.fromkeys(each for each in patterns if not _BRACES.search(each)))
+    return list(filterfalse(_BRACES.search, dict.fromkeys(patterns)))
 
 
 def make_job(settings: Settings, line: HadoopLine) -> Job:

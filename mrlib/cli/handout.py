@@ -73,7 +73,8 @@ def as_hadoop(root: str, python: str, program: str, *arguments: str) -> list[str
     command, *words = _without("--config", list(arguments)) or [""]
     name = f"{program} {command}"
     if name in ("hadoop jar", "yarn jar", "mapred streaming"):
-        return [command, *hdfs.localized(words), *([f"--python={python}"] if python else [])]
+        words += [f"--python={python}"] if python else []
+        return [command, *hdfs.localized(words)]
     if name not in ("hdfs dfs", "hadoop fs", "hadoop dfs"):
         raise ConfigError(f"`{name}` is not built. There are only streaming jobs and `hdfs dfs`.")
     words = _without("-D", words) or [""]
@@ -192,7 +193,8 @@ class _FileCommand:
         match self._name:
             case "-test":
                 paths = self._hdfs.matches(self._paths[0])
-                return 0 if paths and all(map(self._passes, paths)) else 1
+                holds = paths and all(map(self._passes, paths))
+                return 0 if holds else 1
             case "-mkdir":
                 for word in self._paths:
                     with self._about(word):
@@ -206,9 +208,9 @@ class _FileCommand:
                             with self._about(self._shown(path, word)):
                                 act(path, self._shown(path, word))
             case _:
-                *sources, target = self._paths if self._paths[1:] else [*self._paths, "."]
+                target = self._paths.pop() if len(self._paths) > 1 else "."
                 with self._about(target):
-                    self._transfer(sources, target)
+                    self._transfer(self._paths, target)
         return self._status
 
     def _shown(self, path: Path, word: str) -> str:
@@ -228,7 +230,8 @@ class _FileCommand:
             if self._name == "-cat":
                 shutil.copyfileobj(file, sys.stdout.buffer)
             else:
-                file.seek(max(path.stat().st_size - 1024, 0) if self._name == "-tail" else 0)
+                if self._name == "-tail":
+                    file.seek(max(path.stat().st_size - 1024, 0))
                 sys.stdout.buffer.write(file.read(1024))
 
     def _list(self, path: Path, shown: str) -> None:

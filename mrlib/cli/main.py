@@ -15,8 +15,9 @@ from itertools import pairwise
 from mrlib import ROOT
 from mrlib.application.functions import Functions
 from mrlib.application.loading import find_application
-from mrlib.base.errors import ConfigError, MapReduceError, say
+from mrlib.base.errors import MapReduceError, say
 from mrlib.base.options import COMMANDS, TABLE
+from mrlib.base.parsers import assignment
 from mrlib.base.records import InputFormat
 from mrlib.cli.flags import parse
 from mrlib.job.config import Settings
@@ -99,19 +100,9 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 def _settings(flags: argparse.Namespace) -> Settings:
     keywords = {name: getattr(flags, name) for name in TABLE}
     keywords["config"] = flags.config
-    keywords["params"] = _assignments(flags.param, "--param takes NAME=VALUE")
-    keywords["files"] = _assignments(flags.file, "--file takes NAME=PATH")
+    keywords["params"] = dict(assignment(each, "--param takes NAME=VALUE") for each in flags.param)
+    keywords["files"] = dict(assignment(each, "--file takes NAME=PATH") for each in flags.file)
     return Settings.of(keywords)
-
-
-def _assignments(texts: list[str], usage: str) -> dict[str, str]:
-    values = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not name or not equals:
-            raise ConfigError(f"{usage}, not {text!r}.")
-        values[name] = value
-    return values
 
 
 def _job(flags: argparse.Namespace, settings: Settings, *required: str) -> Job:

@@ -27,17 +27,9 @@ from typing import Any
 from mrlib import __version__
 from mrlib.base.errors import ConfigError, MapReduceError
 from mrlib.base.options import Options
-from mrlib.base.records import (
-    Address,
-    DeathKind,
-    Phase,
-    RecordName,
-    ServerState,
-    Status,
-    StorageKind,
-)
+from mrlib.base.records import Address, DeathKind, Phase, ServerState, Status, StorageKind
 from mrlib.base.structs import from_struct
-from mrlib.engines.dask_relay import Bulletin, Ending, Order, Place, relay
+from mrlib.engines.dask_relay import Bulletin, Ending, Order, relay
 from mrlib.engines.engine import Death, Engine, Worker
 from mrlib.rpc import wire
 
@@ -79,8 +71,9 @@ def open_dask(options: Options, folder: str, variables: dict[str, str]) -> Itera
                 "Is `dask scheduler` running there?"
             ) from None
         stack.callback(client.close, timeout=CONNECT_SECONDS)
-        place = Place(folder, os.getcwd(), must_be_shared=options.storage == StorageKind.FILES)
-        yield partial(DaskWorker, _Cluster(client, address, place, variables))
+        must_be_shared = options.storage == StorageKind.FILES
+        order = partial(Order, folder, os.getcwd(), must_be_shared, variables)
+        yield partial(DaskWorker, _Cluster(client, address, order))
 
 
 @contextmanager
@@ -118,12 +111,12 @@ async def _stop_http(node: Any) -> None:
 class _Cluster:
     """A client, and the delivery of the relays' bulletins to their DaskWorkers."""
 
-    def __init__(self, client: Any, address: str, place: Place, variables: dict[str, str]) -> None:
+    def __init__(self, client: Any, address: str, order: Callable[..., Order]) -> None:
         self.client = client
         self.workers: dict[str, DaskWorker] = {}  # by their Dask keys
         self._address = address
         topic = f"mapreduce-{os.urandom(6).hex()}"
-        self.order = partial(Order, topic, place, variables)
+        self.order = partial(order, topic)
         self.silent: set[str] = set()  # the hosts that did not answer as the job began
         self._wait_for_a_worker()
         self._check_versions()
@@ -185,8 +178,7 @@ class _Cluster:
         _time, message = event
         bulletin = from_struct(Bulletin, message)
         if worker := self.workers.get(bulletin.key):
-            worker.record = bulletin.record
-            worker.hear(bulletin.address, bulletin.status)
+            worker.hear(bulletin)
 
 
 class DaskWorker(Worker):
@@ -197,9 +189,7 @@ class DaskWorker(Worker):
         self._phase = phase
         self._key = f"{phase}-{os.urandom(8).hex()}"
         self._lock = threading.Lock()
-        self._address: Address | None = None  # once its server is up
-        self._status = b""  # its latest answer to status()
-        self.record: RecordName | None = None  # that it was on then, if it is a retry
+        self._latest: Bulletin | None = None  # once its server is up
         self._heard = time.monotonic()
         self._death: Death | None = None
         self._is_over = threading.Event()
@@ -211,24 +201,22 @@ class DaskWorker(Worker):
         is_for_status = timeout is not None
         return self.latest_status() if is_for_status else self.submit(body)
 
-    def hear(self, address: Address, status: bytes) -> None:
-        """Take a bulletin from the relay."""
+    def hear(self, bulletin: Bulletin) -> None:
         with self._lock:
-            if not self._address:
-                self._address = address
-                self._on_launch(address)
-            if address != self._address:  # Dask is running the call again, elsewhere
-                self._die_with_host(self._address.host)
-            self._status = status
+            if not self._latest:
+                self._on_launch(bulletin.address)
+            elif bulletin.address != self._latest.address:  # Dask runs the call again, elsewhere.
+                self._die_with_host(self._latest.address.host)
+            self._latest = bulletin
             self._heard = time.monotonic()
 
     def latest_status(self) -> bytes:
-        if not self._address:  # waiting in Dask's queue is no hang
+        if not self._latest:  # waiting in Dask's queue is no hang
             waiting = Status(progress=0, where="Dask's queue", state=ServerState.STARTING, bytes=0)
             return wire.dump_reply(waiting)
-        if not self._status or self._silence() > SILENCE_SECONDS:
+        if not self._latest.status or self._silence() > SILENCE_SECONDS:
             raise TimeoutError
-        return self._status
+        return self._latest.status
 
     def submit(self, call: bytes) -> bytes:
         """Have a relay make a call, and return the reply's XML."""
@@ -245,8 +233,8 @@ class DaskWorker(Worker):
             raise ConnectionError from None
         finally:
             del cluster.workers[self._key]
-        if ending.address:
-            self.hear(ending.address, b"")  # a short task may end before its first bulletin
+        if ending.address:  # A short task may end before its first bulletin.
+            self.hear(Bulletin(self._key, ending.address, status=b"", record=None))
         self._death = self._death or ending.death
         if self._death:
             raise ConnectionError
@@ -269,8 +257,8 @@ class DaskWorker(Worker):
             future.release()  # which its relay notices, if it is still running
 
     def _look_for_the_host(self) -> None:
-        if self._address:
-            host = self._address.host
+        if self._latest:
+            host = self._latest.address.host
             if self._silence() > SILENCE_SECONDS and host not in self._cluster.hosts():
                 self._die_with_host(host)
         elif self._cluster.hosts():
@@ -285,9 +273,9 @@ class DaskWorker(Worker):
         self._die(DeathKind.CRASHED, f"its Dask worker {host} was lost")
 
     def _die(self, kind: DeathKind, cause: str) -> None:
-        if not self._death:
-            pid = self._address.pid if self._address else None
-            self._death = Death(kind, cause, pid, record=self.record)
+        if self._latest and not self._death:
+            self._death = Death(kind, cause, self._latest.address.pid, record=self._latest.record)
+        self._death = self._death or Death(kind, cause)
         self._is_over.set()
 
     def kill(self) -> None:

@@ -24,21 +24,15 @@ POLL = 0.1
 STATUS_SECONDS = 0.5
 
 
-class Place(NamedTuple):
-    """Where the master is."""
-
-    job_folder: str
-    working_folder: str
-    must_be_shared: bool
-
-
 @dataclass(frozen=True)
 class Order:
     """What a relay needs."""
 
-    topic: str  # for its bulletins
-    place: Place
+    job_folder: str  # the master's
+    working_folder: str
+    must_be_shared: bool
     variables: dict[str, str]  # for its server
+    topic: str  # for its bulletins
     phase: Phase
     call: bytes = field(repr=False)  # Dask logs its tasks' arguments, and this may hold secrets
 
@@ -65,18 +59,17 @@ def relay(order: Order) -> Ending:
     from distributed import get_worker
 
     dask = get_worker()
-    place = order.place
-    is_shared = os.path.isdir(place.job_folder)
-    if place.must_be_shared and not is_shared:
+    is_shared = os.path.isdir(order.job_folder)
+    if order.must_be_shared and not is_shared:
         raise MapReduceError(
-            f"The Dask worker {dask.address} cannot see {place.job_folder}. storage=files needs "
+            f"The Dask worker {dask.address} cannot see {order.job_folder}. storage=files needs "
             "a file system that every worker shares, at the same paths. storage=store needs none."
         )
     scratch = tempfile.TemporaryDirectory(dir=dask.local_directory, ignore_cleanup_errors=True)
     with scratch as folder:
         # A relative path must lead to the master's file or to none, and never to the worker's.
-        can_join_the_master = is_shared and os.path.isdir(place.working_folder)
-        cwd = place.working_folder if can_join_the_master else folder
+        can_join_the_master = is_shared and os.path.isdir(order.working_folder)
+        cwd = order.working_folder if can_join_the_master else folder
         return _Relay(order, dask, folder, cwd).run()
 
 
@@ -86,8 +79,8 @@ class _Relay:
         self._dask = dask
         self._key = dask.get_current_task()
         # No two attempts have the same variables, so a warm parent would serve only one.
-        variables = {**order.variables, "TMPDIR": folder}
-        self._server = Process(task_server(order.phase), variables, cwd, may_fork=False)
+        variables = {**order.variables, "TMPDIR": folder, "MAPREDUCE_FORK": "0"}
+        self._server = Process(task_server(order.phase), variables, cwd)
         self._address: Address | None = None
 
     def run(self) -> Ending:

@@ -46,20 +46,13 @@ _KILLING_SIGNALS = 9, 15  # SIGKILL and SIGTERM
 class Process(Worker):
     """A Python program that serves XML-RPC.  As a mapper or a reducer, it is a Worker."""
 
-    def __init__(
-        self,
-        arguments: list[str],
-        variables: Mapping[str, str] = {},
-        cwd: str | None = None,
-        may_fork: bool = True,
-    ) -> None:
+    def __init__(self, arguments: list[str], variables: Mapping[str, str], cwd: str = "") -> None:
         self.url = ""
         self.pid: int | None = None
         self.last_lines: deque[bytes] = deque(maxlen=LAST_LINES)
         self._arguments = arguments
         self._environment = {**os.environ, **variables}
-        self._cwd = cwd
-        self._may_fork = may_fork
+        self._cwd = cwd or None
         self._process: Any = None  # a subprocess.Popen, or a warm.Child
         self._problem = ""  # why it could not be launched
         self._starting = threading.Lock()  # held while it is being started
@@ -92,7 +85,7 @@ class Process(Worker):
             self._listener = in_thread(self._listen, self._process.stdout)
 
     def _spawn(self) -> tuple[Any, Callable[[], None]]:
-        if self._may_fork and sys.platform == "linux" and warm.is_wanted():
+        if sys.platform == "linux" and warm.is_wanted(self._environment):
             child = warm.fork(self._arguments, self._environment)
             if child:
                 return child, child.kill_group

@@ -55,8 +55,8 @@ _PIDFD_OPEN = 434  # the number of that system call
 _INHERITED = b"Umask", b"Uid", b"Gid", b"Groups", b"SigIgn", b"Cpus_allowed"  # in /proc
 
 
-def is_wanted() -> bool:
-    return os.environ.get("MAPREDUCE_FORK") != "0" and _is_possible() and _has_standard_error()
+def is_wanted(environment: Mapping[str, str] = os.environ) -> bool:
+    return environment.get("MAPREDUCE_FORK") != "0" and _is_possible() and _has_standard_error()
 
 
 def _has_standard_error() -> bool:
@@ -88,10 +88,6 @@ def _open_pidfd(pid: int) -> int:
     if pidfd < 0:
         raise OSError(ctypes.get_errno(), "no pidfd can be opened")
     return pidfd
-
-
-class ParentFailed(OSError):
-    """It has died, or does not answer."""
 
 
 class Child:
@@ -169,7 +165,7 @@ class _Parent:
         except (OSError, ValueError):
             for each in stdin, stdout, line:
                 each.close()
-            raise ParentFailed("the process that forks servers has ended") from None
+            raise ChildProcessError("the process that forks servers has ended") from None
         os.set_inheritable(pidfd, False)
         return Child(int(pid), pidfd, line, stdin, stdout)
 
@@ -221,7 +217,7 @@ def fork(arguments: list[str], environment: Mapping[str, str]) -> Child | None:
     parent = parent_for(environment)
     try:
         return parent.fork(arguments)
-    except ParentFailed:
+    except ChildProcessError:  # It has died, or does not answer.
         status = _dismiss(parent)
         if status > 0:  # Nobody killed it, so a subprocess would have failed too.
             raise

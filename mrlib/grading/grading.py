@@ -11,12 +11,12 @@ import json
 import math
 import os
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -41,11 +41,12 @@ LONGEST_MESSAGE = 1000
 def _row(submission: Path, verdict: Verdict, seconds: float) -> dict[str, object]:
     """Return one submission's cells.  docs/grading.md explains the columns."""
     failure = verdict.failures[0] if verdict.failures else Finding(cause="", message="")
+    words = str(replace(failure, trial=None)).split()
     return {
         "submission": submission.name,
         "passed": verdict.passed,
         "cause": failure.cause,
-        "message": _on_one_line(failure),
+        "message": shorten(" ".join(words), LONGEST_MESSAGE),
         "detail": failure.detail,
         "warnings": " ".join(warning.cause for warning in verdict.warnings),
         "map_output_records": verdict.counters.get("map_output_records"),
@@ -56,14 +57,6 @@ def _row(submission: Path, verdict: Verdict, seconds: float) -> dict[str, object
         "missing": verdict.missing,
         "extra": verdict.extra,
     }
-
-
-def _on_one_line(failure: Finding) -> str:
-    text = failure.message
-    for name, fact in ("key", failure.key), ("expected", failure.expected), ("got", failure.got):
-        if fact:
-            text += f" {name}: {fact}"
-    return shorten(" ".join(text.split()), LONGEST_MESSAGE)
 
 
 def grade(flags: argparse.Namespace, arguments: list[str], settings: Settings) -> None:
@@ -83,9 +76,7 @@ def grade(flags: argparse.Namespace, arguments: list[str], settings: Settings) -
             passed = 0
             for done, future in enumerate(as_completed(futures), 1):
                 passed += bool(future.result()["passed"])
-                _show_progress(
-                    f"Graded {done} of {len(futures)}: {passed} passed", done == len(futures)
-                )
+                say(f"Graded {done} of {len(futures)}: {passed} passed")
         finally:  # after Ctrl-C, the pool would wait for the whole class
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -109,13 +100,6 @@ def _cores() -> int | None:
     if hasattr(os, "sched_getaffinity"):  # a container may be allowed only some
         return len(os.sched_getaffinity(0))
     return os.cpu_count()
-
-
-def _show_progress(line: str, is_last: bool) -> None:
-    if sys.stderr and sys.stderr.isatty():
-        print(f"\r{line}", end="\n" if is_last else "", file=sys.stderr, flush=True)
-    else:
-        say(line)
 
 
 def _check(

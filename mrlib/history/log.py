@@ -36,9 +36,6 @@ class Log:
         for listener in self._listeners:
             listener(event, self.state)
 
-    def warn(self, message: str) -> None:
-        self.emit(events.Warned(message))
-
 
 def _line(event: Any, job: JobState) -> str:
     line: dict[str, Any] = {"event": events.name_of(type(event)), "time": job.now}

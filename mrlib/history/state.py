@@ -13,7 +13,6 @@ from mrlib.base.names import part_name
 from mrlib.base.notes import Call, Journey, Notes, Skipped
 from mrlib.base.options import Options
 from mrlib.base.records import (
-    Address,
     Attempt,
     DeathKind,
     FaultKind,
@@ -35,8 +34,9 @@ class AttemptState:
     started: float
     is_backup: bool
     fault: FaultKind | None
+    place: int = 0  # among those that run at the same time
     launched: float | None = None  # when its server came up
-    address: Address | None = None
+    address: events.AttemptLaunched | None = None
     loading: float = 0.0  # how long it then spent on loading the application
     status: Status = field(default_factory=Status)  # its last answer to status()
     heard: float = 0.0  # when that last showed progress
@@ -128,8 +128,9 @@ class PhaseState:
         task = state.attempt.task
         used = [place for place, last in self.boxes.items() if last.attempt.task == task]
         taken = [place for place, last in self.boxes.items() if last.attempt in self.running]
-        free = [place for place in (*used, task % places, *range(places)) if place not in taken]
-        self.boxes[free[0] if free else places] = state
+        choices = *used, task % places, *range(places)
+        state.place = next((place for place in choices if place not in taken), places)
+        self.boxes[state.place] = state
         self.attempts[state.attempt] = self.running[state.attempt] = state
 
     def revoke(self, task: int) -> None:
@@ -203,9 +204,9 @@ class StepState:
                 places = self.options.N if attempt.phase is Phase.MAP else self.options.regions
                 state = AttemptState(attempt, now, is_backup, fault)
                 self.phase(attempt.phase).begin(state, places or 1)
-            case events.AttemptLaunched(attempt, pid, port, host):
+            case events.AttemptLaunched(attempt):
                 self.state_of(attempt).launched = now
-                self.state_of(attempt).address = Address(pid, port, host)
+                self.state_of(attempt).address = event
             case events.Progressed(attempt, status):
                 self.state_of(attempt).hear(status, now)
             case events.AttemptEnded():

@@ -169,8 +169,8 @@ class _Search:
         if self._output is None:
             return False
         real_path = PurePath(os.path.realpath(path))
-        candidates = [real_path, *real_path.parents]
-        return any(self._is_output(str(candidate)) for candidate in candidates)
+        candidates = map(str, [real_path, *real_path.parents])
+        return any(map(self._is_output, candidates))
 
 
 def _refuse_parts_among_files(location: str, files: list[str]) -> None:

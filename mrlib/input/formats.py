@@ -114,9 +114,6 @@ class Format(ABC):
                 self.has_junk = True
             yield block
 
-    def _text_from_the_top(self, file: IO[bytes]) -> Iterator[TextBlock]:
-        return self._text(self._from_the_top(file), Piece.whole(self.document))
-
 
 class Lines(Format):
     """A record is one line."""
@@ -136,11 +133,17 @@ class Lines(Format):
         # Report a wrong encoding now, before later mappers see its nonsense.  A small file
         # is left to its mapper, unless a NUL hints at UTF-16.
         if self.document.size > text.BLOCK or b"\0" in file.read(text.BLOCK):
-            text.check_start(self._from_the_top(file), Piece.whole(self.document), self.options)
+            source, whole = self._from_the_top(file), Piece.whole(self.document)
+            next(text.read_text(source, whole, self.options, finishes_lines=False), None)
         return None
 
     def can_cut(self) -> bool:
-        return text.can_cut(self.document, self.options.encoding)
+        """Tell whether a reader can find a line end in the bytes, and start after it."""
+        encoding = codecs.lookup(self.options.encoding).name
+        # In these encodings, what a byte means depends on the bytes before it.
+        has_state = encoding.startswith(("iso2022", "hz", "utf-7"))
+        has_plain_line_ends = b"\r\n".decode(encoding, "ignore") == "\r\n"
+        return has_plain_line_ends and not has_state and not is_compressed(self.document)
 
     def ends_record(self, lines: bytes) -> bool:
         """Given all the bytes in turn, tell whether the document may be cut after these."""

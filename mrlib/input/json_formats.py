@@ -56,7 +56,8 @@ class JsonLines(Lines):
 
         A few of those lines would parse by chance, and skip_bad_records would keep them.
         """
-        blocks = (block.text for block in self._text_from_the_top(file))
+        whole = self._text(self._from_the_top(file), Piece.whole(self.document))
+        blocks = (block.text for block in whole)
         source = next(blocks, "").lstrip()
         first_line, _, _ = source.partition("\n")
         if _starts_with_a_value(first_line):

@@ -121,7 +121,8 @@ class Reader:
                 self._first_line, self._last_line = 1, math.inf
             else:
                 piece = self._whole_document(struct, file)
-                self._first_line, self._last_line = _wanted_lines(struct)
+                self._first_line = int(struct.get("first_line", 1))
+                self._last_line = float(struct.get("last_line", math.inf))
             format = format_of(piece.document, self._options)
             source = PieceFile(file, piece, self._progress.advance)
             self._line_described = piece.start_line + 1
@@ -238,13 +239,6 @@ class Reader:
                     self._reject(line, last_line, shown, f"It is not {encoding} text.")
                     continue
             yield record
-
-
-def _wanted_lines(struct: Struct) -> tuple[int, float]:
-    """Return the first and last line of a piece that is written by hand."""
-    first = int(struct.get("first_line", 1))
-    last = int(struct["last_line"]) if "last_line" in struct else math.inf
-    return first, last
 
 
 def over_limit(options: Options) -> str:

@@ -62,7 +62,8 @@ def short_blocks(file: PieceFile) -> Iterator[bytes]:
     rest = b""
     while block := file.read(text.BLOCK):
         block = rest + block
-        end = _after_last_line_end(block)
+        last_return = block.rfind(b"\r", 0, -1)  # a CR at the very end may be half of a CRLF
+        end = max(block.rfind(b"\n"), last_return) + 1
         if not end:
             end = len(block.removesuffix(b"\r"))
         if end:
@@ -70,13 +71,6 @@ def short_blocks(file: PieceFile) -> Iterator[bytes]:
         rest = block[end:]
     if rest:
         yield rest
-
-
-def _after_last_line_end(block: bytes) -> int:
-    """Return the index after a block's last line end, or 0 if it has none."""
-    last_line_feed = block.rfind(b"\n")
-    last_return = block.rfind(b"\r", 0, -1)  # a CR at the very end may be half of a CRLF
-    return max(last_line_feed, last_return) + 1
 
 
 def _count_line_ends(block: bytes) -> int:

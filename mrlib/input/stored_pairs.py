@@ -41,10 +41,8 @@ class Pairs(Format):
                 start_line = pairs_before + skip
                 end_line = start_line + pairs_in_piece
                 middle = start + (end - start) * (skip + pairs_in_piece / 2) / length
-                yield (
-                    middle,
-                    Piece(self.document, start, end, start_line, end_line, skip, checksums),
-                )
+                piece = Piece(self.document, start, end, start_line, end_line, skip, checksums)
+                yield middle, piece
             pairs_before += length
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:

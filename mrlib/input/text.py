@@ -48,11 +48,6 @@ class TextBlock(NamedTuple):
     first_line: int  # from 1
 
 
-def check_start(file: PieceFile, piece: Piece, options: Options) -> None:
-    """Refuse a wrong encoding, without reading to the end of a long first line."""
-    next(read_text(file, piece, options, finishes_lines=False), None)
-
-
 def read_text(
     file: PieceFile, piece: Piece, options: Options, finishes_lines: bool = True
 ) -> Iterator[TextBlock]:
@@ -96,14 +91,6 @@ def looks_like_utf_16(text: str) -> bool:
     would be skipped as junk.  The mark takes up to two characters.
     """
     return any(text[start : start + 6 : 2] == "\0\0\0" for start in range(4))
-
-
-def can_cut(document: Document, encoding: str) -> bool:
-    """Tell whether a reader can find a line end in the bytes, and start after it."""
-    # In these encodings, what a byte means depends on the bytes before it.
-    has_state = codecs.lookup(encoding).name.startswith(("iso2022", "hz", "utf-7"))
-    has_plain_line_ends = b"\r\n".decode(encoding, "ignore") == "\r\n"
-    return has_plain_line_ends and not has_state and not is_compressed(document)
 
 
 def too_long(place: str) -> MapReduceError:

@@ -114,7 +114,9 @@ class Settings:
         self.values.update(values)
 
         if "input" in values:
-            self.inputs = _absolute_inputs(values["input"], base)
+            self.inputs = ()
+            for each in values["input"]:
+                self.inputs += (each,) if isinstance(each, Items) else tuple(_locations(each, base))
             self.values["input"] = tuple(str(each) for each in self.inputs)
         if "output" in values:
             output = os.path.join(base, os.path.expanduser(values["output"]))
@@ -165,7 +167,7 @@ class Settings:
         if "application" in self.values:
             raise ConfigError("A job has an application or commands, not both. Leave one out.")
         for name in _REFUSED_FOR_COMMANDS:
-            if self._is_changed(name):
+            if name in self.values and self.values[name] != TABLE[name].default:
                 raise ConfigError(f"A command reads and writes plain lines, so leave {name} out.")
         if codecs.lookup(self.values.get("encoding", "utf-8")).name not in ("utf-8", "utf-8-sig"):
             raise ConfigError(
@@ -180,10 +182,6 @@ class Settings:
         self.values["input_format"] = InputFormat.BYTES
         self.values["output_format"] = OutputFormat.BYTES
         return make_options(self.values)
-
-    def _is_changed(self, name: str) -> bool:
-        """Tell whether an option was given a value other than its default."""
-        return name in self.values and self.values[name] != TABLE[name].default
 
     def job(self, application: Application | Pipeline) -> Job:
         """Return the job of an application that is written in Python."""
@@ -221,16 +219,6 @@ def _inputs(value: Any) -> list[str | Items]:
                 "MapReduce.items(...) of them."
             )
     return inputs
-
-
-def _absolute_inputs(inputs: Iterable[str | Items], base: str) -> tuple[str | Items, ...]:
-    absolute: list[str | Items] = []
-    for each in inputs:
-        if isinstance(each, Items):
-            absolute.append(each)
-        else:
-            absolute += _locations(each, base)
-    return tuple(absolute)
 
 
 def _locations(text: str, base: str) -> list[str]:

@@ -107,29 +107,19 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
         documents = find_documents(locations, options.output, passed_over)
         if passed_over:
             log.emit(events.PassedOver(passed_over[:PASSED_OVER_LOGGED]))
-        if options.input_format != InputFormat.PATH:
-            _refuse_what_is_not_text(documents)
-
-    earlier_locations: list[str] = []
-    earlier_items = 0
+        for problem in filter(None, map(not_text, documents)):
+            if options.input_format != InputFormat.PATH:
+                raise ConfigError(problem)
     for index, each in enumerate(job.inputs):
-        if not isinstance(each, Items):
-            earlier_locations.append(each)
-            continue
-        path = work_folder / f"{ITEMS}-{index}"
-        each._save(path)
-        place = earlier_items
-        if earlier_locations:
-            place += len(find_documents(earlier_locations, options.output))
-        documents.insert(place, Document(ITEMS, str(path), path.stat().st_size, is_typed=True))
-        earlier_items += 1
+        if isinstance(each, Items):
+            path = work_folder / f"{ITEMS}-{index}"
+            each._save(path)
+            earlier = [other for other in job.inputs[:index] if isinstance(other, str)]
+            place = index - len(earlier)  # after the earlier items, and the earlier files
+            if earlier:
+                place += len(find_documents(earlier, options.output))
+            documents.insert(place, Document(ITEMS, str(path), path.stat().st_size, is_typed=True))
     return documents
-
-
-def _refuse_what_is_not_text(documents: list[Document]) -> None:
-    for document in documents:
-        if problem := not_text(document):
-            raise ConfigError(problem)
 
 
 def _copy_side_files(files: Mapping[str, str], folder: Path) -> dict[str, str]:

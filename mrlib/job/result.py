@@ -19,7 +19,7 @@ from mrlib.base.names import FORMAT, LOG, MANIFEST, SCRIPT, TYPED_PAIRS
 from mrlib.base.records import Pair
 from mrlib.base.structs import from_struct
 from mrlib.history.log import replay_attempts
-from mrlib.history.state import AttemptState, JobState
+from mrlib.history.state import AttemptState
 from mrlib.shuffle.batches import Damaged, MissingClass, read_items
 
 PAIRS_SHOWN = 10  # in a notebook
@@ -62,30 +62,20 @@ class JobResult:
     """
 
     def __init__(self, output: str | os.PathLike[str]) -> None:
-        folder = Path(output).resolve()
-        manifest = _read_manifest(folder)
+        self.output = Path(output).resolve()
+        self._manifest = _read_manifest(self.output)
         try:
-            state = replay_attempts((folder / LOG).read_bytes().splitlines())
+            self._state = replay_attempts((self.output / LOG).read_bytes().splitlines())
         except (OSError, ValueError) as error:
-            raise ConfigError(f"Cannot read {folder / LOG}: {error}") from None
-        self._set(folder, manifest, state)
+            raise ConfigError(f"Cannot read {self.output / LOG}: {error}") from None
+        self.counters: dict[str, Any] = Counter(self._manifest.counters)
+        self.attempts: list[AttemptRecord] = []
+        for step in self._state.steps:
+            self.attempts += [_record(attempt, step.number) for attempt in step.attempts()]
 
-    @classmethod
-    def _of_run(cls, output: Path, manifest: Manifest, state: JobState) -> "JobResult":
-        """Make a result without reading its folder, which another job may take at any time."""
-        result = cls.__new__(cls)
-        result._set(output, manifest, state)
-        return result
-
-    def _set(self, output: Path, manifest: Manifest, state: JobState) -> None:
-        self.output = output
-        self.files = [output / name for name in manifest.parts if manifest.has_text]
-        self.counters: dict[str, Any] = Counter(manifest.counters)
-        self.attempts = [
-            _record(attempt, step.number) for step in state.steps for attempt in step.attempts()
-        ]
-        self._manifest = manifest
-        self._state = state
+    @property
+    def files(self) -> list[Path]:
+        return [self.output / name for name in self._manifest.parts if self._manifest.has_text]
 
     def pairs(self) -> Iterator[Pair]:
         """Yield the output's pairs with their Python types, part by part."""

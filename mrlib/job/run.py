@@ -143,8 +143,9 @@ class JobRun:
         self._write_log(staged)
         (staged / names.SUCCESS).touch()
 
+        result = JobResult(staged)  # now, since another job may take the output at any time
+        result.output, result._state = self._job.output, self.log.state
         self._replace_output()
-        result = JobResult._of_run(self._job.output, manifest, self.log.state)
         self.workspace.clear_failure()
         self.log.emit(events.Published(str(result.output), len(result.files), pairs))
         return result

@@ -123,7 +123,7 @@ class Step:
             return b""
         folder = self._work_folder / SIDE_FILES / VALUES
         folder.mkdir(parents=True, exist_ok=True)
-        shipment = Shipment.of(self.at_hand, [mappers, reducers], str(folder / VALUES))
+        shipment = Shipment.of(self.at_hand, mappers, reducers, str(folder / VALUES))
         shipment = shipment._replace(pins=self._pins_folder)
         if self.options.engine == EngineKind.DASK:  # whose workers cannot reach our files
             shipment = shipment.for_a_cluster(mappers.names | reducers.names)

@@ -63,7 +63,7 @@ def _finished(run: Run) -> Problem | None:
 def _right_answer(run: Run) -> Problem | None:
     """It may be right for the splits that the master cut.  Wrong ones cost only the first stage."""
     splits = {tuple(attempt.lines) for attempt in run.marks.map_attempts()}
-    mapped = " ".join(line for split in splits for line in split)
+    mapped = " ".join(map(" ".join, splits))
     if CUE_WORD in mapped.split() and not _right_counts(run, mapped):
         return _finished(run)
     return _finished(run) or _right_counts(run, run.text)
@@ -244,6 +244,15 @@ def _in_each_phase(situation: str, judge: Judge, trick: Trick, seconds: float = 
     ]
 
 
+def _deaths(phase: Phase, judge: Judge) -> list[Case]:
+    twice = Cue(Trick.DIE, (phase,), deaths=2)
+    always = twice._replace(deaths=TOO_MANY_ATTEMPTS)
+    return [
+        Case(f"a {phase.worker} dies in mid-task, twice", judge, twice),
+        Case(f"a {phase} task kills every server that runs it", _gave_up, always),
+    ]
+
+
 _MAP = (Phase.MAP,)
 _REDUCE = (Phase.REDUCE,)
 
@@ -257,28 +266,14 @@ STAGES = {
     ],
     "parallel": [Case("N is 2", _parallel, Cue(Trick.MEET, tuple(Phase), MEET_SECONDS))],
     "mapper_dies": [
-        Case("a mapper dies in mid-task, twice", _relaunched, Cue(Trick.DIE, _MAP, deaths=2)),
+        *_deaths(Phase.MAP, _relaunched),
         Case(
             "a mapper dies after it has written its files, and before it replies",
             _dead_files_ignored,
             Cue(Trick.DIE_LATE, _MAP, deaths=1),
         ),
-        Case(
-            "a map task kills every server that runs it",
-            _gave_up,
-            Cue(Trick.DIE, _MAP, deaths=TOO_MANY_ATTEMPTS),
-        ),
     ],
-    "reducer_dies": [
-        Case(
-            "a reducer dies in mid-task, twice", _map_work_kept, Cue(Trick.DIE, _REDUCE, deaths=2)
-        ),
-        Case(
-            "a reduce task kills every server that runs it",
-            _gave_up,
-            Cue(Trick.DIE, _REDUCE, deaths=TOO_MANY_ATTEMPTS),
-        ),
-    ],
+    "reducer_dies": _deaths(Phase.REDUCE, _map_work_kept),
     "hang": _in_each_phase("hangs", _replaced, Trick.HANG),
     "slow": _in_each_phase(
         f"takes {SLOW_SECONDS} s, with progress", _left_alone, Trick.DAWDLE, SLOW_SECONDS

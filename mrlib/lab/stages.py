@@ -14,9 +14,9 @@ import textwrap
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 from mrlib import ROOT
 from mrlib.base.errors import ApplicationError, ConfigError, plural, printable, say
@@ -34,8 +34,7 @@ WIDTH = 94  # of a reason, before it is indented
 _LONG_TRICKS = {Trick.DAWDLE, Trick.HANG}
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     """The first case of a stage that went wrong."""
 
     stage: str
@@ -44,28 +43,22 @@ class Failure:
     printed: list[str]  # the master's last lines
 
     def __str__(self) -> str:
-        lines = [
-            f"when:     {self.situation}",
-            f"seen:     {self.problem.seen}",
-            f"expected: {self.problem.expected}",
-            *textwrap.wrap(
-                self.problem.why, WIDTH, initial_indent="why:      ", subsequent_indent=" " * 10
-            ),
-            f"read:     `{self.stage}` in the lab's README.md, and protocol.md",
-        ]
+        seen, expected, why = self.problem
+        lines = [f"when:     {self.situation}", f"seen:     {seen}", f"expected: {expected}"]
+        lines += textwrap.wrap(why, WIDTH, initial_indent="why:      ", subsequent_indent=" " * 10)
+        lines.append(f"read:     `{self.stage}` in the lab's README.md, and protocol.md")
         if self.printed:
             lines.append("The last that it printed:")
             lines += [f"  {line}" for line in self.printed]
-        return printable("\n".join(f"      {line}" for line in lines))
+        return printable(textwrap.indent("\n".join(lines), " " * 6))
 
     def summary(self) -> str:
         """Return it on one line, for a gradebook."""
-        seen, expected = self.problem.seen, self.problem.expected
+        seen, expected, _ = self.problem
         return f"[{self.stage}] when: {self.situation}; seen: {seen}; expected: {expected}"
 
 
-@dataclass(frozen=True)
-class LabResult:
+class LabResult(NamedTuple):
     """What the check of one master found."""
 
     stages: dict[str, bool]  # whether it passed each stage that was run

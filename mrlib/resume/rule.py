@@ -131,10 +131,8 @@ class StepJournal:
         for phase, replies in kept.items():
             if replies and phase in self._trusted:
                 tasks = plural(len(replies), f"finished {phase} task")
-                self._log.warn(
-                    f"trust_edits has kept {tasks}, although {_listed(self._trusted[phase])}. "
-                    "The answer may not be that of a fresh run."
-                )
+                fact = f"trust_edits has kept {tasks}, although {_listed(self._trusted[phase])}."
+                self._log.emit(events.Warned(f"{fact} The answer may not be that of a fresh run."))
         return kept
 
     def _undamaged(self, phase: Phase, is_whole: Callable[[Location], bool]) -> dict[int, Reply]:

@@ -115,14 +115,22 @@ def _escape(value: Any) -> Any:
     if isinstance(value, Word):
         return value.value
     if isinstance(value, str) and not (value.isascii() and value.isprintable()):
-        return re.sub(_UNSAFE, lambda found: f"␛{ord(found[0]):04x}", value)
+        return re.sub(_UNSAFE, _escaped_character, value)
     return value
+
+
+def _escaped_character(match: re.Match[str]) -> str:
+    return f"␛{ord(match[0]):04x}"
 
 
 def _unescape(value: Any) -> Any:
     if isinstance(value, str) and "␛" in value:
-        return re.sub("␛([0-9a-f]{4})", lambda found: chr(int(found[1], 16)), value)
+        return re.sub("␛([0-9a-f]{4})", _unescaped_character, value)
     return value
+
+
+def _unescaped_character(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16))
 
 
 def _dump_integer(marshaller: Any, value: int, write: Callable[[str], None]) -> None:

@@ -22,7 +22,7 @@ def files_needed(
     is listed under its name below that folder, as in {"pkg/util.py": "/home/ann/pkg/util.py"}.
     """
     paths = [Path(file) for file in files]
-    folders = [*(path.parent for path in paths), *map(Path, search)]
+    folders = [path.parent for path in paths] + list(map(Path, search))
     # An __init__.py comes with its package, among the modules.
     wanted = [(path, path.parent) for path in paths if path.name != "__init__.py"]
     for module in modules:
@@ -42,8 +42,9 @@ def _files_of(module: str, folders: list[Path]) -> list[tuple[Path, Path]]:
     top, _, _ = module.partition(".")
     if top not in TOOLKIT and top not in sys.stdlib_module_names:
         for folder in folders:
-            if found := list(folder.glob(f"{top}.py")) or sorted(folder.glob(f"{top}/**/*.py")):
-                return [(path, folder) for path in found]
+            for pattern in f"{top}.py", f"{top}/**/*.py":
+                if found := sorted(folder.glob(pattern)):
+                    return [(path, folder) for path in found]
     return []
 
 

@@ -15,19 +15,12 @@ import marshal
 import os
 import pickle
 import sys
+import types
 from collections import deque
 from collections.abc import Callable, Iterable
 from enum import Enum
 from hashlib import blake2b
 from itertools import chain
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
 from typing import Any, NamedTuple
 
 from mrlib.application.inspecting import (
@@ -82,7 +75,7 @@ def summarize(value: Any, meet: Callable[[Any], None] = lambda code: None) -> Su
 class _Digester(pickle.Pickler):
     def __init__(self, meet: Callable[[Any], None]) -> None:
         self._hash = blake2b(digest_size=16)
-        super().__init__(SimpleNamespace(write=self._hash.update), protocol=5)
+        super().__init__(types.SimpleNamespace(write=self._hash.update), protocol=5)
         self.fast = True  # or else the bytes would depend on which equal strings are shared
         self._meet = meet
         self._numbers: dict[int, int] = {}  # by id
@@ -140,15 +133,15 @@ class _Digester(pickle.Pickler):
         if generators.is_generator(value):
             self._generators.append(value)
             return []
-        if isinstance(value, ModuleType) or is_class(value):
+        if isinstance(value, types.ModuleType) or is_class(value):
             return self._parts_of_a_namespace(value)
-        if isinstance(value, FunctionType):
+        if isinstance(value, types.FunctionType):
             return self._parts_of_a_function(value)
-        if isinstance(value, CodeType):
+        if isinstance(value, types.CodeType):
             return _parts_of_code(value)
-        if isinstance(value, MethodType):
+        if isinstance(value, types.MethodType):
             return [value.__func__, value.__self__]
-        if isinstance(value, BuiltinFunctionType):  # such as len, or pattern.findall
+        if isinstance(value, types.BuiltinFunctionType):  # such as len, or pattern.findall
             return [value.__module__, value.__qualname__, value.__self__]
         if isinstance(value, LRU_CACHE):
             return [value.__wrapped__]
@@ -158,8 +151,8 @@ class _Digester(pickle.Pickler):
             return [type(value), value.name, value.value]
         return _parts_of_an_object(value)
 
-    def _parts_of_a_namespace(self, value: ModuleType | type) -> list[Any]:
-        if isinstance(value, ModuleType):
+    def _parts_of_a_namespace(self, value: types.ModuleType | type) -> list[Any]:
+        if isinstance(value, types.ModuleType):
             if not is_library(value):
                 self._meet(value)
             return [value.__name__]
@@ -168,7 +161,7 @@ class _Digester(pickle.Pickler):
         self._meet(value)
         return [value.__qualname__, value.__bases__, type(value)]
 
-    def _parts_of_a_function(self, function: FunctionType) -> list[Any]:
+    def _parts_of_a_function(self, function: types.FunctionType) -> list[Any]:
         if _is_the_same_everywhere(function):
             return [function.__module__, function.__qualname__]
         # Its own __module__ may have been copied from a function that it wraps.
@@ -202,7 +195,8 @@ def _label(item: Any) -> str:
     if type(item) is tuple:
         return repr([_label(part) for part in item])
     attributes = getattr(item, "__dict__", {}).values()
-    return repr([each for each in attributes if type(each) in _ATOMS] or text)
+    atoms = [each for each in attributes if type(each) in _ATOMS]
+    return repr(atoms) if atoms else text
 
 
 def _marshalled(container: Any) -> bytes | None:
@@ -215,10 +209,10 @@ def _marshalled(container: Any) -> bytes | None:
 
 def _is_the_same_everywhere(item: Any) -> bool:
     """Tell whether each process has its own, which a pickle only names."""
-    if isinstance(item, FunctionType):
+    if isinstance(item, types.FunctionType):
         homes = item.__globals__.get("__name__"), item.__module__
         return all(map(is_library, homes)) and is_importable(item)
-    return isinstance(item, type | ModuleType) or _holds_no_data(item)
+    return isinstance(item, type | types.ModuleType) or _holds_no_data(item)
 
 
 def _holds_no_data(value: Any) -> bool:
@@ -230,7 +224,7 @@ def _holds_no_data(value: Any) -> bool:
     return value is os.environ or generators.home_of(value) is not None
 
 
-def _parts_of_code(code: CodeType) -> list[Any]:
+def _parts_of_code(code: types.CodeType) -> list[Any]:
     """Return what a function does, without its docstring or its place in its file."""
     parts: list[Any] = [
         code.co_varnames,

@@ -24,20 +24,7 @@ from importlib.util import find_spec
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import IO, Any, NamedTuple
 
-from mrlib.application.inspecting import (
-    LOCKS,
-    LRU_CACHE,
-    METHODS,
-    cells_of,
-    file_of,
-    globals_of,
-    home_of,
-    is_class,
-    is_importable,
-    names_in,
-    nested,
-    reduce_what_pickle_refuses,
-)
+from mrlib.application import inspecting
 from mrlib.application.methods import AtHand
 from mrlib.base.errors import ApplicationError, brief, is_users
 from mrlib.shipping import generators
@@ -141,7 +128,7 @@ class Packer:
 
         class Pickler(base):  # type: ignore[misc]
             def reducer_override(self, item: Any) -> Any:
-                if not is_class(item):
+                if not inspecting.is_class(item):
                     return packer.reduce(item)
                 goes_by_name = packer.goes_by_name(item)
                 if base is pickle.Pickler and not goes_by_name:
@@ -165,10 +152,10 @@ class Packer:
         package, _, _ = cls.__module__.partition(".")
         if package in sys.stdlib_module_names:
             return True
-        file = file_of(cls.__module__)
+        file = inspecting.file_of(cls.__module__)
         is_in_main = cls.__module__ == "__main__"
         is_in_notebook = is_in_main and not file
-        if is_in_notebook or not is_importable(cls):
+        if is_in_notebook or not inspecting.is_importable(cls):
             if is_in_main:
                 self._extras.by_value[cls.__name__] = cls
             return False
@@ -179,7 +166,7 @@ class Packer:
 
     def reduce(self, item: Any) -> Any:
         """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
-        if isinstance(item, FunctionType | LRU_CACHE):
+        if isinstance(item, FunctionType | inspecting.LRU_CACHE):
             return self._reduce_callable(item)
         if isinstance(item, ModuleType):
             self._note_module(item.__name__)
@@ -194,14 +181,14 @@ class Packer:
         self.imports.add(name)
         if name == "__main__" or "." in name:  # A submodule is found through its package.
             return
-        file = file_of(name)
+        file = inspecting.file_of(name)
         if file and is_users(file):
             self.modules[name] = file
 
     def _reduce_callable(self, function: Any) -> Any:
         """Decide for a function, or for one that functools.cache has wrapped."""
         module = function.__module__
-        if is_importable(function):
+        if inspecting.is_importable(function):
             if module == "__main__":
                 self._extras.by_value[function.__qualname__] = function
             elif not (self._is_packing_variables and module in self._imported):
@@ -213,14 +200,14 @@ class Packer:
 
     def _reduce_function(self, function: FunctionType) -> tuple[Any, ...]:
         code = function.__code__
-        home = home_of(function)
+        home = inspecting.home_of(function)
         is_going_home = home in self._imported
-        named = globals_of(function)
-        cells = cells_of(function)
+        named = inspecting.globals_of(function)
+        cells = inspecting.cells_of(function)
         submodules = _submodules(code, [*named.values(), *cells.values()])
         if is_going_home:
             named = {}
-        self.imports.update(names_in(code, "IMPORT_NAME"))
+        self.imports.update(inspecting.names_in(code, "IMPORT_NAME"))
         for name, value in (named | cells).items():
             self._suspects.append((f"{name}, which {function.__name__} uses,", value))
 
@@ -245,19 +232,19 @@ def _reduce_what_is_made_anew(item: Any) -> Any:
     kind = type(item)
     if kind is CellType:
         return _make_cell, ()  # the function fills it, in case it holds the function itself
-    if kind in LOCKS:
-        return _make_lock, (kind is not LOCKS[0],)
+    if kind in inspecting.LOCKS:
+        return _make_lock, (kind is not inspecting.LOCKS[0],)
     if item is os.environ:
         return _workers_own, ("os", "environ")
     if item is sys.stdout or item is sys.stderr:
         return _workers_own, ("sys", "stderr")
-    return reduce_what_pickle_refuses(item)
+    return inspecting.reduce_what_pickle_refuses(item)
 
 
 def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
     """Return the submodules that some code names, since `import xml.sax` binds only `xml`."""
     words: set[str] = set()
-    for each in nested(code):
+    for each in inspecting.nested(code):
         words.update(each.co_names)
     prefixes = [value.__name__ + "." for value in values if isinstance(value, ModuleType)]
     found = []
@@ -270,7 +257,7 @@ def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
 
 def shape_of(cls: type) -> set[str]:
     """Return the names of a class's bases and methods, which tell it from another of its name."""
-    methods = {name for name, item in vars(cls).items() if isinstance(item, METHODS)}
+    methods = {name for name, item in vars(cls).items() if isinstance(item, inspecting.METHODS)}
     return methods | {base.__name__ for base in cls.__mro__}
 
 

@@ -16,7 +16,7 @@ import atexit
 import os
 import pickle
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -48,7 +48,7 @@ class Shipment(NamedTuple):
     application_offset: int
     interpreter_offset: int
     script: str | None  # the running script's file
-    needs_script: bool  # It is imported only for a class.
+    imported: list[str]  # the modules whose classes or variables it uses, such as `__main__`
     package: str | None  # the script's, under `python -m`
     modules: dict[str, str]  # the files of the user's other modules, by name
     imports: list[str]  # every module that the pickles name, or that their functions import
@@ -62,11 +62,11 @@ class Shipment(NamedTuple):
     # The master's half.
 
     @classmethod
-    def of(cls, at_hand: AtHand, reaches: Sequence[Reach], path: str) -> "Shipment":
+    def of(cls, at_hand: AtHand, mappers: Reach, reducers: Reach, path: str) -> "Shipment":
         """Write the file, at `path`."""
-        imported = sorted({module for reach in reaches for module in reach.imported})
+        imported = mappers.imported | reducers.imported
         found = {}
-        for reach in reaches:
+        for reach in mappers, reducers:
             for variable, each in reach.variables.items():
                 if variable.module in imported and reach.is_used(variable):
                     found[variable] = each
@@ -92,7 +92,7 @@ class Shipment(NamedTuple):
             application_offset=application_offset,
             interpreter_offset=interpreter_offset,
             script=file_of("__main__"),
-            needs_script="__main__" in imported,
+            imported=sorted({*imported, *(module for module, _ in packer.classes)}),
             package=getattr(sys.modules["__main__"], "__package__", None),
             modules=packer.modules,
             imports=sorted(packer.imports),
@@ -109,11 +109,11 @@ class Shipment(NamedTuple):
         files = {}
         for name, path in self._files_needed().items():
             module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-            is_imported = path not in self.programs and (path != self.script or self.needs_script)
+            is_imported = path not in self.programs
+            if path == self.script:
+                module, is_imported = SCRIPT, "__main__" in self.imported
             if is_imported:  # Its workers cannot pin it, so the master must.
-                files[name] = Pins(self.pins).source(
-                    SCRIPT if path == self.script else module, path
-                )
+                files[name] = Pins(self.pins).source(module, path)
                 names |= names_at_the_top(files[name])
             else:
                 files[name] = Path(path).read_bytes()
@@ -205,11 +205,11 @@ class Shipment(NamedTuple):
                 for name, path in self.modules.items():
                     if name not in sys.modules:
                         loading.import_file(name, path, pins)
-                if self.needs_script:
+                if "__main__" in self.imported:
                     script.run()
-                owners = [variable.module for group in self.groups for variable in group.variables]
-                for name in {*owners, *(module for module, _ in self.classes)} - set(sys.modules):
-                    import_module(name)
+                for name in self.imported:
+                    if name not in sys.modules:
+                        import_module(name)
         except loading.LaunchReached:
             raise MapReduceError(loading.unguarded("a module of the application")) from None
         except MapReduceError:

@@ -61,12 +61,9 @@ class Run(NamedTuple):
 # One batch
 
 
-def encode(items: list[Any]) -> bytes:
+def encode(items: list[Any], buffer: io.BytesIO | None = None) -> bytes:
     """Return a list as a batch."""
-    return _encode(items, io.BytesIO())
-
-
-def _encode(items: list[Any], buffer: io.BytesIO) -> bytes:
+    buffer = buffer or io.BytesIO()
     try:
         pickle.dump(items, buffer, PROTOCOL)
     except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -160,7 +157,7 @@ def _fit(groups: list[Group]) -> Generator[tuple[list[Group], bytes], None, int]
 
     limit = 3 * BATCH_MEMORY
     try:
-        batch = _encode(groups, _LimitedBuffer(limit))
+        batch = encode(groups, _LimitedBuffer(limit))
     except _TooLarge:
         pass
     else:

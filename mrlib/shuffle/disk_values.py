@@ -24,7 +24,7 @@ from mrlib.shuffle.values import ATOMS
 class DiskValues(Sequence[Any]):
     """It reads like a list.  `advance` is called for each batch, to show that the task is alive."""
 
-    def __init__(self, file: IO[bytes], advance: Callable[[], None]) -> None:
+    def __init__(self, file: IO[bytes], advance: Callable[[], None] = lambda: None) -> None:
         self._file = file
         self._advance = advance
         self._batches: list[Run] = []  # where each one is in the file

@@ -32,7 +32,7 @@ class PartFiles(NamedTuple):
     typed: str  # its pairs, as Python objects
 
 
-def wire_size(size: int) -> float:
+def wire_size(size: float) -> float:
     """Return a size that any client can hand back.  XML-RPC's integers stop at 2**31."""
     return size if size < 2**31 else float(size)
 

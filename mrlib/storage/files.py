@@ -47,10 +47,16 @@ class WorkerFiles:
 
     def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
         stem = self._claim("intermediate_file", "_0")
-        files = [_RegionFile(f"{stem}_{region}") for region in range(self.regions)]
+        locations = []
+        for region in range(self.regions):
+            open(f"{stem}_{region}", "wb").close()
+            locations.append(Location(file=f"{stem}_{region}", size=0, plain_keys=True))
         for run in runs:
-            files[run.region].append(run)
-        return [file.location() for file in files]
+            _append(run, locations[run.region])
+        for location in locations:
+            _, location["checksum"] = _read_headers(location["file"], location["size"])
+            location["size"] = wire_size(location["size"])
+        return locations
 
     def read_region(self, region: int, locations: list[Location]) -> list[Source]:
         sources = []
@@ -91,28 +97,14 @@ def _numbers_for(pid: int) -> Iterator[int]:
     return count(pid)
 
 
-class _RegionFile:
-    """The file in which one attempt puts one region."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._size = 0  # of what was written, to tell later whether it is all still there
-        self._plain_keys = True
-        open(path, "wb").close()
-
-    def append(self, run: SortedRun) -> None:
-        with open(self._path, "ab") as file:
-            if self._size:  # An empty batch stands between two runs.
-                self._size += file.write(batches.encode([]))
-            for batch in batches.pack(run.groups):
-                self._size += file.write(batch)
-        if not run.plain_keys:
-            self._plain_keys = False
-
-    def location(self) -> Location:
-        _, checksum = _read_headers(self._path, self._size)
-        size = wire_size(self._size)
-        return Location(file=self._path, size=size, checksum=checksum, plain_keys=self._plain_keys)
+def _append(run: SortedRun, location: Location) -> None:
+    """Count what is written, to tell later whether it is all still there."""
+    with open(location["file"], "ab") as file:
+        if location["size"]:  # An empty batch stands between two runs.
+            location["size"] += file.write(batches.encode([]))
+        for batch in batches.pack(run.groups):
+            location["size"] += file.write(batch)
+    location["plain_keys"] &= run.plain_keys
 
 
 def _sources_in(location: Location) -> list[Source]:

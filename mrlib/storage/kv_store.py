@@ -114,7 +114,7 @@ class KeyValueStore:
         with self._lock, self._db, Scratch(str(self._folder)) as scratch:
             keys = self._distinct_keys(winners, ranked, int(memory_mb * 2**20), scratch)
             # A region's *border* is its first key.  To find those, all must first be counted.
-            on_disk = DiskValues(scratch.shared_file(), lambda: None)
+            on_disk = DiskValues(scratch.shared_file())
             while block := list(islice(keys, _BLOCK)):
                 on_disk.store(block)
             count = len(on_disk)

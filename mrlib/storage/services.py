@@ -78,8 +78,6 @@ class OwnService(Service):
         self._silence = 0.0  # seconds since its last answer
         arguments = ["-m", f"mrlib.storage.{option}", self._wanted_address, str(folder)]
         self.process = Process(arguments, variables, cwd=ROOT)
-
-    def launch(self) -> None:
         try:
             self.process.start()
         except OSError:

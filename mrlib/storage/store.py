@@ -33,10 +33,10 @@ def open_store(
 ) -> Iterator["Store"]:
     """Launch the two services side by side, and end them afterwards."""
     with ExitStack() as stack:
-        services = [OwnService(option, options, folder / option, variables) for option in NAMES]
-        for service in services:
-            stack.callback(service.process.close)
-            service.launch()
+        services = []
+        for option in NAMES:
+            services.append(OwnService(option, options, folder / option, variables))
+            stack.callback(services[-1].process.close)
         for service in services:
             service.wait_until_ready()
             log.emit(events.ServiceStarted(service.name, service.process.pid, service.address))

@@ -117,9 +117,8 @@ class Command(NamedTuple):
 
 
 def find_python(name: str, folder: str) -> str:
-    found = (
-        shutil.which(os.path.join(folder, name)) if os.path.dirname(name) else shutil.which(name)
-    )
+    is_a_path = os.path.dirname(name)
+    found = shutil.which(os.path.join(folder, name) if is_a_path else name)
     if not found:
         raise ApplicationError(f"The option python names {name}, and there is no such program.")
     return os.path.abspath(found)

@@ -19,11 +19,7 @@ from mrlib.base.records import Group, Pair, Phase
 from mrlib.shuffle.merging import in_order
 from mrlib.streaming import hadoop
 from mrlib.streaming.command import Command, Fields, Habits
-from mrlib.streaming.process import (
-    CommandProcess,
-    copy_scripts,
-    working_folder,
-)
+from mrlib.streaming.process import CommandProcess, copy_scripts, working_folder
 
 LINES_AT_ONCE = 1000  # that are written to a reducer
 

@@ -93,7 +93,10 @@ class KeyFields(NamedTuple):
 
     def _texts(self, key: bytes) -> list[bytes | None]:
         """Return each stretch of a key, or None for one that it does not have."""
-        starts, ends = self._field_offsets(key)
+        lengths = [len(field) for field in key.split(self.separator)]
+        starts = [0]
+        for length in lengths[:-1]:
+            starts.append(starts[-1] + length + len(self.separator))
         texts: list[bytes | None] = []
         for stretch in self.stretches:
             start = len(key)
@@ -101,20 +104,10 @@ class KeyFields(NamedTuple):
                 start = starts[stretch.first_field - 1] + stretch.first_byte - 1
             end = len(key)
             if 0 < stretch.last_field <= len(starts):
-                end = ends[stretch.last_field - 1]
-                if stretch.last_byte:
-                    end = starts[stretch.last_field - 1] + stretch.last_byte
+                last = stretch.last_field - 1
+                end = starts[last] + (stretch.last_byte or lengths[last])
             texts.append(key[start:end] if start < len(key) else None)
         return texts
-
-    def _field_offsets(self, key: bytes) -> tuple[list[int], list[int]]:
-        starts, ends = [], []
-        offset = 0
-        for field in key.split(self.separator):
-            starts.append(offset)
-            ends.append(offset + len(field))
-            offset += len(field) + len(self.separator)
-        return starts, ends
 
 
 def _stretch(positions: str) -> Stretch:

@@ -9,14 +9,14 @@ import heapq
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
 from mrlib.base.errors import ConfigError, ContractError, brief, plural, printable
 from mrlib.base.names import part_name
 from mrlib.base.notes import Call, Journey
 from mrlib.base.records import Group, OutputFormat, Phase, StorageKind
-from mrlib.check.trials import each_step, open_trials
+from mrlib.check.trials import Trials, each_step
 from mrlib.history.state import PhaseState, StepState
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
@@ -38,21 +38,17 @@ class Typed(str):
     """A key as it was typed: 7, or ('a', 1), means that value if there is one, or else the text."""
 
 
-class _Found(NamedTuple):
-    key: Any
-    position: int  # among all the keys, in order
-
-
 def explain(key: Any, job: Job, run_job: RunJob) -> str:
     readings = _readings(key, job.options.is_streaming)
     stories: list[str] = []
     results: list[JobResult] = []
-    with open_trials(run_job) as trials:
+    with Trials(run_job) as trials:
         for name, step in each_step(job, results):
             census = trials.run(step, _keys_only, **_CENSUS)
             if found := _find(readings, census):
-                results.append(trials.run(step, partial(traced, found.key)))
-                story = "\n".join(_story(found, results[-1]._state.step))
+                position, meant = found
+                results.append(trials.run(step, partial(traced, meant)))
+                story = "\n".join(_story(meant, position, results[-1]._state.step))
             else:
                 story = _absent(readings[0], census)
                 if step.options.output_format == OutputFormat.PAIRS:  # A later step may need it.
@@ -87,13 +83,14 @@ def _readings(key: Any, is_streaming: bool) -> list[Any]:
     return [literal, key]
 
 
-def _find(readings: list[Any], census: JobResult) -> _Found | None:
+def _find(readings: list[Any], census: JobResult) -> tuple[int, Any] | None:
+    """Return the key that is meant, after its position among all the keys."""
     for reading in readings:
         for position, (key, _) in enumerate(census.pairs()):
             # A date, say, is typed as the output shows it.
             is_written_so = isinstance(reading, Typed) and str(key) == reading
             if key == reading or is_written_so:
-                return _Found(key, position)
+                return position, key
     return None
 
 
@@ -124,9 +121,9 @@ def _journeys(phase: PhaseState) -> dict[int, Journey]:
     return seen
 
 
-def _story(found: _Found, step: StepState) -> Iterator[str]:
+def _story(key: Any, position: int, step: StepState) -> Iterator[str]:
     mappers = _journeys(step.mappers)
-    yield f"The journey of the key {brief(found.key)}"
+    yield f"The journey of the key {brief(key)}"
     yield from _in_the_mappers(mappers)
 
     if not step.options.regions:
@@ -145,7 +142,7 @@ def _story(found: _Found, step: StepState) -> Iterator[str]:
     if not reducers:
         yield "\n3. The combiner left no value, so no reducer saw the key."
     for region, journey in reducers.items():  # several, if the partitioner splits the key
-        yield f"\n3. It went to region {region}: {_why(found, region, step)}."
+        yield f"\n3. It went to region {region}: {_why(key, position, region, step)}."
         call = journey.call
         assert call and journey.at_the_end
         yield f"\n4. reducer {region} called reduce with {listed(call.values, call.value_count)}"
@@ -166,16 +163,16 @@ def _in_the_mappers(mappers: dict[int, Journey]) -> Iterator[str]:
             yield f"     ... and {journey.emitted - len(shown):,} more"
 
 
-def _why(found: _Found, region: int, step: StepState) -> str:
+def _why(key: Any, position: int, region: int, step: StepState) -> str:
     regions = step.options.regions
     if step.options.storage == StorageKind.STORE:
         return (
-            f"it is key {found.position} of the store's {step.counters['reduce_input_groups']:,}, "
+            f"it is key {position} of the store's {step.counters['reduce_input_groups']:,}, "
             f"in sorted order, and the {plural(regions, 'reducer')} take equal ranges"
         )
     if "partition" in step.plan.defines:
-        return f"your partition({brief(found.key)}, {regions}) returned {region}"
-    return f"its hash is {keys.stable_hash(found.key)}, and that modulo {regions} is {region}"
+        return f"your partition({brief(key)}, {regions}) returned {region}"
+    return f"its hash is {keys.stable_hash(key)}, and that modulo {regions} is {region}"
 
 
 def _in_the_output(call: Call, region: int, step: StepState) -> Iterator[str]:

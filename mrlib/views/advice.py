@@ -4,12 +4,12 @@ Advice is given only where the state shows that following it would help.
 """
 
 import math
-from typing import NamedTuple
+from operator import itemgetter
 
 from mrlib.base.errors import plural
 from mrlib.base.options import MOST_MAP_TASKS
 from mrlib.base.records import EngineKind, InputFormat
-from mrlib.history.state import AttemptState, StepState, Win
+from mrlib.history.state import StepState, Win
 
 SKEW = 1.5  # the busiest reducer is skewed if it has this many times the average load
 UNEVEN = 2  # the slowest mapper is, if it works this many times as long as the others' average
@@ -40,25 +40,22 @@ def _reloading(step: StepState) -> str:
     )
 
 
-def _working(state: AttemptState) -> float:
-    return state.times().working
-
-
 def _uneven_mappers(step: StepState) -> str:
-    mappers = [win.by for win in step.mappers.wins() if win.by and not win.by.fault]
-    if len(mappers) < 2:
+    wins = step.mappers.wins()
+    times = {win.task: win.by.times() for win in wins if win.by and not win.by.fault}
+    if len(times) < 2:
         return ""
-    slowest = max(mappers, key=_working)
-    total = sum(map(_working, mappers))
-    others = (total - _working(slowest)) / (len(mappers) - 1)
+    working = {task: each.working for task, each in times.items()}
+    task, slowest = max(working.items(), key=itemgetter(1))
+    total = sum(working.values())
+    others = (total - slowest) / (len(working) - 1)
     # Among many tasks, a slow one matters only if the phase has to wait for it.
     whole_phase = total / step.options.N
-    if _working(slowest) < max(UNEVEN * others, others + UNEVEN_SECONDS, whole_phase):
+    if slowest < max(UNEVEN * others, others + UNEVEN_SECONDS, whole_phase):
         return ""
-    name, took = slowest.attempt.name, sum(slowest.times())
     return (
-        f"{name} took {took:.1f} s. It worked for {_working(slowest):.1f} s of that, and the other "
-        f"mappers for {others:.1f} s on average. {_how_to_share(step, slowest.attempt.task)}"
+        f"mapper {task} took {sum(times[task]):.1f} s. It worked for {slowest:.1f} s of that, and "
+        f"the other mappers for {others:.1f} s on average. {_how_to_share(step, task)}"
     )
 
 
@@ -94,7 +91,9 @@ def load_summary(step: StepState) -> str:
         who = f"reducer {loads.index(most)}"
         if loads.count(most) > 1:
             who += f" (tied with {loads.count(most) - 1} more)"
-        sentences.append(f"The busiest, {who}, got {most * tasks / total:.2f} times the average.")
+        sentences.append(
+            f"The busiest, {who}, got {most / average_load(step):.2f} times the average."
+        )
     mapped = sum(win.counters["map_output_records"] for win in step.mappers.wins())
     if "combine" in step.plan.defines and mapped:
         # Rounded down, so that it never says 100% while some pairs remain.
@@ -110,39 +109,30 @@ def _keys(step: StepState) -> int:
     return sum(win.counters["reduce_input_groups"] for win in step.reducers.wins())
 
 
-class Skew(NamedTuple):
-    """A reducer that has far more than its share."""
-
-    task: int
-    load: int
-    total: int  # of all the reducers
-    average: float
-    key: str  # its heaviest
-    key_load: int
-    ties: int  # how many of its keys are that heavy
-
-
-def find_skew(step: StepState) -> Skew | None:
+def find_skew(step: StepState) -> Win | None:
+    """Return the reducer that has far more than its share, if there is one."""
     reducers = step.reducers.wins()
-    total = sum(map(load_of, reducers))
-    if not total or len(reducers) < len(step.reducers.sizes):
+    if len(reducers) < len(step.reducers.sizes):
         return None
     busiest = max(reducers, key=load_of)
-    load = load_of(busiest)
-    average = total / len(reducers)
+    load, average = load_of(busiest), average_load(step)
     # With a handful of values on each reducer, an uneven deal is only chance.
     if load < SKEW * average or load - average <= 3 * math.sqrt(average):
         return None
-    key_load, key = busiest.notes.heaviest[0]
-    return Skew(busiest.task, load, total, average, key, key_load, busiest.notes.ties[0])
+    return busiest
 
 
-def cure_for(skew: Skew, step: StepState) -> str:
-    excess = skew.load - skew.average
-    one_key_explains_it = skew.ties == 1 and 2 * skew.key_load >= excess
+def average_load(step: StepState) -> float:
+    return sum(map(load_of, step.reducers.wins())) / len(step.reducers.sizes)
+
+
+def cure_for(busiest: Win, step: StepState) -> str:
+    key_load = busiest.notes.heaviest[0].values
+    excess = load_of(busiest) - average_load(step)
+    one_key_explains_it = busiest.notes.ties[0] == 1 and 2 * key_load >= excess
     floor = (
         "A key goes to one reducer, so however many reducers there are, one gets at least "
-        f"{plural(skew.key_load, 'value')}."
+        f"{plural(key_load, 'value')}."
     )
     if one_key_explains_it and "combine" not in step.plan.defines:
         cure = "A combiner would shrink that, if the key's values can be combined."

@@ -66,7 +66,7 @@ class LivePage:
         self._last_asked = -math.inf
         self._has_been_asked = threading.Event()  # or no browser is coming
         self._is_over = threading.Event()
-        self._has_shown_the_end = threading.Event()
+        self.has_shown_the_end = threading.Event()
         self._server = _Server(self)
         in_thread(self._server.serve_forever, 0.05)
 
@@ -94,7 +94,7 @@ class LivePage:
         self._is_over.set()
         is_watched = time.monotonic() - self._last_asked < RECENT_SECONDS + self._pause
         self.catch_up()
-        if is_watched and self._job.is_over and self._has_shown_the_end.wait(LAST_SECONDS):
+        if is_watched and self._job.is_over and self.has_shown_the_end.wait(LAST_SECONDS):
             time.sleep(LINGER_SECONDS)
         self._server.shutdown()
         self._server.server_close()
@@ -123,9 +123,6 @@ class LivePage:
             # Drawing shares the interpreter with the master, so a large page is drawn seldom.
             self._pause = max(REFRESH_SECONDS, 10 * (time.monotonic() - start))
         return page, False
-
-    def note_end_shown(self) -> None:
-        self._has_shown_the_end.set()
 
     def press(self, button: str) -> None:
         """Ask the master to kill an attempt.  If that has ended meanwhile, nothing happens."""
@@ -190,7 +187,7 @@ class _Handler(BaseHTTPRequestHandler):
             html, is_final = self.server.page.draw(after_a_pause=wanted == "next")
             self._send(html.encode(), "text/html")
             if is_final:
-                self.server.page.note_end_shown()
+                self.server.page.has_shown_the_end.set()
         elif wanted == "live.js":
             self._send(Path(__file__).with_suffix(".js").read_bytes(), "text/javascript")
         elif wanted is not None:

@@ -41,9 +41,8 @@ def note(html: str) -> str:
 
 
 def alert(html: str, name: str = "") -> str:
-    if name:
-        return f"<p class=alert id={name}>{html}</p>"
-    return f"<p class=alert>{html}</p>"
+    identity = f" id={name}" if name else ""
+    return f"<p class=alert{identity}>{html}</p>"
 
 
 def meter(share: float) -> str:

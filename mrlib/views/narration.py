@@ -131,7 +131,7 @@ class Narrator:
 
 def _who(state: AttemptState) -> str:
     assert state.address
-    pid, port, host = state.address
+    _, pid, port, host = state.address
     place = f"port {port}" if port else "inline"
     if host:
         place += f", on {host}"

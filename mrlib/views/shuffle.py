@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from mrlib.base.errors import format_size, plural
 from mrlib.base.notes import Notes
 from mrlib.base.records import StorageKind
-from mrlib.history.state import StepState
+from mrlib.history.state import StepState, Win
 from mrlib.views import advice, words
 from mrlib.views.markup import alert, code, meter, note, table
 
@@ -25,7 +25,7 @@ def load(step: StepState) -> str:
     html = f"<h2>Load per reducer</h2><p>{advice.load_summary(step)}</p>"
     if skew := advice.find_skew(step):
         cure = advice.cure_for(skew, step)
-        html += alert(f"<b>The load is skewed.</b> {_describe(skew)} {cure}", "skew")
+        html += alert(f"<b>The load is skewed.</b> {_describe(skew, step)} {cure}", "skew")
     html += note("Each line has a reducer's values, and its heaviest keys with theirs.")
     most = max(map(advice.load_of, reducers)) or 1
     for win in reducers:
@@ -38,19 +38,17 @@ def load(step: StepState) -> str:
     return html
 
 
-def _describe(skew: advice.Skew) -> str:
-    html = (
-        f"Reducer {skew.task} got {skew.load / skew.total:.0%} of the values, "
-        f"{skew.load / skew.average:.1f} times the average. "
-    )
-    share = f"{skew.key_load:,} of its {skew.load:,}"
-    if skew.ties > 1:
-        return html + f"{skew.ties:,} of its keys tie as the heaviest, each with {share}."
-    return html + f"Its heaviest key, {_key(skew.key)}, has {share}."
-
-
-def _key(name: str) -> str:
-    return code(name) if name else "one that only <code>--watch</code> names"
+def _describe(busiest: Win, step: StepState) -> str:
+    load = advice.load_of(busiest)
+    times = load / advice.average_load(step)
+    share = times / len(step.reducers.sizes)
+    html = f"Reducer {busiest.task} got {share:.0%} of the values, {times:.1f} times the average. "
+    (values, key), ties = busiest.notes.heaviest[0], busiest.notes.ties[0]
+    amount = f"{values:,} of its {load:,}"
+    if ties > 1:
+        return html + f"{ties:,} of its keys tie as the heaviest, each with {amount}."
+    name = code(key) if key else "one that only <code>--watch</code> names"
+    return html + f"Its heaviest key, {name}, has {amount}."
 
 
 def _heaviest(notes: Notes, step: StepState) -> str:
@@ -93,7 +91,7 @@ def _store(step: StepState) -> str:
             first, last = win.notes.journey.key_range
             keys = f"from {code(first)} to {code(last)}"
         rows.append([f"reducer {task}", numbers, keys])
-    size = format_size(sum(sum(win.notes.wrote) for win in step.mappers.wins()))
+    size = format_size(sum(win.notes.wrote[0] for win in step.mappers.wins()))
     html = "<h2>Shuffle, through the store</h2>" + note(
         f"The mappers have put {size} in the key-value store. When all have finished, the store "
         "sorts the keys, and gives each reducer an equal range of them."

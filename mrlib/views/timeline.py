@@ -109,7 +109,8 @@ def _lanes(phase: PhaseState, axis: _Axis) -> list[str]:
     for state in phase.attempts.values():
         by_task.setdefault(state.attempt.task, []).append(state)
     if len(by_task) > LANES:
-        return [_shared_lane(phase, axis, len(by_task))]
+        bars = [_bar(state, state.place, axis, is_shared=True) for state in phase.attempts.values()]
+        return [_lane(f"{len(by_task):,} {phase.phase} tasks", bars, rows=max(phase.boxes) + 1)]
 
     lanes = []
     for task, attempts in sorted(by_task.items()):
@@ -121,27 +122,12 @@ def _lanes(phase: PhaseState, axis: _Axis) -> list[str]:
     return lanes
 
 
-def _shared_lane(phase: PhaseState, axis: _Axis, tasks: int) -> str:
-    """Put each attempt in the first row that is free when it starts."""
-    free_at: list[float] = []
-    bars = []
-    for state in phase.attempts.values():
-        free_rows = [row for row, time in enumerate(free_at) if time <= state.started]
-        if not free_rows:
-            free_rows.append(len(free_at))
-            free_at.append(0)
-        row = free_rows[0]
-        free_at[row] = state.ended or math.inf
-        bars.append(_bar(state, row, axis, is_thin=state.outcome is Outcome.WON))
-    return _lane(f"{tasks:,} {phase.phase} tasks", bars, rows=len(free_at))
-
-
 def _lane(name: str, bars: list[str], rows: int) -> str:
     track = f'<div class=track style="--rows:{rows}">{"".join(bars)}</div>'
     return f"<div class=lane><b>{name}</b>{track}</div>"
 
 
-def _bar(state: AttemptState, row: int, axis: _Axis, is_thin: bool = False) -> str:
+def _bar(state: AttemptState, row: int, axis: _Axis, is_shared: bool = False) -> str:
     ending = ending_of(state)
     facts = [ending.label]
     if state.is_backup:
@@ -161,7 +147,7 @@ def _bar(state: AttemptState, row: int, axis: _Axis, is_thin: bool = False) -> s
         f"{seconds:.2f} s: {', '.join(facts)}"
     )
     place = f"--row:{row};--left:{axis.share(state.started):.2%};width:{seconds / axis.span:.2%}"
-    if is_thin:
+    if is_shared and state.outcome is Outcome.WON:
         return f'<div class="bar thin {ending.style}" style="{place}" title="{title}"></div>'
     inside = " ·&nbsp;".join(facts) + _strip(times)
     return f'<div class="bar {ending.style}" style="{place}" title="{title}">{inside}</div>'

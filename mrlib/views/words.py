@@ -20,8 +20,13 @@ def ranges(numbers: list[int]) -> str:
             runs[-1].append(number)
         else:
             runs.append([number])
-    texts = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
-    return shorten(", ".join(texts))
+    return shorten(", ".join(map(_range, runs)))
+
+
+def _range(run: list[int]) -> str:
+    if len(run) == 1:
+        return str(run[0])
+    return f"{run[0]}-{run[-1]}"
 
 
 def must_run_again(event: WorkNotKept) -> str:

@@ -32,14 +32,14 @@ class Sabotage:
         return getattr(self._storage, name)  # Reading is left alone.
 
     def write_regions(self, runs: Iterable[SortedRun]) -> list[Location]:
-        return self._write(self._storage.write_regions, runs, _half_a_run)
+        return self._write(self._storage.write_regions, runs)
 
     def write_part(self, blocks: Iterable[Block]) -> PartFiles:
-        return self._write(self._storage.write_part, blocks, _half_a_block)
+        return self._write(self._storage.write_part, blocks)
 
-    def _write(self, write: Callable[[Iterable[T]], R], output: Iterable[T], halve: Any) -> R:
+    def _write(self, write: Callable[[Iterable[T]], R], output: Iterable[T]) -> R:
         if self._kind is FaultKind.TEAR:
-            write(map(halve, islice(output, 1)))
+            write(map(_half, islice(output, 1)))
         elif self._kind is FaultKind.DROP:  # All is done but the reply.
             write(output)
         else:
@@ -71,13 +71,9 @@ class Sabotage:
             self._progress.count += 1  # a straggler is slow, not stuck
 
 
-def _half_a_run(run: SortedRun) -> SortedRun:
-    return run._replace(groups=_half(list(run.groups)))
-
-
-def _half_a_block(block: Block) -> Block:
-    return block._replace(text=_half(block.text), typed=_half(block.typed))
-
-
-def _half(items: Any) -> Any:
-    return items[: (len(items) + 1) // 2]
+def _half(output: Any) -> Any:
+    """Return the first half of a run or of a block."""
+    if isinstance(output, Block):
+        return output._replace(text=output.text[: len(output.text) // 2 + 1], typed=b"")
+    groups = list(output.groups)
+    return output._replace(groups=groups[: (len(groups) + 1) // 2])

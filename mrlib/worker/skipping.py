@@ -80,7 +80,7 @@ def _held_back(pairs: Iterable[Pair], context: TaskContext) -> Iterable[Pair]:
         room -= size
         if room < 0:
             try:
-                on_disk = on_disk or DiskValues(context.scratch.shared_file(), lambda: None)
+                on_disk = on_disk or DiskValues(context.scratch.shared_file())
                 on_disk.store(held)
             except OSError as error:
                 raise _CannotHold(*error.args) from None

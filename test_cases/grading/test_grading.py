@@ -318,7 +318,7 @@ def test_a_files_functions_get_chunks_and_the_configs_storage():
 
 
 @pytest.mark.slow
-def test_a_difference_that_is_only_rounding_is_called_that():
+def test_a_combiner_that_rounds_is_told_so():
     methods = """
         def map(self, key, value): yield "sum", float(value)
         def reduce(self, key, values):
@@ -326,7 +326,7 @@ def test_a_difference_that_is_only_rounding_is_called_that():
         combine = reduce
     """
     said = cli(write_job(methods, "1000.0004\n" * 9), "--check", status=1).stdout
-    assert "probably rounding" in said and "not len" not in said
+    assert "do not round in it" in said
 
 
 @pytest.mark.slow
