@@ -1,10 +1,14 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+# In the background of a shell, Ctrl-C is ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if sys.platform == "win32":  # shutil.copytree would call it, and Wine 8 does not have it
     vars(sys.modules["_winapi"]).pop("CopyFile2", None)

@@ -19,6 +19,7 @@ from mrlib.input import text
 from mrlib.input.pieces import Checksums, Piece, PieceFile
 
 _LONE_CR = re.compile(rb"\r(?!\n)")
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 # Is there a border between two splits within these byte offsets?
 Straddles = Callable[[int, int], bool]
@@ -35,13 +36,14 @@ def small_pieces(
     start = start_line = start_checksum = 0  # where the next piece starts
     end = end_line = end_checksum = 0  # how far the pass has come
     for block in blocks:
-        is_inside_record = start < end
-        if is_inside_record or straddles(end, end + len(block)):
-            steps = block.splitlines(keepends=True)
-        else:
-            steps = [block]
-
-        for lines in steps:
+        done = 0  # of this block
+        while done < len(block):
+            step_end = len(block)
+            is_inside_record = start < end
+            if is_inside_record or straddles(end, end + len(block) - done):
+                line_end = _LINE_END.search(block, done)
+                step_end = line_end.end() if line_end else len(block)
+            lines, done = block[done:step_end], step_end
             if end - start > text.LINE_LIMIT:
                 raise text.too_long(f"Line {start_line + 1} of {document.name}")
             end += len(lines)

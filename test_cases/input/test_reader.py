@@ -93,7 +93,7 @@ def test_a_commands_progress_is_what_it_has_been_given():
         given = 0
         for block in blocks:
             given += len(block)
-            assert reader.bytes_done() == given
+            assert 0 <= reader.bytes_done() - given <= 2**14  # which is read ahead
         assert given == size
 
 

@@ -195,7 +195,7 @@ def test_a_chosen_port():
 @contextmanager
 def service(name):
     process = Process(
-        ["-m", f"mrlib.storage.{name}", "127.0.0.1:0", os.path.abspath("service")], cwd=ROOT
+        ["-m", f"mrlib.storage.{name}", "127.0.0.1:0", os.path.abspath("service")], {}, ROOT
     )
     with closing(process):
         process.start()
