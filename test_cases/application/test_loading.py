@@ -79,7 +79,8 @@ LAUNCHES = {
         pytest.param("joblib", marks=pytest.mark.slow),
     ],
 )
-def test_a_pool_inside_map_runs_a_function_of_an_unguarded_script(how, kind):
+def test_a_pool_inside_map_runs_a_function_of_an_unguarded_script(how, kind, monkeypatch):
+    monkeypatch.delenv("TMPDIR")  # which may be too long a path for the fork server's socket
     if how == "joblib" and not find_spec("joblib"):
         pytest.skip("joblib is missing")
     write("in", "1 2 3\n")

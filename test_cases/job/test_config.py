@@ -100,6 +100,8 @@ def test_a_config_is_forgiving(text):
 @pytest.mark.slow
 def test_a_bad_config_exits_with_2_and_says_why(line, words):
     config = write_job("def map(self, key, value): yield 1, 1", config=line)
+    if line.startswith("input"):
+        write(config, Path(config).read_text().replace("input=input.txt", "# which is replaced"))
     assert words in cli(config, status=2).stderr
 
 

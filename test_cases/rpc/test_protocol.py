@@ -231,7 +231,7 @@ def test_the_secrets_are_in_no_record_argument_list_or_trace(monkeypatch, capfd)
 @pytest.mark.slow
 def test_a_message_past_the_limit_is_refused():
     with pytest.raises(MapReduceError, match="limit of 64 MiB for an RPC body"):
-        run(jobs.Count, "a", N=1, params={"big": bytes(50 * 2**20)})
+        run(jobs.Count, "a", N=1, params={"big": "x" * 65 * 2**20})
 
 
 def test_the_trace_shows_calls_replies_and_faults_and_sums_up_polls():
