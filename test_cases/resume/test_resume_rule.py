@@ -221,6 +221,8 @@ def fail_change_and_resume(form, change, monkeypatch):
     os.remove("fail")
     for name, text in files.items():
         write(name, text.replace(change.old, change.new))
+    for cache in list(Path().rglob("__pycache__")):  # It misses an edit within the same second.
+        shutil.rmtree(cache)
     said = launch("Output")
     launch("Fresh")
     assert lines("Output") == lines("Fresh")
