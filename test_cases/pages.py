@@ -1,8 +1,9 @@
 """Reading the live page and the report."""
 
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import unescape
+from http.client import HTTPException
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -26,8 +27,12 @@ def report(folder="Output"):
 def watched(*arguments, **how):
     """Yield the page's URL.  Afterwards, let the job go on and see it succeed."""
     with started(*arguments, **how) as master:
-        yield re.search(r"http://\S+", read_until(master, "Watch the job"))[0]
+        url = re.search(r"http://\S+", read_until(master, "Watch the job"))[0]
+        yield url
         write("go", "")
+        with suppress(OSError, HTTPException):  # Follow it as a browser does, or it would wait.
+            while "live.js" in fetch(url + "next"):
+                pass
         said = master.stderr.read()
         assert master.wait() == 0 and "Traceback" not in said, said
 

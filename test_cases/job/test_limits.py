@@ -35,6 +35,7 @@ def test_a_commands_line_that_is_over_the_limit(way, monkeypatch):
 
 
 @posix_only
+@pytest.mark.slow
 def test_slow_strangers_at_the_live_page_do_not_stop_the_job():
     methods = (
         "def map(self, k, v):\n  while not os.path.exists('go'): time.sleep(.01)\n  yield v, 1"

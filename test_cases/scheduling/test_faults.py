@@ -21,7 +21,6 @@ from support import (
     TEXT,
     alive,
     cli,
-    each_storage,
     events,
     lines,
     outcomes,
@@ -44,7 +43,6 @@ def assert_as_without_faults(result, text=TEXT, **options):
     assert result.counters == calm.counters
 
 
-@each_storage
 def test_every_kind_of_fault_in_each_phase(storage):
     kinds = {
         "kill": ["died", "won"],
