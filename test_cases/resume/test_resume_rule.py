@@ -263,7 +263,7 @@ OUTSIDE = """
         pytest.param({"TZ": "XYZ-3"}, "TZ has changed", marks=pytest.mark.slow),
         ("local_settings.py", "the module local_settings has changed"),
         pytest.param("rules/new.txt", "the list of files in", marks=pytest.mark.slow),
-        pytest.param("optional.txt", "optional.txt has changed", marks=pytest.mark.slow),
+        ("optional.txt", "optional.txt has changed"),
         ("--reuse-workers", "the option reuse_workers has changed"),
         pytest.param({"APP_X": "1"}, "the list of environment variables", marks=pytest.mark.slow),
         pytest.param({"OTHER": "2"}, None, marks=pytest.mark.slow),
