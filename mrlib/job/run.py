@@ -44,6 +44,7 @@ from mrlib.output.workspace import Workspace
 from mrlib.resume.journal import finished_tasks
 from mrlib.scheduling.fault_plan import repeat_flags
 from mrlib.storage.files import link
+from mrlib.views.report import render
 
 if TYPE_CHECKING:  # Only a job with --watch pays for importing it.
     from mrlib.views.live import LivePage
@@ -237,7 +238,6 @@ class JobRun:
         return f"{work} is kept in {folder}. To go on from there, add {flag}."
 
     def _write_log(self, folder: Path) -> None:
-        from mrlib.views.report import render
 
         (folder / names.RECORD).mkdir(parents=True, exist_ok=True)
         (folder / names.LOG).write_bytes("".join(self.log.lines).encode())
