@@ -9,6 +9,7 @@ XML-RPC has three limits that a job meets:
   some facts as JSON, so that no code has to read words that are meant for people.
 """
 
+import base64
 import http.client
 import json
 import re
@@ -112,11 +113,21 @@ def _for_a_call(value: Any) -> Any:
 
 
 def _escape(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return _on_one_line(value)
     if isinstance(value, Word):
         return value.value
     if isinstance(value, str) and not (value.isascii() and value.isprintable()):
         return re.sub(_UNSAFE, _escaped_character, value)
     return value
+
+
+def _on_one_line(data: bytes) -> Any:
+    """Python cuts base64 into lines of 76 letters, which slows the store by a quarter."""
+    xml = f"<value><base64>{base64.b64encode(data).decode()}</base64></value>"
+    binary: Any = xmlrpc.client.Binary(data)  # The marshaller takes no subclass of it.
+    binary.encode = lambda output: output.write(xml)
+    return binary
 
 
 def _escaped_character(match: re.Match[str]) -> str:
