@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import os
 import re
 import runpy
 import shutil
@@ -139,6 +140,13 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
         with build_opener(ProxyHandler({})).open(url + "live.js") as script:
             assert b"function" in script.read()
         assert master.wait() == 0 and "ferry\t2" in lines("out")
+
+    if os.name == "posix":
+        command(scripts / "mapreduce", "--hadoop", "my cluster")
+        handout = "hdfs dfs -put input.txt in; hadoop jar streaming.jar -files map.py,reduce.py "
+        handout += "-input in -output out -mapper map.py -reducer reduce.py; hdfs dfs -cat 'out/p*'"
+        path = f'PATH="{os.path.abspath("my cluster/bin")}:$PATH"; '
+        assert "ferry\t2" in command("sh", "-ec", path + handout, cwd="course").stdout
 
     command(scripts / "mapreduce", "--lab", "lab")
     assert "PYTHONPATH" not in Path("lab/master.py").read_text()

@@ -56,8 +56,18 @@ def test_a_script_runs_from_any_directory_with_nothing_installed():
     )
 
 
-def test_the_books(reference_data, storage):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        pytest.param(flags, marks=[pytest.mark.slow] if flags else [])
+        for flags in ["", "--kill-random", "--engine=dask", "--engine=dask --kill-random"]
+    ],
+)
+def test_the_books(reference_data, storage, flags):
+    if "dask" in flags:
+        pytest.importorskip("distributed")
     config = APPLICATIONS / "WordCount" / "config.properties"
-    cli(config, "--input", reference_data / "books", "--output", "Output", "--storage", storage)
+    flags = [*flags.split(), "--output", "Output", "--storage", storage]
+    cli(config, "--input", reference_data / "books", *flags)
     expected = (reference_data / "expected" / "books_word_count.tsv").read_text()
     assert sorted(lines()) == expected.splitlines()

@@ -240,10 +240,10 @@ _WRAPPERS = {
 # Where the functions are, by module and name.  Some modules keep one under a name of their own.
 _PLACES: Any = {
     "builtins.open io.open os.open": _on_open,
-    "bz2._builtin_open tarfile.bltn_open pathlib._accessor.open": _on_open,
+    "bz2._builtin_open tarfile.bltn_open pathlib._normal_accessor.open": _on_open,
     "os.listdir os.scandir glob._StringGlobber.scandir": _on_listing,
-    "pathlib._accessor.listdir pathlib._accessor.scandir": _on_listing,
-    "os.stat os.lstat pathlib._accessor.stat": _on_status,
+    "pathlib._normal_accessor.listdir pathlib._normal_accessor.scandir": _on_listing,
+    "os.stat os.lstat pathlib._normal_accessor.stat": _on_status,
     "ntpath.exists ntpath.lexists ntpath.isfile ntpath.isdir": _on_status,
 }
 
@@ -267,6 +267,7 @@ def _wrap_all() -> None:
 def _unwrap_all() -> None:
     for owner, name, _ in _functions():
         if isinstance(wrapper := getattr(owner, name), _Wrapper):
-            setattr(owner, name, wrapper.__wrapped__)
+            function = wrapper.__wrapped__
+            setattr(owner, name, staticmethod(function) if isinstance(owner, type) else function)
     os.environ.__class__ = os._Environ
     sys.meta_path.remove(_LastFinder)

@@ -247,9 +247,11 @@ OUTSIDE = """
             from local_settings import N
         except ImportError:
             N = 0
-        N += os.path.exists("optional.txt") + len(os.path.realpath(__file__))
+        from pathlib import Path
+        N += Path("optional.txt").exists() + len(os.path.realpath(__file__))
         N += sum(name.startswith("APP_") for name in os.environ)
-        yield f"{N} {os.environ.get('RATE')} {time.localtime(0).tm_hour} {os.listdir('rules')}", 1
+        rules = list(Path("rules").glob("*"))
+        yield f"{N} {os.environ.get('RATE')} {time.localtime(0).tm_hour} {rules}", 1
 
     def after_reduce(self):
         assert not os.path.exists(os.environ["FAIL"])

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import lines, program, python, write
+import jobs
+from support import lines, program, python, run, write
 
 slow = pytest.mark.slow
 needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="the dask extra is missing")
@@ -152,3 +153,10 @@ def test_an_import_that_cannot_be_repeated_says_so():
     assert "runs the top level again" in said and "os.chdir('data')" in said
     script("", "7", "os.chdir('data')")
     assert lines("data/Output") == ["is\t7"]
+
+
+def test_an_inline_job_leaves_pythons_own_functions_as_they_were():
+    before = open, os.stat, os.listdir
+    run(jobs.Count, "a", engine="inline")
+    assert (open, os.stat, os.listdir) == before and type(open) is type(len)
+    assert [path.name for path in Path().glob("*.txt")] == ["input.txt"]
