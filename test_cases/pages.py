@@ -24,14 +24,14 @@ def report(folder="Output"):
 
 
 @contextmanager
-def watched(*arguments, **how):
+def watched(*arguments, has_a_browser=False, **how):
     """Yield the page's URL.  Afterwards, let the job go on and see it succeed."""
     with started(*arguments, **how) as master:
         url = re.search(r"http://\S+", read_until(master, "Watch the job"))[0]
         yield url
         write("go", "")
         with suppress(OSError, HTTPException):  # Follow it as a browser does, or it would wait.
-            while "live.js" in fetch(url + "next"):
+            while not has_a_browser and "live.js" in fetch(url + "next"):
                 pass
         said = master.stderr.read()
         assert master.wait() == 0 and "Traceback" not in said, said

@@ -140,7 +140,8 @@ def test_in_a_browser_the_page_advances_kills_and_stays(has_scripts, monkeypatch
         browser = driver.chromium.launch(executable_path=chromium)
         size = {"width": 1280, "height": 400}
         page = browser.new_page(viewport=size, java_script_enabled=has_scripts)
-        with watched(*MASTER, write_job(WAITS, f"{MARKUP}\n"), "-N1", "--watch") as url:
+        config = write_job(WAITS, f"{MARKUP}\n")
+        with watched(*MASTER, config, "-N1", "--watch", has_a_browser=True) as url:
             page.goto(url)
             page.locator(".where", has_text=MARKUP).wait_for()
             page.get_by_role("button", name="Kill").click()
