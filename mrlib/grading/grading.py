@@ -115,13 +115,15 @@ def _check(
         environment = {**os.environ, "TMPDIR": folder}
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with run_for_a_time(command, environment, seconds, stop, **silent) as status:
+            verdict = out_of_time(seconds)
+        if status is not None:
             problem = f"It ended the check's own process, with status {status}, before any verdict."
-        verdict = (
-            out_of_time(seconds) if status is None else Verdict.of_error(problem, Trouble.CRASH)
-        )
+            verdict = Verdict.of_error(problem, Trouble.CRASH)
         credit = Credit.of_no_answer(model)
         with suppress(OSError, ValueError, TypeError):  # unless the process got so far
-            verdict = from_struct(Verdict, json.loads(file.read_bytes()))
+            fields = json.loads(file.read_bytes())
+            if {"format", "passed", "failures", "warnings"} <= set(fields):  # or {} would pass
+                verdict = from_struct(Verdict, fields)
         with suppress(OSError, ValueError, TypeError):
             credit = from_struct(Credit, json.loads(Path(folder, CREDIT_FILE).read_bytes()))
     credit.add_to(verdict)

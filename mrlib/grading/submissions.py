@@ -60,7 +60,7 @@ def check_submission(
             Path(flags.submission[1]).with_name(CREDIT_FILE).write_text(json.dumps(credit))
 
     verdict = _verdict(flags, settings, make_job, run_job, note)
-    if flags.expect:
+    if flags.expect and not flags.submission:  # --grade adds the credit itself.
         credit = earned[0] if earned else Credit.of_no_answer(read_model(flags, settings))
         credit.add_to(verdict)
     if flags.submission:  # Not on standard output, where it could print a verdict of its own.

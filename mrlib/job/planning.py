@@ -107,8 +107,8 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
         documents = find_documents(locations, options.output, passed_over)
         if passed_over:
             log.emit(events.PassedOver(passed_over[:PASSED_OVER_LOGGED]))
-        for problem in filter(None, map(not_text, documents)):
-            if options.input_format != InputFormat.PATH:
+        if options.input_format != InputFormat.PATH:
+            for problem in filter(None, map(not_text, documents)):
                 raise ConfigError(problem)
     for index, each in enumerate(job.inputs):
         if isinstance(each, Items):

@@ -238,7 +238,6 @@ class JobRun:
         return f"{work} is kept in {folder}. To go on from there, add {flag}."
 
     def _write_log(self, folder: Path) -> None:
-
         (folder / names.RECORD).mkdir(parents=True, exist_ok=True)
         (folder / names.LOG).write_bytes("".join(self.log.lines).encode())
         (folder / names.REPORT).write_bytes(render(self.log.state).encode())

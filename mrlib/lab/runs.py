@@ -59,9 +59,8 @@ class Run:
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "TMPDIR": str(folder)}
         with closing(Roll(folder / "site")) as roll, open(folder / "printed", "wb") as printed:
             where = {"cwd": folder, "stdout": printed, "stderr": printed}
-            with run_for_a_time(
-                command, environment, self.seconds_allowed, stop, **where
-            ) as status:
+            running = run_for_a_time(command, environment, self.seconds_allowed, stop, **where)
+            with running as status:
                 self.status = status
                 if status is not None:
                     self.servers_left = roll.left("server")

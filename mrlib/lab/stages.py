@@ -111,8 +111,8 @@ def run_stages(master: Path, stages: Sequence[str]) -> LabResult:
         runs: dict[Setup, Run] = {}  # cases with the same setup judge the same run
         for stage in stages:
             for case in STAGES[stage]:
-                folder = Path(temporary, str(len(runs))).resolve()
-                runs[case.setup] = runs.get(case.setup) or Run(folder, case.setup)
+                if case.setup not in runs:
+                    runs[case.setup] = Run(Path(temporary, str(len(runs))).resolve(), case.setup)
         _perform(runs, master.absolute())
 
         failures: dict[str, Failure] = {}

@@ -34,7 +34,8 @@ class Copied(NamedTuple):
 def is_generator(value: Any) -> bool:
     if isinstance(value, look_up("random", "SystemRandom") or ()):  # It has no state.
         return False
-    return any(isinstance(value, look_up(module, name) or ()) for module, name in _CLASSES)
+    classes = [look_up(module, name) for module, name in _CLASSES]  # None if it is not imported
+    return isinstance(value, tuple(filter(None, classes)))
 
 
 def home_of(value: Any) -> tuple[str, str] | None:

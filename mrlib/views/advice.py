@@ -91,9 +91,7 @@ def load_summary(step: StepState) -> str:
         who = f"reducer {loads.index(most)}"
         if loads.count(most) > 1:
             who += f" (tied with {loads.count(most) - 1} more)"
-        sentences.append(
-            f"The busiest, {who}, got {most / average_load(step):.2f} times the average."
-        )
+        sentences.append(f"The busiest, {who}, got {most * tasks / total:.2f} times the average.")
     mapped = sum(win.counters["map_output_records"] for win in step.mappers.wins())
     if "combine" in step.plan.defines and mapped:
         # Rounded down, so that it never says 100% while some pairs remain.

@@ -91,7 +91,8 @@ def _store(step: StepState) -> str:
             first, last = win.notes.journey.key_range
             keys = f"from {code(first)} to {code(last)}"
         rows.append([f"reducer {task}", numbers, keys])
-    size = format_size(sum(win.notes.wrote[0] for win in step.mappers.wins()))
+    sizes = [win.notes.wrote[0] for win in step.mappers.wins()]  # Each has one region.
+    size = format_size(sum(sizes))
     html = "<h2>Shuffle, through the store</h2>" + note(
         f"The mappers have put {size} in the key-value store. When all have finished, the store "
         "sorts the keys, and gives each reducer an equal range of them."

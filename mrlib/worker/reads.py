@@ -73,7 +73,9 @@ def _is_a_jobs(name: str) -> bool:
 
 def changes(replies: Iterable[Struct]) -> list[str]:
     """In the master: say which of the things that some tasks noted are different now."""
-    notes = {tuple(note) for reply in replies for note in reply.get("reads", ())}
+    notes: set[tuple[str, ...]] = set()
+    for reply in replies:
+        notes.update(map(tuple, reply.get("reads", ())))
     changed = []
     for kind, name, before in sorted(notes):
         if signature(Kind(kind), name) != before:

@@ -72,8 +72,9 @@ class Sabotage:
 
 
 def _half(output: Any) -> Any:
-    """Return the first half of a run or of a block."""
+    """Return the first half of a block, of a run, or of what is in one."""
     if isinstance(output, Block):
-        return output._replace(text=output.text[: len(output.text) // 2 + 1], typed=b"")
-    groups = list(output.groups)
-    return output._replace(groups=groups[: (len(groups) + 1) // 2])
+        return output._replace(text=_half(output.text), typed=_half(output.typed))
+    if isinstance(output, SortedRun):
+        return output._replace(groups=_half(list(output.groups)))
+    return output[: (len(output) + 1) // 2]

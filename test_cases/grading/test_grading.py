@@ -345,3 +345,9 @@ def test_a_broken_link_is_passed_over_and_a_test_file_may_be_the_application():
     application = write_source("ann/test_wc.py", RIGHT)
     os.symlink("/nowhere/mapper_server.py", "ann/mapper_server.py")
     assert application_in(Path("ann"), "wc") == application
+
+
+@pytest.mark.slow
+def test_an_empty_verdict_is_no_pass(assignment):
+    write("class/empty.py", "import os, sys; open(sys.argv[-1], 'w').write('{}'); os._exit(0)")
+    assert gradebook(*assignment)["empty.py"]["passed"] == "false"
