@@ -48,7 +48,6 @@ class MapperServer:
         check_input(split, "A split")
         # Whatever is raised in this block reaches the caller as a Fault.
         with open_task(Phase.MAP, job, self._progress, self._at_hand) as task:
-            task.reads.compared_already.update(piece["file"] for piece in split)
             pairs = chain.from_iterable(map_records(task, split))
             if task.options.regions:
                 runs = sorted_runs(task, pairs)

@@ -9,7 +9,7 @@ other imports fail with a riddle.  Any Python 3 must be able to run it.
 import os
 import sys
 
-__version__ = "4.0.0"
+__version__ = "5.0.0"
 
 # The folder that holds this package and the three top-level files.
 ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))

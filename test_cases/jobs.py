@@ -246,3 +246,25 @@ class Sorts(Mapper, Reducer):
     def reduce(self, key, values):
         values.sort()
         yield key, (values[0], values.pop(), len(values))
+
+
+class FailsUntilMended(Reducer):
+    def reduce(self, key, values):
+        if not os.path.exists("mended"):
+            raise ValueError
+        yield key, sum(values)
+
+
+class Scale(Mapper):
+    def map(self, key, value):
+        yield "total", self.params["times"](value)
+
+
+class Opens(Mapper):
+    """Looks for a file for each record."""
+
+    def map(self, key, value):
+        try:
+            Path(f"cached-{value}").read_text()
+        except OSError:
+            yield "missing", 1

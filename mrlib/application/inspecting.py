@@ -8,29 +8,26 @@ lambda in a notebook too.  packing.py, digests.py and reach.py all look through 
 import dis
 import functools
 import os
+import re
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
-from operator import methodcaller
-from types import CodeType, FunctionType, GenericAlias, MappingProxyType
+from types import CodeType, FunctionType
 from typing import Any, TypeGuard
-from weakref import WeakKeyDictionary
 
 from mrlib.base.errors import is_users
 from mrlib.base.names import SCRIPT
 
 LRU_CACHE = type(functools.cache(len))
 METHODS = FunctionType, staticmethod, classmethod  # as a class holds them
-LOCKS = type(threading.Lock()), type(threading.RLock())
 
 GLOBAL_OPERATIONS = "LOAD_GLOBAL", "LOAD_NAME"
 
 
 def is_class(item: object) -> TypeGuard[type]:
-    """In Python 3.10, isinstance() alone takes an alias such as list[int] for a class."""
-    return isinstance(item, type) and not isinstance(item, GenericAlias)
+    """isinstance() would ask the item, and a proxy or an alias such as list[int] may say yes."""
+    return issubclass(type(item), type)
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -58,10 +55,25 @@ def names_in(code: CodeType, *operations: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def strings_in(code: CodeType) -> set[str]:
+    """Return the strings that a function uses.  Its docstring is not among them."""
+    strings = set()
+    for each in nested(code):
+        loaded = [step.argval for step in instructions(each) if step.opname == "LOAD_CONST"]
+        for constant in loaded:  # which grows meanwhile
+            if isinstance(constant, str):
+                strings.add(constant)
+            elif isinstance(constant, tuple | frozenset):
+                loaded += constant
+    return strings
+
+
 def globals_of(function: FunctionType) -> dict[str, Any]:
     """Return the variables of its module that a function names."""
     known = function.__globals__
     names = names_in(function.__code__, *GLOBAL_OPERATIONS)
+    for text in sorted(strings_in(function.__code__)):
+        names += re.findall(r"(?<!\w)@(\w+)", text)  # as pandas has it, in query("n > @LIMIT")
     # Unlike known[name], eval() completes a `lazy import`, which Python has from 3.15.
     return {name: eval(name, known) for name in names if name in known and name.isidentifier()}
 
@@ -119,13 +131,17 @@ def is_importable(item: Any) -> bool:
     return look_up(item.__module__, item.__qualname__) is item
 
 
+def is_standard_module(name: str) -> bool:
+    return name.partition(".")[0] in sys.stdlib_module_names
+
+
 def is_library(module: Any) -> bool:
     """Tell whether a module, or one of this name, is Python's, ours or installed.
 
     Anything else is taken for the user's own: a notebook, or code that was run by exec().
     """
     if isinstance(module, str):
-        if module.partition(".")[0] in sys.stdlib_module_names and module not in sys.modules:
+        if is_standard_module(module) and module not in sys.modules:
             return True
         module = sys.modules.get(module)
     if module is None or module is sys.modules["__main__"]:
@@ -134,23 +150,3 @@ def is_library(module: Any) -> bool:
         return not is_users(file)
     folders = list(vars(module).get("__path__") or ())  # of a package with no __init__.py
     return not any(map(is_users, folders))
-
-
-def reduce_what_pickle_refuses(item: Any) -> Any:
-    """Return a recipe for some of Python's own wrappers, as __reduce__ would, or NotImplemented."""
-    kind = type(item)
-    if kind in (type({}.keys()), type({}.values()), type({}.items())):
-        return methodcaller(kind.__name__.removeprefix("dict_")), (dict(item.mapping),)
-    if kind is MappingProxyType:
-        return _read_only, (dict(item),)
-    if kind is WeakKeyDictionary:  # functools.singledispatch has one
-        return kind, (dict(item),)
-    if kind in (staticmethod, classmethod):
-        return kind, (item.__func__,)
-    if kind is property:
-        return property, (item.fget, item.fset, item.fdel)
-    return NotImplemented
-
-
-def _read_only(mapping: dict[Any, Any]) -> Any:
-    return MappingProxyType(mapping)

@@ -37,10 +37,6 @@ class LaunchReached(BaseException):
     """An import got to a line that would launch a job.  `except Exception` lets it pass."""
 
 
-def is_importing() -> bool:
-    return _importing.get()
-
-
 def stop_if_importing() -> None:
     """End the import of an application's file here, rather than run its job again."""
     if _importing.get():

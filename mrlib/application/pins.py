@@ -8,18 +8,16 @@ compares the pins with the files to learn what has been edited.
 import linecache
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from mrlib import TOOLKIT
-from mrlib.application.inspecting import file_of, is_library
 from mrlib.base.errors import is_users
-from mrlib.base.names import SCRIPT
 
 
 class Pins:
@@ -27,6 +25,7 @@ class Pins:
 
     def __init__(self, folder: str = "") -> None:
         self._folder = folder
+        self.after_import: Callable[[str], None] = lambda module: None
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -70,12 +69,6 @@ class Pins:
                 draft.rename(pin)
         return (pin / "source").read_bytes()
 
-    def add_loaded(self, modules: Iterable[str]) -> None:
-        """Pin those of some modules, which this process has imported, that are the user's."""
-        for module in list(modules):
-            if not is_library(module) and (path := file_of(module)):
-                self.source(SCRIPT if module == "__main__" else module, path)
-
 
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, pins: Pins) -> None:
@@ -84,3 +77,7 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return self._pins.compile(fullname, self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        self._pins.after_import(self.name)

@@ -195,6 +195,11 @@ def format_error(error: BaseException) -> str:
     return text.rstrip("\n")
 
 
+def last_line_of(error: BaseException) -> str:
+    """Return such as "ValueError: not a number"."""
+    return shorten(traceback.format_exception_only(error)[-1].strip())
+
+
 def users_stack(stack: Iterable[traceback.FrameSummary]) -> traceback.StackSummary:
     here = os.path.join(os.getcwd(), "")
     shown: list[tuple[str, int, str, str]] = []

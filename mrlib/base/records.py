@@ -163,7 +163,7 @@ class Reply(TypedDict, total=False):
     checksum: str  # of both
     counters: dict[str, Any]
     notes: Struct  # see notes.py
-    reads: list[list[str]]  # see reads.py
+    reads: Struct  # see reads.py
 
 
 class Status(TypedDict, total=False):

@@ -11,7 +11,8 @@ class Cause(NamedTuple):
 RANDOMNESS = Cause(
     "randomness",
     "The answer changes from one run to the next. The job depends on randomness or the clock, or "
-    "on something outside it that it changes.",
+    "on something outside it that it changes. If it needs random numbers, seed a generator from "
+    "each record.",
 )
 PARTITIONER = Cause(
     "partitioner",

@@ -2,7 +2,7 @@
 
     master                                   server
     holds one end, and never writes  ----->  standard input: the lifeline
-    a thread reads                   <-----  standard output: its URL, then its last words
+    a thread reads                   <-----  standard output: its URL, its log, its last words
 
 Each server has a process group of its own.  That keeps it out of Ctrl-C's way, and lets
 the master kill it together with its children.  lifeline.py has the server's side.
@@ -31,6 +31,7 @@ from mrlib.engines.engine import Death, Worker
 from mrlib.rpc import lifeline
 from mrlib.rpc.threads import in_thread
 from mrlib.rpc.wire import CONNECTION_ERRORS, Transport
+from mrlib.shipping import logs
 
 if sys.platform == "linux":
     from mrlib.engines import warm
@@ -60,6 +61,7 @@ class Process(Worker):
         self._is_killed = False
         self._kill_group: Callable[[], None] | None = None
         self._listener: threading.Thread | None = None
+        self._lines_heard = 0
         self._has_spoken = threading.Event()  # it has printed its URL, or never will
 
     def launch(self, on_launch: Callable[[Address], None]) -> None:
@@ -96,9 +98,12 @@ class Process(Worker):
     def _listen(self, output: IO[bytes]) -> None:
         with output:
             for line in output:
+                self._lines_heard += 1
                 if not self.url and (url := _URL.search(line)):
                     self.url = url[0].decode()
                     self._has_spoken.set()
+                elif line.startswith(lifeline.LOG):
+                    logs.handle(line.removeprefix(lifeline.LOG))
                 else:
                     self.last_lines.append(line)
         self._has_spoken.set()
@@ -146,7 +151,14 @@ class Process(Worker):
                 self._process.wait()
                 self._process.stdin.close()
         if self._listener:
-            self._listener.join(1)  # a child that has left the group may still hold the pipe
+            self._wait_for_the_listener(self._listener)
+
+    def _wait_for_the_listener(self, listener: threading.Thread) -> None:
+        """Wait only while it gets lines, since a child that left the group may hold the pipe."""
+        heard = -1
+        while listener.is_alive() and heard != self._lines_heard:
+            heard = self._lines_heard
+            listener.join(1)
 
     def _kill_after(self, seconds: float) -> threading.Timer:
         timer = threading.Timer(seconds, self.kill)

@@ -85,6 +85,7 @@ def make_steps(job: Job, work_folder: Path, log: Log, is_resumed: bool) -> Itera
         params = {**counters, **job.params, **stage.params}
         given = StepInput(application, options[index], documents, params, side_files)
         step = Step(job, given, folders[index], work_folder, log)
+        step.plan()
         yield step
         counters.update(users_counters(step.counters))
         documents = _typed_parts(step)

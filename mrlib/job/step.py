@@ -1,26 +1,25 @@
 """A step: one round of map and reduce, made ready for the master.
 
-Making one cuts its input into splits, packs its code for the workers, and opens its
+plan() cuts its input into splits, packs its code for the workers, and opens its
 journal.  The master then asks it for each attempt's `job`, and hands it each winner.
 """
 
 import pickle
-import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from queue import Queue
 from typing import Any, NamedTuple
 
 from mrlib.application.methods import Application, AtHand
-from mrlib.application.pins import Pins
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import MapReduceError
 from mrlib.base.names import INTERMEDIATE, PINS, SIDE_FILES, STAGED, VALUES
 from mrlib.base.notes import Journey, Notes
 from mrlib.base.options import Options
 from mrlib.base.records import Attempt, EngineKind, FaultKind, Phase, Reply, Winner
-from mrlib.base.structs import from_struct
+from mrlib.base.structs import from_struct, to_struct
 from mrlib.engines.head_start import servers_variables
 from mrlib.history import events
 from mrlib.history.log import Log
@@ -36,9 +35,10 @@ from mrlib.rpc.trace import Trace
 from mrlib.scheduling.failures import DEADLY
 from mrlib.scheduling.fault_plan import FaultPlan
 from mrlib.scheduling.news import News
-from mrlib.shipping.reach import Reach
+from mrlib.shipping.scope import Scope
 from mrlib.shipping.shipment import Shipment
 from mrlib.storage.contract import Storage
+from mrlib.worker.reads import Reads
 
 
 class StepInput(NamedTuple):
@@ -60,74 +60,77 @@ class Step:
         self.variables = servers_variables(job.hash_seed)
         self.news: Queue[News] = Queue()  # for its master
         self.is_from_command_line = bool(job.command)
-        self.splits = plan_splits(given.documents, given.options)
+        self.splits: list[Split] = []
         # These two are filled in when it has finished.
         self.parts: list[Reply] = []
         self.counters: Counter[str] = Counter(dict.fromkeys(BUILT_IN_COUNTERS, 0))
         self._given = given
-        self._is_verbose = job.is_verbose
+        self._job = job
         self._work_folder = work_folder
-        self._pins_folder = str(work_folder / PINS)
         self._log = log
         self._state = log.state.step
         self._faults = FaultPlan(given.options)
 
         # Parameters that are text can be read on the wire.  The others travel with the code.
-        application = given.application
         self._text_params = {}
-        self.at_hand = AtHand(application, params={})
+        self.at_hand = AtHand(given.application, params={})
         for name, value in given.params.items():
             if type(name) is str and type(value) is str:
                 self._text_params[name] = value
             else:
                 self.at_hand.params[name] = value
 
-        self._code = b""
-        reaches = {}
-        if self.options.engine != EngineKind.INLINE or not job.is_temporary:
-            mappers = [*application.code(Phase.MAP), self.at_hand.params]  # which may hold code
-            reducers = application.code(Phase.REDUCE)
-            reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
-            self._code = self._pack(*reaches.values())
-        self._modules_at_start = set(sys.modules)
+        self._code = b""  # which a worker in this process does without
+        self._journal: StepJournal | None = None
+
+    def plan(self) -> None:
+        application = self._given.application
+        self.splits = plan_splits(self._given.documents, self.options)
+        grounds_now = {}
+        if not self._job.is_temporary:  # which nobody could resume
+            # This comes first, since packing draws from the generators of random numbers.
+            grounds_now = {phase: self._grounds(phase) for phase in Phase}
+        if self.options.engine != EngineKind.INLINE:
+            self._code = self._pack()
 
         defines = [name for name in ("combine", "partition") if application.defines(name)]
         uncut = [_uncut_document(split) for split in self.splits]
-        log.emit(events.StepPlanned(application.name, defines, uncut))
-
-        self._journal = None
-        if not job.is_temporary:  # which nobody could resume
-            now = {phase: self._grounds(phase, reaches[phase], job) for phase in Phase}
+        self._log.emit(events.StepPlanned(application.name, defines, uncut))
+        if grounds_now:
             inputs = [grounds.of_a_split(split, self.options) for split in self.splits]
-            self._journal = StepJournal(folder, now, inputs, log)
+            self._journal = StepJournal(self.folder, grounds_now, inputs, self._log)
 
-    def _grounds(self, phase: Phase, reach: Reach, job: Job) -> Grounds:
+    @cached_property
+    def _scope(self) -> Scope:
+        return Scope(self.at_hand)
+
+    def _grounds(self, phase: Phase) -> Grounds:
         """Find what a phase's results depend on, for --resume."""
         application, options, _, params, side_files = self._given
-        found = Grounds(grounds.of_the_job(phase, application, options, params, side_files), {})
+        found = Grounds(grounds.of_the_job(phase, application, options, params, side_files))
         if options.is_streaming:
             from mrlib.resume.scripts import add_commands
 
-            add_commands(found, application, phase, job.files)
+            add_commands(found, application, phase, self._job.files, options.output)
         else:
-            found.code = grounds.of_the_values(reach)
-        if options.engine == EngineKind.INLINE:
-            found.code |= grounds.of_the_import(reach)
+            grounds.add_python(found, self._scope, phase, params, options.output)
         return found
 
-    def _pack(self, mappers: Reach, reducers: Reach) -> bytes:
-        """Return the `code` of the step's job, which a worker in this process does without."""
-        if self.options.engine == EngineKind.INLINE:
-            # No worker will import the user's files, and so pin them.  The master must.
-            Pins(self._pins_folder).add_loaded(mappers.imported | reducers.imported)
-            return b""
+    def _pack(self) -> bytes:
+        """Return the `code` of the step's job."""
         folder = self._work_folder / SIDE_FILES / VALUES
         folder.mkdir(parents=True, exist_ok=True)
-        shipment = Shipment.of(self.at_hand, mappers, reducers, str(folder / VALUES))
-        shipment = shipment._replace(pins=self._pins_folder)
-        if self.options.engine == EngineKind.DASK:  # whose workers cannot reach our files
-            shipment = shipment.for_a_cluster(mappers.names | reducers.names)
+        is_for_a_cluster = self.options.engine == EngineKind.DASK
+        shipment = Shipment.of(self.at_hand, self._scope, str(folder / VALUES), is_for_a_cluster)
+        shipment = shipment._replace(pins=str(self._work_folder / PINS))
+        if is_for_a_cluster:  # whose workers cannot reach our files
+            shipment = shipment.with_its_files()
         return pickle.dumps(shipment)
+
+    @property
+    def _needs_reads(self) -> bool:
+        """What a command reads is found from its words alone."""
+        return bool(self._journal) and not self.options.is_streaming
 
     def job_for(self, attempt: Attempt) -> JobStruct:
         follow = ""
@@ -144,12 +147,13 @@ class Step:
             files=self._given.side_files,
             fault=self._faults.fault(*attempt),
             follow=follow,
+            notes_reads=self._needs_reads and self.options.engine != EngineKind.INLINE,
         )
 
     def trace_for(self, attempt: Attempt) -> Trace | None:
         if not self.options.trace_rpc:
             return None
-        return Trace("master", attempt.name, shows_private_fields=self._is_verbose)
+        return Trace("master", attempt.name, shows_private_fields=self._job.is_verbose)
 
     def inject_losses(self, storage: Storage, mappers: Iterable[Winner]) -> None:
         """Inflict the fault `lose` on the winners that are to suffer it."""
@@ -175,8 +179,8 @@ class Step:
             return
         if any(bad["error"].startswith(DEADLY) for bad in reply["notes"]["skipped"]):
             return  # Another run may have more time or more luck, and not skip that record.
-        if self.options.engine == EngineKind.INLINE:  # The task may have imported more.
-            Pins(self._pins_folder).add_loaded(sys.modules.keys() - self._modules_at_start)
+        if self._needs_reads and "reads" not in reply:  # It ran inline, where nobody may listen.
+            reply["reads"] = to_struct(Reads(is_whole=False))
         self._journal.record(attempt, reply)
 
     def check_skipped(self) -> None:

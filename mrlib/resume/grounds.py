@@ -4,24 +4,25 @@ Each is a digest, under the words that a warning would use for it.  None stands 
 that cannot be compared, and differences() never takes it for the same.
 """
 
-import inspect
 import os
-import pickle
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from mrlib.application.inspecting import LRU_CACHE
+from mrlib.application.inspecting import file_of, locate, look_up
 from mrlib.application.methods import Application
 from mrlib.base.options import TABLE, For, Options
 from mrlib.base.records import InputFormat, Phase
 from mrlib.input.documents import checksum_of
 from mrlib.input.splits import Split
+from mrlib.resume import outside
+from mrlib.resume.outside import Named
 from mrlib.shipping import generators
 from mrlib.shipping.digests import digest
 from mrlib.shipping.interpreter import Interpreter
-from mrlib.shipping.reach import Reach
+from mrlib.shipping.parcels import survey
+from mrlib.shipping.scope import Scope
 
 Digests = dict[str, str | None]
 
@@ -29,7 +30,8 @@ Digests = dict[str, str | None]
 @dataclass
 class Grounds:
     job: Digests  # its options, parameters and side files
-    code: Digests  # the values that its code can reach, and its commands' files
+    code: Digests = field(default_factory=dict)  # the values that it can reach, or its scripts
+    paths: dict[str, Named] = field(default_factory=dict)  # that its code names
 
 
 def differences(before: Digests, now: Digests) -> list[str]:
@@ -57,6 +59,9 @@ def of_the_job(
     interpreter = Interpreter.now()
     digests["the decimal context"] = repr(interpreter.decimal_context)
     digests["the locale"] = digest(interpreter.locales)
+    digests["what numpy.seterr() has set"] = digest(interpreter.numpy_errors)
+    errors = [each for each in interpreter.warning_filters if each.action == "error"]
+    digests["the warnings that are errors"] = repr(errors)
     digests["TZ"] = os.environ.get("TZ", "")
     digests["Python's flag -O or -X utf8"] = f"{sys.flags.optimize} {sys.flags.utf8_mode}"
     for name, value in _options_of_mappers(options, application).items():
@@ -83,28 +88,54 @@ def _options_of_mappers(options: Options, application: Application) -> dict[str,
     return values
 
 
-def of_the_values(reach: Reach) -> Digests:
-    reach.widen_if_it_lost_track()
-    digests: Digests = {}
+def add_python(
+    grounds: Grounds, scope: Scope, phase: Phase, params: Mapping[str, Any], output: str
+) -> None:
+    """Add to a phase's grounds what its code depends on."""
+    reach = scope.reaches[phase]
     for name, each in reach.digests.items():
-        digests[name] = None if None in each else digest(each)
+        grounds.code[name] = None if None in each else digest(each)
+    grounds.code |= _of_the_unnamed(scope, phase)
+    grounds.code |= _of_the_seeds(scope, phase)
+    for module in sorted(reach.imports):  # An import that failed may now succeed.
+        if module not in sys.modules and not locate(module):
+            grounds.code[f"the module {module}"] = "missing"
+
+    names = {text: f"the file or folder {text}" for text in scope.strings(phase)}
+    for name, value in params.items():  # Their values are left out of the job's log.
+        if isinstance(value, str | os.PathLike):
+            names[str(value)] = f"what the parameter {name} names"
+    grounds.code |= outside.environment_digests({*names, *scope.program.top_level.strings})
+
+    sources = {os.path.abspath(file) for file in map(file_of, reach.modules) if file}
+    folders = [os.getcwd(), *sorted(set(map(os.path.dirname, sources)))]
+    grounds.paths = outside.look_up_paths(names, folders, left_out={output, *sources})
+
+
+def _of_the_unnamed(scope: Scope, phase: Phase) -> Digests:
+    """Most are not used at all, as a `START = time.time()` that only the main block prints."""
+    reach, program = scope.reaches[phase], scope.program
+    digests: Digests = {}
+    for variable, value in reach.unnamed.items():
+        exists_in_a_worker = variable.module != "__main__" or program.top_level.assigns(variable)
+        is_a_setting = exists_in_a_worker and program.main_block.assigns(variable)
+        if is_a_setting or reach.has_lost_track:
+            surveyed = survey([value], is_named=False)
+            digests[str(variable)] = surveyed.summary.full_digest
+            if surveyed.is_cut_short and variable.last_name in program.main_block.mentioned:
+                digests[str(variable)] = None
     return digests
 
 
-def of_the_import(reach: Reach) -> Digests:
-    """With engine=inline, the import was the master's, and nobody saw which files it read.
-
-    Most of what it read is in the variables.  The rest is in a cache, or in a seed.
-    """
+def _of_the_seeds(scope: Scope, phase: Phase) -> Digests:
+    """A hidden generator with no seed is never the same twice, and any of its numbers will do."""
     digests: Digests = {}
-    uses_random = "random" in reach.names
-    for variable, (value, _) in reach.variables.items():
-        if isinstance(value, LRU_CACHE) and value.cache_info().currsize:
-            digests[f"the cache of {variable}"] = None
-        if inspect.isroutine(value) and generators.home_of(getattr(value, "__self__", None)):
-            uses_random = True
-    if uses_random:
-        digests["the seed of random"] = digest(pickle.dumps(generators.hidden_ones()))
+    for module, name in generators.HIDDEN:
+        generator = look_up(module, name)
+        is_named = scope.reaches[phase].names_the_generator_in(module)
+        if generator and generators.has_a_seed(generator, is_named and scope.program.sets_a_seed):
+            library = module.removesuffix(".mtrand")
+            digests[f"the seed of {library}"] = generators.state_of(generator).hex()
     return digests
 
 

@@ -19,8 +19,8 @@ from mrlib.base.names import JOURNAL
 from mrlib.base.records import Phase, Reply, Struct
 from mrlib.base.structs import from_struct, to_struct
 
-FORMAT = 2
-_SAME_WINNERS = 1, 2  # the formats whose winners we can read
+FORMAT = 3
+_SAME_WINNERS = 1, 2, 3  # the formats whose winners we can read
 
 _HERE = "./"  # A stored path starts so in place of the journal's folder, which may be moved.
 

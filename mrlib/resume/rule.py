@@ -24,10 +24,11 @@ from mrlib.base.structs import from_struct, to_struct
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.input.documents import checksum_of
+from mrlib.resume import outside
 from mrlib.resume.grounds import Grounds, differences
 from mrlib.resume.journal import Journal
 from mrlib.storage.contract import part_checksum
-from mrlib.worker import reads
+from mrlib.worker.reads import Reads
 
 CHANGES_NAMED = 5  # in one warning
 
@@ -93,6 +94,7 @@ class StepJournal:
         self._journal = Journal(folder)
         self._splits = splits
         self._log = log
+        self._output = log.state.start.options.output
         for phase in Phase:
             self._forget_ungrounded(phase, grounds[phase])
         self._forget_other_input()
@@ -109,8 +111,13 @@ class StepJournal:
             before = from_struct(Grounds, journal.header[phase])
             _forget(journal, phase, differences(before.job, now.job), self._log)
             changes = differences(before.code, now.code)
-            changes += reads.changes(entry.reply for entry in journal.winners[phase].values())
+            changes += outside.changes(before.paths, now.paths, self._reads(phase), self._output)
             _forget_unless_trusted(journal, phase, changes, self._log)
+
+    def _reads(self, phase: Phase) -> list[Reads]:
+        """Return what each winner has read.  Nobody listens to a command, so it has no notes."""
+        replies = [entry.reply for entry in self._journal.winners[phase].values()]
+        return [from_struct(Reads, reply["reads"]) for reply in replies if "reads" in reply]
 
     def _forget_other_input(self) -> None:
         mappers = self._journal.winners[Phase.MAP]

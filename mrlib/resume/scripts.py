@@ -5,7 +5,8 @@ Nobody can tell what a program will open, so the net is cast wide:
 - the program that the command's first word leads to;
 - every file that its words name, and every script that one of those scripts names;
 - every script in and below the folder of its own script;
-- every side file that is a script.
+- every side file that is a script;
+- any other file, folder or environment variable that those words and scripts name.
 
 Two are left out, unless a command names them: the program that runs the job, and the other
 phase's script.  So a fix to the reducer costs no map task.
@@ -23,6 +24,7 @@ from mrlib.application.methods import Application
 from mrlib.base.errors import is_installed
 from mrlib.base.records import Phase
 from mrlib.input.documents import checksum_of
+from mrlib.resume import outside
 from mrlib.resume.grounds import Digests, Grounds
 from mrlib.shipping.bundles import files_needed
 from mrlib.shipping.digests import digest
@@ -34,7 +36,11 @@ MOST_FILES = 5000  # in and below a script's folder.  More cannot be compared.
 
 
 def add_commands(
-    grounds: Grounds, commands: Application, phase: Phase, side_files: Mapping[str, str]
+    grounds: Grounds,
+    commands: Application,
+    phase: Phase,
+    side_files: Mapping[str, str],
+    output: str,
 ) -> None:
     """Add to a phase's grounds what its commands depend on.  `side_files` are the originals."""
     assert isinstance(commands, Commands)
@@ -59,8 +65,21 @@ def add_commands(
         grounds.code[f"the {command.role} command"] = f"{command.python} {command}"
         try:
             grounds.code |= _digests(command, placed, shipped_scripts, spared)
+            _add_what_it_names(grounds, command, placed, {output, *spared})
         except (OSError, _TooMany):
             grounds.code[f"the folder of the {command.role}'s script"] = None
+
+
+def _add_what_it_names(
+    grounds: Grounds, command: Command, placed: Mapping[str, str], left_out: set[str]
+) -> None:
+    """Look up each word of a command and of its scripts, as each string of Python code is."""
+    texts = list(command.words)
+    for script in _mentioned_by(_named_by(command, placed), command.folder, placed):
+        texts += _texts_in(script)
+    names = {name: f"the file or folder {name}" for name in names_in(texts)}
+    grounds.code |= outside.environment_digests(re.findall(r"\w+", " ".join(texts)))
+    grounds.paths |= outside.look_up_paths(names, [command.folder], left_out)
 
 
 class _TooMany(Exception):

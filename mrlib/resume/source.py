@@ -23,7 +23,7 @@ from mrlib.application.inspecting import locate
 from mrlib.application.methods import Application
 from mrlib.base.names import SCRIPT
 from mrlib.base.records import Phase
-from mrlib.shipping.bundles import is_main_block
+from mrlib.shipping.program import is_main_block
 
 _RESUMING_KEYWORDS = "resume", "trust_edits"
 

@@ -32,6 +32,7 @@ class JobStruct:
     code: bytes = b""  # the application, pickled
     files: dict[str, str] = field(default_factory=dict)  # side files' paths, by name
     fault: FaultKind | None = None
+    notes_reads: bool = False  # for --resume
     names_records: bool = False  # a mapper is to say which record it is on, in case it dies
     deadly: dict[str, str] = field(default_factory=dict)  # why to skip each, by its identity
     follow: str = ""  # a key whose values a reducer is to note, for the report

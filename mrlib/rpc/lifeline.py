@@ -2,8 +2,8 @@
 
 Its standard input is the *lifeline*: the master never writes to it, and when it
 closes, however the master ended, the server dies.  Its standard output carries
-its URL and its *last words*: its stack if it crashes, and in a retry the record
-that it is on.  Both pipes are moved aside before any of the
+its URL, the log records of the user's code, and its *last words*: its stack if it crashes,
+and in a retry the record that it is on.  Both pipes are moved aside before any of the
 user's code is loaded, so print(), input() and os.system() cannot harm them.
 """
 
@@ -25,6 +25,7 @@ FLAG = "--launched"  # by our master, so it has these pipes, and exits when quit
 DUMP_SIGNAL = getattr(signal, "SIGUSR2", None)
 
 _RECORD = b"record "  # what starts a line that names one
+LOG = b"log "  # and one that holds a log record
 _to_master: int | None = None  # standard output, once it has been moved aside
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (\S*)')
@@ -76,6 +77,14 @@ def say_record(record: RecordName | None) -> None:
     """Tell the master which record this server is on.  It is written at once, before any crash."""
     if _to_master is not None:
         os.write(_to_master, _RECORD + json.dumps(record).encode() + b"\n")
+
+
+def say_log(record: bytes) -> None:
+    """Send the master a log record, which is one line."""
+    if _to_master is not None:
+        line = LOG + record + b"\n"
+        while line:  # A pipe may take only part of a long one.
+            line = line[os.write(_to_master, line) :]
 
 
 def record_in(last_lines: list[bytes]) -> RecordName | None:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mrlib import TOOLKIT
+from mrlib.shipping.program import parse
 
 
 def files_needed(
@@ -48,17 +49,10 @@ def _files_of(module: str, folders: list[Path]) -> list[tuple[Path, Path]]:
     return []
 
 
-def _parse(source: bytes) -> ast.Module:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError):  # Such a file does no harm unless it is imported.
-        return ast.Module([], [])
-
-
 def _imported_by(path: Path) -> Iterator[str]:
     """Yield the modules that a file imports, inside its functions too, but not relatively."""
     source = path.read_bytes() if path.suffix == ".py" else b""
-    for node in ast.walk(_parse(source)):
+    for node in ast.walk(parse(source)):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield alias.name
@@ -66,23 +60,13 @@ def _imported_by(path: Path) -> Iterator[str]:
             yield node.module
 
 
-def names_at_the_top(source: bytes) -> set[str]:
-    """Return the strings and the names that a file uses as it is imported."""
-    names = set()
-    for statement in _parse(source).body:
-        if isinstance(statement, ast.FunctionDef) or is_main_block(statement):
-            continue
-        for node in ast.walk(statement):
-            match node:
-                case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)):
-                    names.add(name)
-    return names
-
-
-def is_main_block(node: ast.stmt) -> bool:
-    if not isinstance(node, ast.If) or node.orelse:
-        return False
-    return ast.unparse(node.test) == "__name__ == '__main__'"
+def strings_in_file(path: str) -> set[str]:
+    """Return the strings in a file of Python that has not been imported here."""
+    strings = set()
+    for node in ast.walk(parse(Path(path).read_bytes())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.add(node.value)
+    return strings
 
 
 def unpack(files: dict[str, bytes], folder: str) -> None:

@@ -4,10 +4,25 @@ import locale
 import os
 import sys
 import time
-from collections.abc import Iterable
+import warnings
+from importlib import import_module
 from typing import Any, NamedTuple
 
+from mrlib.base.names import SCRIPT
+
 _CATEGORIES = "LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"
+
+_NUMPYS_DEFAULTS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+
+
+class WarningFilter(NamedTuple):
+    """A row of warnings.filters.  Its category is only named, so that nothing is imported."""
+
+    action: str
+    message: Any
+    category: str
+    module: Any
+    line: int
 
 
 class Interpreter(NamedTuple):
@@ -15,20 +30,31 @@ class Interpreter(NamedTuple):
     locales: dict[str, str]  # by category
     recursion_limit: int
     most_digits: int | None  # that int() and str() convert, from Python 3.10.7
-    environment: dict[str, str | None]  # for a worker that does not inherit it.  None is unset.
+    warning_filters: list[WarningFilter]
+    numpy_errors: dict[str, str]  # as numpy.seterr() takes them
+    environment: dict[str, str | None] = {}  # for a worker that does not inherit it; None is unset
 
     @classmethod
-    def now(cls, environment_names: Iterable[str] = ()) -> "Interpreter":
+    def now(cls) -> "Interpreter":
         import decimal
 
         context = decimal.getcontext().copy()
         context.clear_flags()  # which only tell of past sums
-        locales = {name: locale.setlocale(getattr(locale, name)) for name in _CATEGORIES}
-        most_digits = getattr(sys, "get_int_max_str_digits", lambda: None)()
-        environment = {name: os.environ.get(name) for name in environment_names}
-        return cls(context, locales, sys.getrecursionlimit(), most_digits, environment)
+        filters = []
+        for action, message, category, module, line in warnings.filters:
+            filters.append(WarningFilter(action, message, _name_of(category), module, line))
+        numpy = sys.modules.get("numpy")
+        return cls(
+            decimal_context=context,
+            locales={name: locale.setlocale(getattr(locale, name)) for name in _CATEGORIES},
+            recursion_limit=sys.getrecursionlimit(),
+            most_digits=getattr(sys, "get_int_max_str_digits", lambda: None)(),
+            warning_filters=filters,
+            numpy_errors=numpy.geterr() if numpy else _NUMPYS_DEFAULTS,
+        )
 
     def apply(self) -> None:
+        """Set what the user's import may depend on."""
         import decimal
 
         decimal.setcontext(self.decimal_context.copy())
@@ -44,3 +70,26 @@ class Interpreter(NamedTuple):
                 os.environ[name] = value
         if sys.platform != "win32":
             time.tzset()  # A forked worker has its parent's zone.
+
+    def apply_strictness(self) -> None:
+        """Set what may raise.  That comes last, since the program's own import was spared it."""
+        if "numpy" in sys.modules or self.numpy_errors != _NUMPYS_DEFAULTS:
+            import_module("numpy").seterr(**self.numpy_errors)
+        warnings.resetwarnings()
+        filters: Any = warnings.filters
+        for action, message, category, module, line in self.warning_filters:
+            filters.append((action, message, _ByName(category, (Warning,), {}), module, line))
+
+
+def _name_of(category: Any) -> str:
+    if isinstance(category, _ByName):  # This process is a worker too.
+        return category.__name__
+    module = "__main__" if category.__module__ == SCRIPT else category.__module__
+    return f"{module}.{category.__qualname__}"
+
+
+class _ByName(type):
+    """A class of this kind stands for the category that has its name."""
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return cls.__name__ in map(_name_of, other.__mro__)

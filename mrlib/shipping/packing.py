@@ -10,14 +10,11 @@ pickle or gives a recipe: a function for the worker to call, with its arguments.
 functions are at the end of this file.
 """
 
-import functools
 import io
 import linecache
 import marshal
-import os
 import pickle
 import sys
-import threading
 from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -27,11 +24,19 @@ from typing import IO, Any, NamedTuple
 from mrlib.application import inspecting
 from mrlib.application.methods import AtHand
 from mrlib.base.errors import ApplicationError, brief, is_users
-from mrlib.shipping import generators
-from mrlib.shipping.reach import Variable
+from mrlib.shipping import caches, generators
+from mrlib.shipping.digests import copyable_calls_in, is_a_plain_class
+from mrlib.shipping.generators import Seeds, Stream
+from mrlib.shipping.places import Variable
+from mrlib.shipping.recipes import recipe_for
 
-_FUNCTION_ATTRIBUTES = "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__dict__"
+_NAMES = "__module__", "__name__", "__qualname__", "__doc__"
+_FUNCTION_ATTRIBUTES = *_NAMES, "__defaults__", "__kwdefaults__", "__dict__"
 
+# Annotations go only with code that uses one of these, since a class in one may cost an import.
+READING_ANNOTATIONS = {"__annotations__", "get_type_hints", "get_annotations", "signature"}
+
+MAKE_IT_THERE = "Pass its contents instead, or make it inside the function."
 
 ClassName = tuple[str, str]  # its module, and its qualified name there
 
@@ -44,14 +49,15 @@ class Extras(NamedTuple):
     """What a worker must know of a value that it has unpickled."""
 
     by_value: dict[str, Any]  # the classes and functions of `__main__` that it holds, by name
-    generators: list[generators.Copied]
+    streams: list[Stream]  # of its generators of random numbers
+    cleaners: list[Any]  # its objects that have __del__
 
 
 class _Contents(NamedTuple):
     """What a function that goes by value holds, apart from its code."""
 
-    globals: dict[str, Any]  # only those that it names
-    cells: dict[str, Any]  # the variables that it has from enclosing functions
+    globals: dict[Any, Any]  # only those that it names
+    cells: dict[Any, Any]  # the variables that it has from enclosing functions
     attributes: dict[str, Any]
     submodules: list[ModuleType]  # unpickling imports them, and no more is needed
 
@@ -59,34 +65,46 @@ class _Contents(NamedTuple):
 class Packer:
     """The rules for pickling code, and a record of what they met."""
 
-    def __init__(self, imported: Collection[str]) -> None:
+    def __init__(self, imported: Collection[str], seeds: Seeds, with_annotations: bool) -> None:
         """A worker will import these modules, so their functions need not bring their globals."""
         self.modules: dict[str, str] = {}  # the files of the user's modules, by name
         self.imports: set[str] = set()  # every module that is named, the user's or not
+        self.needed: set[str] = set()  # the modules, but for Python's own, that loading imports
         self.classes: dict[ClassName, set[str]] = {}  # the user's that go by name: shape_of()
+        self.is_for_the_job = True  # and not for a variable that the job does not name
         self._imported = imported
+        self._seeds = seeds
+        self._with_annotations = with_annotations
+        self._shared: Mapping[int, Variable] = {}  # An object among these goes as its variable.
         self._globals: dict[int, dict[str, Any]] = {}  # functions of one module share theirs
         self._suspects: list[tuple[str, Any]] = []  # what functions captured, for errors
-        self._extras = Extras({}, [])
+        self._extras = Extras({}, [], [])
         self._is_packing_variables = False
-        for module in imported:
-            self._note_module(module)
+
+    def for_an_unnamed_variable(self, shared: Mapping[int, Variable]) -> "Packer":
+        """Return another packer, so that what it meets is not taken for part of the job."""
+        packer = Packer(self._imported, self._seeds, self._with_annotations)
+        packer.is_for_the_job = False
+        packer._shared = shared
+        return packer
 
     def pack_variables(self, file: IO[bytes], values: list[Any]) -> None:
         """Here every function of the user's goes by value, since it may be what has changed."""
         self._is_packing_variables = True
         try:
-            self._pack(file, values, {})
+            self._pack(file, values)
         finally:
             self._is_packing_variables = False
 
     def pack_application(
-        self, file: IO[bytes], at_hand: AtHand, variables: Mapping[int, Variable]
+        self, file: IO[bytes], at_hand: AtHand, shared: Mapping[int, Variable]
     ) -> None:
-        """An object that is one of these variables, by its id, goes as the variable's name."""
-        self._suspects = [(f"The parameter {name}", item) for name, item in at_hand.params.items()]
+        self._shared = shared
+        params: dict[Any, Any] = {}
+        for name, value in at_hand.params.items():
+            params[self._suspect(name, f"The parameter {name}", value)] = value
         try:
-            self._pack(file, at_hand, variables)
+            self._pack(file, at_hand._replace(params=params))
         except HasNoFile as cls:
             raise ApplicationError(
                 f"A worker cannot import the class {cls}, which is in a notebook or a function. "
@@ -95,34 +113,36 @@ class Packer:
             ) from None
         except Exception as error:
             raise ApplicationError(
-                f"{self._culprit(variables)} cannot travel to a worker: {error}. Pass its "
-                "contents instead, or make it inside the function."
+                f"{self._culprit()} cannot travel to a worker: {error}. {MAKE_IT_THERE}"
             ) from None
 
-    def _culprit(self, variables: Mapping[int, Variable]) -> str:
+    def _suspect(self, name: str, description: str, value: Any) -> "_Announced":
+        """Return a key to pickle a value under, so that it is named if it fails at either end."""
+        self._suspects.append((description, value))
+        return _Announced(name, description)
+
+    def _culprit(self) -> str:
         """Describe the last value that does not pickle.  Any before it may merely hold that."""
         for description, value in self._suspects[::-1]:
             try:
-                self._pack(io.BytesIO(), value, variables)
+                self._pack(io.BytesIO(), value)
             except Exception:
                 return f"{description} is {brief(value)} and"
         return "The application"
 
-    def _pack(self, file: IO[bytes], value: Any, variables: Mapping[int, Variable]) -> None:
+    def _pack(self, file: IO[bytes], value: Any) -> None:
         start = file.tell()
         try:
-            self._dump(file, value, variables, pickle.Pickler)
+            self._dump(file, value, pickle.Pickler)
         except HasNoFile:
-            if not find_spec("cloudpickle"):
+            if not self.is_for_the_job or not find_spec("cloudpickle"):
                 raise
             import cloudpickle
 
             file.seek(start)
-            self._dump(file, value, variables, cloudpickle.Pickler)
+            self._dump(file, value, cloudpickle.Pickler)
 
-    def _dump(
-        self, file: IO[bytes], value: Any, variables: Mapping[int, Variable], base: Any
-    ) -> None:
+    def _dump(self, file: IO[bytes], value: Any, base: Any) -> None:
         """Write two pickles in a row: the value, and its Extras."""
         packer = self
 
@@ -137,20 +157,19 @@ class Packer:
                     return NotImplemented
                 return super().reducer_override(item)
 
-            if variables:  # It is called for every object, so it is not free.
+            if packer._shared:  # It is called for every object, so it is not free.
 
                 def persistent_id(self, item: Any) -> tuple[str, str] | None:
-                    variable = variables.get(id(item))
+                    variable = packer._shared.get(id(item))
                     return variable and (variable.module, variable.name)
 
-        self._extras = Extras({}, [])
+        self._extras = Extras({}, [], [])
         pickler = Pickler(file, protocol=5)
         pickler.dump(value)
         pickler.dump(self._extras)  # One pickler remembers them, so none is pickled twice.
 
     def goes_by_name(self, cls: type) -> bool:
-        package, _, _ = cls.__module__.partition(".")
-        if package in sys.stdlib_module_names:
+        if inspecting.is_standard_module(cls.__module__):
             return True
         file = inspecting.file_of(cls.__module__)
         is_in_main = cls.__module__ == "__main__"
@@ -159,25 +178,42 @@ class Packer:
             if is_in_main:
                 self._extras.by_value[cls.__name__] = cls
             return False
+        if is_in_main and not self.is_for_the_job and "__main__" not in self._imported:
+            return False  # The script is not run for the sake of a variable that may go unused.
+        self.needed.add(cls.__module__)
         if file and is_users(file):
-            self._note_module(cls.__module__)
+            self.note_module(cls.__module__)
             self.classes[cls.__module__, cls.__qualname__] = shape_of(cls)
         return True
 
     def reduce(self, item: Any) -> Any:
         """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
-        if isinstance(item, FunctionType | inspecting.LRU_CACHE):
+        kind: type = type(item)
+        if hasattr(kind, "__del__") and not inspecting.is_standard_module(kind.__module__):
+            self._extras.cleaners.append(item)
+        if is_a_plain_class(kind):
+            return NotImplemented
+        if kind in (FunctionType, inspecting.LRU_CACHE):
             return self._reduce_callable(item)
-        if isinstance(item, ModuleType):
-            self._note_module(item.__name__)
+        if kind is CellType:
+            return _make_cell, ()  # The function fills it, in case it holds the function itself.
+        if issubclass(kind, ModuleType):
+            self.note_module(item.__name__)
             return import_module, (item.__name__,)
-        if home := generators.home_of(item):
-            return _workers_own, home
+        self._need(kind.__module__)
+        if recipe := recipe_for(item):
+            return recipe
         if generators.is_generator(item):
-            self._extras.generators.append(generators.Copied(item, item.random()))
-        return _reduce_what_is_made_anew(item)
+            seed = self._seeds.of(item, is_named=self.is_for_the_job)
+            self._extras.streams.append(Stream(item, seed, is_a_copy=True))
+        return NotImplemented
 
-    def _note_module(self, name: str) -> None:
+    def _need(self, module: str) -> None:
+        if not inspecting.is_standard_module(module):
+            self.needed.add(module)
+
+    def note_module(self, name: str) -> None:
+        self._need(name)
         self.imports.add(name)
         if name == "__main__" or "." in name:  # A submodule is found through its package.
             return
@@ -192,11 +228,14 @@ class Packer:
             if module == "__main__":
                 self._extras.by_value[function.__qualname__] = function
             elif not (self._is_packing_variables and module in self._imported):
-                self._note_module(module)
+                self.note_module(module)
                 return NotImplemented  # so it goes by name
         if isinstance(function, FunctionType):
             return self._reduce_function(function)
-        return _make_cached, (function.__wrapped__, function.cache_parameters())
+        attributes = {name: getattr(function, name) for name in _NAMES}
+        state = attributes | caches.attributes_of(function), copyable_calls_in(function)
+        arguments = function.__wrapped__, function.cache_parameters()
+        return caches.make_cached, arguments, state, None, None, caches.fill
 
     def _reduce_function(self, function: FunctionType) -> tuple[Any, ...]:
         code = function.__code__
@@ -208,11 +247,15 @@ class Packer:
         if is_going_home:
             named = {}
         self.imports.update(inspecting.names_in(code, "IMPORT_NAME"))
-        for name, value in (named | cells).items():
-            self._suspects.append((f"{name}, which {function.__name__} uses,", value))
 
         attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
-        contents = _Contents(named, cells, attributes, submodules)
+        if self._with_annotations:
+            attributes["__annotations__"] = function.__annotations__
+        contents = _Contents({}, {}, attributes, submodules)
+        for values, into in (named, contents.globals), (cells, contents.cells):
+            for name, value in values.items():
+                description = f"{name}, which {function.__name__} uses,"
+                into[self._suspect(name, description, value)] = value
         source = linecache.getlines(code.co_filename)
         shared = home if is_going_home else self._globals_for(function)
         arguments = marshal.dumps(code), shared, function.__closure__, source
@@ -228,17 +271,14 @@ class Packer:
         return self._globals[id(real)]
 
 
-def _reduce_what_is_made_anew(item: Any) -> Any:
-    kind = type(item)
-    if kind is CellType:
-        return _make_cell, ()  # the function fills it, in case it holds the function itself
-    if kind in inspecting.LOCKS:
-        return _make_lock, (kind is not inspecting.LOCKS[0],)
-    if item is os.environ:
-        return _workers_own, ("os", "environ")
-    if item is sys.stdout or item is sys.stderr:
-        return _workers_own, ("sys", "stderr")
-    return inspecting.reduce_what_pickle_refuses(item)
+class _Announced:
+    """A dict's key.  It is loaded just before its value, and says which value that is."""
+
+    def __init__(self, name: str, description: str) -> None:
+        self._arguments = name, description
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _announce, self._arguments
 
 
 def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
@@ -262,6 +302,14 @@ def shape_of(cls: type) -> set[str]:
 
 
 # These run in the worker, as it unpickles.
+
+being_loaded = "The application"
+
+
+def _announce(name: str, description: str) -> str:
+    global being_loaded
+    being_loaded = description
+    return name
 
 
 def _make_function(
@@ -288,15 +336,3 @@ def _fill(function: FunctionType, contents: _Contents) -> None:
 
 def _make_cell() -> CellType:
     return CellType()
-
-
-def _make_cached(function: FunctionType, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def _make_lock(is_reentrant: bool) -> Any:
-    return threading.RLock() if is_reentrant else threading.Lock()
-
-
-def _workers_own(module: str, name: str) -> Any:
-    return getattr(import_module(module), name)

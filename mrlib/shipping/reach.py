@@ -1,7 +1,4 @@
-"""What a phase's code can reach: every variable that it could read, with its digest.
-
-The workers are handed these variables (variables.py).  And --resume keeps work only if they
-are as they were.
+"""What a phase's code can reach: every variable that it could read.
 
 The walk starts at the application, and follows the user's code wherever it leads:
 
@@ -10,13 +7,19 @@ The walk starts at the application, and follows the user's code wherever it lead
     a module      leads to those of its variables whose names are used anywhere in the walk
     a variable    leads to the functions, classes and modules that its value holds
 
-Some code does not name what it reads, as in getattr(settings, name).  Then the walk cannot
-tell, so it takes every variable of the modules and classes that it has met.
+Those are the *named* variables.  But code may read one without naming it, as
+getattr(settings, name) does, and so may a library.  So the other variables of those modules and
+classes are listed too, as the *unnamed* ones.
+
+The workers are handed both kinds (parcels.py).  And --resume keeps work only if what the walk
+has found is as it was.
 """
 
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+from functools import cached_property
 from importlib.util import resolve_name
 from itertools import pairwise
 from types import FunctionType, ModuleType
@@ -24,41 +27,42 @@ from typing import Any, NamedTuple
 
 from mrlib.application.inspecting import (
     GLOBAL_OPERATIONS,
+    LRU_CACHE,
     METHODS,
     file_of,
     globals_of,
     home_of,
     instructions,
+    is_class,
     is_importable,
     is_library,
+    locate,
     names_in,
     nested,
+    strings_in,
 )
+from mrlib.base.errors import is_users
 from mrlib.shipping.digests import Summary, digest, summarize
+from mrlib.shipping.places import Variable
 
 _ATTRIBUTE_OPERATIONS = "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"
 
-# Code that uses one of these may read a variable without naming it.
+# Code that uses one of these may get at any module.
+_FOR_ANY_MODULE = {"import_module", "__import__", "modules"}
+# With one of these too, it may read a variable without naming it.
 _UNFOLLOWABLE = {
     *("getattr", "vars", "globals", "eval", "exec", "__dict__", "__globals__", "__getattribute__"),
-    *("attrgetter", "methodcaller", "getmembers", "import_module", "__import__", "modules"),
+    *("attrgetter", "methodcaller", "getmembers", *_FOR_ANY_MODULE),
 }
 # But not as in model.eval() or model.modules().  These count as attributes of Python's own only.
 _COMMON_METHODS = {"eval", "exec", "modules"}
 _PYTHONS_OWN = {"sys", "builtins", "__builtins__"}
 
+# What an import tells a module about itself.  A worker's import must be left to tell its own.
+_ABOUT_A_MODULE = "__name__", "__file__", "__package__", "__spec__", "__loader__", "__builtins__"
+
 # How a program is told to resume.  They are no change to its arguments.
 _RESUMING_FLAGS = "--resume", "--trust-edits"
-
-
-class Variable(NamedTuple):
-    module: str
-    name: str  # with its class's in front, if it is an attribute of one
-
-    def __str__(self) -> str:
-        if self.module == "__main__":
-            return self.name
-        return f"{self.module}.{self.name}"
 
 
 class Found(NamedTuple):
@@ -70,14 +74,22 @@ class Reach:
     def __init__(self, own: Sequence[Any], other: Sequence[Any]) -> None:
         """Take what Application.code() gives for this phase, and for the other."""
         self.digests: dict[str, list[str | None]] = {}  # by name.  Two things may share one.
-        self.variables: dict[Variable, Found] = {}  # those that can be found again by name
+        self.variables: dict[Variable, Found] = {}  # the named ones that a worker can find again
         self.imported: set[str] = set()  # the modules that a worker gets by importing them
         self.names: set[str] = set()  # that the code uses
+        self.assigned: set[str] = set()  # the variables and attributes that it gives a value to
+        self.strings: set[str] = set()  # in the code, and in its small variables
+        self.imports: set[str] = set()  # the modules that its functions import as they run
+        self.libraries: set[str] = set()  # the library's modules that its variables hold
+        self.modules: set[str] = set()  # the user's, that any of the code is from
+        self.unseen_modules: set[str] = set()  # the user's, that only the workers will import
+        self.calls_hash = False
+        self.has_lost_track = False  # The code may read a variable without naming it.
+        self._reaches_any_module = False
         self._unvisited: deque[Any] = deque()
         self._met: dict[int, Any] = {}  # functions, classes and modules, by id
         self._namespaces: list[Any] = []  # the classes and modules among those
         self._noted: set[tuple[int, str]] = set()
-        self._has_lost_track = False
         self._other_phase = [id(function) for function in _functions_in(other)]
 
         for index, root in enumerate(own):
@@ -92,15 +104,6 @@ class Reach:
         if "argv" in self.names:
             self._note("sys.argv", [word for word in sys.argv if word not in _RESUMING_FLAGS])
 
-    def widen_if_it_lost_track(self) -> None:
-        """For --resume: such code may also get at a module that the walk has not met."""
-        if not self._has_lost_track:
-            return
-        for _, module in sorted(sys.modules.items()):
-            if isinstance(module, ModuleType) and not is_library(module):
-                self._meet(module)
-        self._walk()
-
     def _walk(self) -> None:
         # A function may use a new name, so each namespace is looked at again after each round.
         while self._unvisited:
@@ -108,15 +111,25 @@ class Reach:
                 code = self._unvisited.popleft()
                 if module := _module_to_import(code):
                     self.imported.add(module)
+                    self.modules.add(module)
                 if isinstance(code, FunctionType):
                     self._visit_function(code)
                 else:
                     self._namespaces.append(code)
             for namespace in self._namespaces:
                 self._visit_namespace(namespace)
+        for code in self._met.values():
+            if isinstance(code, FunctionType) and self._is_called(code):
+                self.assigned.update(names_in(code.__code__, "STORE_GLOBAL", "STORE_ATTR"))
         if self.names & {"__doc__", "getdoc"}:  # A function's own digest leaves its docstring out.
             docstrings = sorted(str(code.__doc__) for code in self._met.values())
             self.digests["a docstring"] = [digest(docstrings)]
+
+    def _is_called(self, function: FunctionType) -> bool:
+        """A class leads to all its methods, but the job may not call them all."""
+        owner, _, name = function.__qualname__.rpartition(".")
+        is_a_method = owner and not owner.endswith("<locals>")
+        return not is_a_method or (name in self.names and name != "__init__")
 
     def _meet(self, code: Any) -> None:
         if id(code) not in self._met:
@@ -124,71 +137,198 @@ class Reach:
             self._unvisited.append(code)
 
     def _visit_function(self, function: FunctionType) -> None:
-        module = str(function.__globals__.get("__name__"))
-        names = _names_used_by(function)
-        self.names.update(names)
-        if _reads_unnamed_variables(function, names) or _passes_a_module_on(function):
-            self._has_lost_track = True
+        code = function.__code__
+        bare_names = set(names_in(code, *GLOBAL_OPERATIONS))
+        names = bare_names | set(names_in(code, *_ATTRIBUTE_OPERATIONS))
+        strings = strings_in(code)
+        self.names |= names | (strings - _UNFOLLOWABLE)  # as in getattr(self, "reduce")
+        self.strings |= strings
+        if "hash" in bare_names - function.__globals__.keys() and code.co_name != "__hash__":
+            self.calls_hash = True
+
+        tricks = _tricks_among(names, bare_names)
+        if tricks or _passes_a_module_on(function):
+            self.has_lost_track = True
+        if tricks & _FOR_ANY_MODULE:
+            self._reaches_any_module = True
         home = home_of(function)
-        if home and {"globals", "eval", "exec"} & set(names_in(function.__code__, "LOAD_GLOBAL")):
+        if home and bare_names & {"globals", "eval", "exec"}:
             self._meet(sys.modules[home])
+
+        module = str(function.__globals__.get("__name__"))
+        self.modules.add(module)
         for name, value in globals_of(function).items():
-            if name != "__file__":  # A project's folder may be moved.
+            if name not in _ABOUT_A_MODULE:
                 variable = Variable(module, name)
                 self._note_variable(id(function.__globals__), variable, value, bool(home))
-        for imported in _modules_imported_by(function):
-            self._meet(imported)
+        for name in _modules_imported_by(function):
+            self._visit_import(name)
+
+    def _visit_import(self, name: str) -> None:
+        self.imports.add(name)
+        if name in sys.modules:
+            if not is_library(name):
+                self._meet(sys.modules[name])
+        elif _is_the_users(locate(name)):  # We cannot see what that code will import.
+            self.unseen_modules.add(name)
+            self._reaches_any_module = self.has_lost_track = True
 
     def _visit_namespace(self, owner: Any) -> None:
+        identity = id(owner)
         if isinstance(owner, ModuleType):
-            module, prefix, has_a_name = owner.__name__, "", True
             identity = id(vars(owner))  # as its functions know it
-        else:
-            module, prefix = owner.__module__, f"{owner.__qualname__}."
-            has_a_name = is_importable(owner)
-            identity = id(owner)
-            if "__subclasses__" in self.names:
-                for subclass in type.__subclasses__(owner):
-                    self._meet(subclass)
-        for name, value in list(vars(owner).items()):
-            if self._can_be_read(owner, name, value):
-                self._note_variable(identity, Variable(module, prefix + name), value, has_a_name)
+        elif "__subclasses__" in self.names:
+            for subclass in type.__subclasses__(owner):
+                self._meet(subclass)
+        can_be_found = isinstance(owner, ModuleType) or is_importable(owner)
+        for variable, value in _variables_of(owner):
+            if self._can_be_read(owner, variable.last_name, value):
+                is_handed_over = can_be_found and self._is_named(owner, variable.last_name, value)
+                self._note_variable(identity, variable, value, is_handed_over)
 
     def _can_be_read(self, owner: Any, name: str, value: Any) -> bool:
         if _is_special(name):
             # Python calls a method like __init__ unasked.  The rest are mostly its own notes.
-            is_named = name in self.names and name not in ("__dict__", "__file__")
-            return is_named or isinstance(value, METHODS)
+            is_named = name in self.names and name not in ("__dict__", *_ABOUT_A_MODULE)
+            return is_named or type(value) in METHODS
         if name in self.names:
             return True
         if id(value) in self._other_phase:
             return False
-        return isinstance(owner, type) or self._has_lost_track
+        if isinstance(owner, type):
+            return True
+        return self.has_lost_track and _is_code_of(owner.__name__, value)
 
-    def _note_variable(self, owner: int, variable: Variable, value: Any, has_a_name: bool) -> None:
-        if (owner, variable.name) not in self._noted:
+    def _is_named(self, owner: Any, name: str, value: Any) -> bool:
+        if type(value) in METHODS:
+            return True
+        if isinstance(owner, type) and (_is_special(name) or _is_a_librarys_descriptor(value)):
+            return False
+        return name in self.names
+
+    def _note_variable(
+        self, owner: int, variable: Variable, value: Any, is_handed_over: bool
+    ) -> None:
+        is_new = (owner, variable.name) not in self._noted
+        if is_new or (is_handed_over and variable not in self.variables):
             self._noted.add((owner, variable.name))
             summary = self._note(str(variable), value)
-            if has_a_name:
+            if is_handed_over:
                 self.variables[variable] = Found(value, summary)
 
     def _note(self, name: str, value: Any) -> Summary:
         summary = summarize([value], self._meet)
         self.digests.setdefault(name, []).append(summary.full_digest)
+        self.strings.update(summary.texts)
+        self.libraries.update(summary.libraries)
         return summary
 
-    def is_used(self, variable: Variable) -> bool:
-        """Tell the user's own variables from the notes that Python or a library has put there."""
-        _, _, name = variable.name.rpartition(".")
-        if isinstance(self.variables[variable].value, METHODS):
-            return True
-        if name in self.names:
-            return not _is_special(name)
-        return self._has_lost_track and not name.startswith("_")
+    def names_the_generator_in(self, module: str) -> bool:
+        """Take the home of one of the hidden generators."""
+        libraries = self.libraries | self.imports
+        if module == "random":
+            return module in libraries
+        uses_numpy_random = "numpy" in libraries and "random" in self.names
+        return uses_numpy_random or bool({"numpy.random", module} & libraries)
+
+    @cached_property
+    def unnamed(self) -> dict[Variable, Any]:
+        """Return the other variables that the code could get at, with their values."""
+        modules = set(self.imported)
+        if self._reaches_any_module:
+            modules.update(name for name in list(sys.modules) if _is_a_users_file(name))
+        namespaces: list[Any] = [sys.modules[module] for module in sorted(modules)]
+        seen = set(map(id, namespaces))
+        found = {}
+        for owner in namespaces:  # which grows meanwhile
+            for variable, value in _variables_of(owner):
+                if variable in self.variables or not _may_be_data(owner, variable, value):
+                    continue
+                if not _is_as_it_was_defined(variable, value):
+                    found[variable] = value
+                for namespace in _namespaces_behind(value):
+                    if id(namespace) not in seen:
+                        seen.add(id(namespace))
+                        namespaces.append(namespace)
+        return found
+
+
+def _variables_of(owner: Any) -> Iterator[tuple[Variable, Any]]:
+    """Yield the variables of a module or a class, and the attributes of an enum's members."""
+    if isinstance(owner, ModuleType):
+        for name, value in list(vars(owner).items()):
+            yield Variable(owner.__name__, name), value
+        return
+    for name, value in list(vars(owner).items()):
+        yield Variable(owner.__module__, f"{owner.__qualname__}.{name}"), value
+    if issubclass(owner, Enum):
+        for member_name, member in owner.__members__.items():
+            prefix = f"{owner.__qualname__}.{member_name}"
+            for name, value in vars(member).items():
+                if not name.startswith("_"):
+                    yield Variable(owner.__module__, f"{prefix}.{name}"), value
 
 
 def _is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
+
+
+def _is_the_users(file: str | None) -> bool:
+    return file is not None and is_users(file)
+
+
+def _is_a_users_file(module: str) -> bool:
+    is_a_module = type(sys.modules[module]) is ModuleType and sys.modules[module].__name__ == module
+    return is_a_module and not is_library(module) and _is_the_users(file_of(module))
+
+
+def _is_code_of(module: str, value: Any) -> bool:
+    is_code = type(value) in (FunctionType, LRU_CACHE) or is_class(value)
+    return is_code and value.__module__ == module
+
+
+def _is_a_librarys_descriptor(value: Any) -> bool:
+    """Such is a column of an SQLAlchemy model.  It is part of the class, and no data."""
+    kind = type(value)
+    return hasattr(kind, "__get__") and kind is not LRU_CACHE and is_library(kind.__module__)
+
+
+def _may_be_data(owner: Any, variable: Variable, value: Any) -> bool:
+    """Tell the user's own variables from the notes that Python or a library has put there."""
+    if _is_special(variable.last_name) or not variable.last_name.isidentifier():
+        return False
+    if isinstance(owner, ModuleType) or type(value) in METHODS or is_class(value):
+        return True
+    home = type(value).__module__
+    is_the_users = home == "builtins" or not is_library(home)
+    is_public = not variable.last_name.startswith("_")
+    return is_the_users and is_public and not hasattr(type(value), "__get__")
+
+
+def _is_as_it_was_defined(variable: Variable, value: Any) -> bool:
+    """Tell whether it is a module, a class or a function that is under its own name."""
+    if type(value) in (staticmethod, classmethod):
+        value = value.__func__
+    if type(value) is LRU_CACHE and not value.cache_info().currsize:
+        value = value.__wrapped__
+    if type(value) is ModuleType:
+        return value.__name__.rpartition(".")[2] == variable.last_name
+    if type(value) is FunctionType:
+        return value.__name__ == variable.last_name and vars(value).keys() <= {"__wrapped__"}
+    return is_class(value) and value.__name__ == variable.last_name
+
+
+def _namespaces_behind(value: Any) -> Iterator[Any]:
+    """Yield the user's module that a value is or comes from, and the class that it is."""
+    module = type(value).__module__
+    if type(value) is ModuleType:
+        module = value.__name__
+    elif type(value) is FunctionType or is_class(value):
+        module = value.__module__
+    if module in sys.modules and _is_a_users_file(module):
+        yield sys.modules[module]
+        if is_class(value) and is_importable(value):
+            yield value
 
 
 def _module_to_import(code: Any) -> str | None:
@@ -213,28 +353,12 @@ def _functions_in(code: Iterable[Any]) -> Iterator[Any]:
                 yield item
 
 
-def _names_used_by(function: FunctionType) -> set[str]:
-    code = function.__code__
-    names = set(names_in(code, *GLOBAL_OPERATIONS, *_ATTRIBUTE_OPERATIONS))
-    constants = _strings_in(function)  # as in getattr(self, "reduce")
-    return names | (constants - _UNFOLLOWABLE)
-
-
-def _reads_unnamed_variables(function: FunctionType, names: set[str]) -> bool:
-    suspects = names & _UNFOLLOWABLE
+def _tricks_among(names: set[str], bare_names: set[str]) -> set[str]:
+    """Return the names by which a function may read a variable that it does not name."""
+    tricks = names & _UNFOLLOWABLE
     if not names & _PYTHONS_OWN:
-        bare_names = set(names_in(function.__code__, *GLOBAL_OPERATIONS))
-        suspects -= _COMMON_METHODS - bare_names
-    return bool(suspects)
-
-
-def _strings_in(function: FunctionType) -> set[str]:
-    names = set()
-    for code in nested(function.__code__):
-        for instruction in instructions(code):
-            if instruction.opname == "LOAD_CONST" and isinstance(instruction.argval, str):
-                names.add(instruction.argval)
-    return names
+        tricks -= _COMMON_METHODS - bare_names
+    return tricks
 
 
 def _passes_a_module_on(function: FunctionType) -> bool:
@@ -243,19 +367,17 @@ def _passes_a_module_on(function: FunctionType) -> bool:
         for instruction, following in pairwise(instructions(code)):
             if instruction.opname in GLOBAL_OPERATIONS:
                 value = function.__globals__.get(instruction.argval)
-                is_users_module = isinstance(value, ModuleType) and not is_library(value)
+                is_users_module = type(value) is ModuleType and not is_library(value)
                 if is_users_module and following.opname not in _ATTRIBUTE_OPERATIONS:
                     return True
     return False
 
 
-def _modules_imported_by(function: FunctionType) -> Iterator[ModuleType]:
-    """Yield those of the user's that are loaded here.  Of any other, only the source matters."""
+def _modules_imported_by(function: FunctionType) -> Iterator[str]:
     package = function.__globals__.get("__package__")
     names = names_in(function.__code__, "IMPORT_NAME")
     if package:  # The import may be a relative one.
         names += [package] + [resolve_name(f".{name}", package) for name in names]
     for name in names:
-        for each in name, name.partition(".")[0]:  # `import a.b` gives the function `a`
-            if each in sys.modules and not is_library(each):
-                yield sys.modules[each]
+        yield name
+        yield name.partition(".")[0]  # `import a.b` gives the function `a`

@@ -50,6 +50,7 @@ class Script:
             del variables["__getattr__"]
             variables.update(__file__=self._path, __package__=self._package)
             loading.execute(self.module, self._path, self._pins)
+            self._pins.after_import("__main__")
 
     def _run_and_get(self, name: str) -> Any:
         # Many tools ask every module for names such as __file__.  That is no need to run it.

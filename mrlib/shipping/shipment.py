@@ -16,37 +16,51 @@ import atexit
 import os
 import pickle
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
 from mrlib import ROOT
-from mrlib.application import loading
+from mrlib.application import audit, loading
 from mrlib.application.inspecting import file_of, look_up
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pins import Pins
 from mrlib.base.errors import ApplicationError, MapReduceError, format_error, is_users
 from mrlib.base.names import SCRIPT, last_name
 from mrlib.base.records import Phase
-from mrlib.shipping import script, variables
-from mrlib.shipping.generators import Copied
+from mrlib.shipping import generators, guard, script, stand_ins
+from mrlib.shipping.bundles import files_needed, unpack
+from mrlib.shipping.generators import Seeds, Stream
 from mrlib.shipping.interpreter import Interpreter
-from mrlib.shipping.packing import ClassName, Extras, Packer, shape_of
-from mrlib.shipping.reach import Reach, Variable
+from mrlib.shipping.logs import Logging, Send
+from mrlib.shipping.lookups import environment_named
+from mrlib.shipping.packing import READING_ANNOTATIONS, ClassName, Packer, shape_of
+from mrlib.shipping.parcels import Parcel, Sender
+from mrlib.shipping.places import let_go_of_cleaners
+from mrlib.shipping.scope import Scope
 from mrlib.shipping.script import Script
-from mrlib.shipping.variables import Group
+from mrlib.shipping.unpacking import Unpacker
+from mrlib.shipping.variables import Receiver
+
+
+class _Contents(NamedTuple):
+    """The last pickle in a shipment's file.  It says what the others are."""
+
+    parcels: list[Parcel]  # those of the named variables come first
+    application_offset: int
+    interpreter: Interpreter
+    logging: Logging | None
+    hidden_seeds: dict[tuple[str, str], str]  # by the home of each hidden generator
 
 
 class Shipment(NamedTuple):
     """A pickled application, with what a worker needs in order to unpickle it."""
 
-    file: str  # of pickles: each group's values, then the application, then the Interpreter
-    groups: list[Group]
-    application_offset: int
-    interpreter_offset: int
+    file: str  # of pickles: each parcel's values, then the application, then the _Contents
+    contents_offset: int
     script: str | None  # the running script's file
     imported: list[str]  # the modules whose classes or variables it uses, such as `__main__`
     package: str | None  # the script's, under `python -m`
@@ -62,37 +76,36 @@ class Shipment(NamedTuple):
     # The master's half.
 
     @classmethod
-    def of(cls, at_hand: AtHand, mappers: Reach, reducers: Reach, path: str) -> "Shipment":
+    def of(cls, at_hand: AtHand, scope: Scope, path: str, is_for_a_cluster: bool) -> "Shipment":
         """Write the file, at `path`."""
-        imported = mappers.imported | reducers.imported
-        found = {}
-        for reach in mappers, reducers:
-            for variable, each in reach.variables.items():
-                if variable.module in imported and reach.is_used(variable):
-                    found[variable] = each
-        # A function that goes by value may share such an object with an imported module.
-        shared = {}
-        for variable, (value, summary) in found.items():
-            if id(value) in summary.changeable and not callable(value):
-                shared[id(value)] = variable
+        scope.refuse_a_hash_that_would_differ()
+        seeds = Seeds()
+        packer = Packer(scope.imported, seeds, bool(scope.names & READING_ANNOTATIONS))
+        for module in scope.imported:
+            packer.note_module(module)
+        interpreter = Interpreter.now()
+        if is_for_a_cluster:
+            interpreter = interpreter._replace(environment=_environment_for_a_cluster(scope))
 
-        packer = Packer(imported)
         with open(path, "wb") as file:
-            groups = []
-            for group in variables.groups_of(found):
-                values = [found[variable].value for variable in group.variables]
-                groups.append(_packed(group, values, packer, file))
+            sender = Sender(file, packer, scope.program, seeds)
+            parcels = sender.named(scope.named, scope.assigned)
             application_offset = file.tell()
-            packer.pack_application(file, at_hand, shared)
-            interpreter_offset = file.tell()
-            pickle.dump(Interpreter.now(), file)
+            packer.pack_application(file, at_hand, sender.shared)
+            for variable, value in scope.unnamed.items():
+                parcels.append(sender.unnamed(variable, value))
+            hidden_seeds = _hidden_seeds(scope, seeds)
+            contents_offset = file.tell()
+            contents = parcels, application_offset, interpreter, Logging.now(), hidden_seeds
+            pickle.dump(_Contents(*contents), file)
+
+        imported = scope.imported | {module for module, _ in packer.classes}
+        imported.update(module for module, _ in _named_hidden_generators(scope))
         return cls(
             file=path,
-            groups=groups,
-            application_offset=application_offset,
-            interpreter_offset=interpreter_offset,
+            contents_offset=contents_offset,
             script=file_of("__main__"),
-            imported=sorted({*imported, *(module for module, _ in packer.classes)}),
+            imported=sorted(imported),
             package=getattr(sys.modules["__main__"], "__package__", None),
             modules=packer.modules,
             imports=sorted(packer.imports),
@@ -102,10 +115,8 @@ class Shipment(NamedTuple):
             programs=_programs_of(at_hand.application),
         )
 
-    def for_a_cluster(self, names: set[str]) -> "Shipment":
-        """Add the user's files, and those environment variables that the code names."""
-        from mrlib.shipping.bundles import names_at_the_top
-
+    def with_its_files(self) -> "Shipment":
+        """Add the user's files, for a cluster."""
         files = {}
         for name, path in self._files_needed().items():
             module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
@@ -114,19 +125,11 @@ class Shipment(NamedTuple):
                 module, is_imported = SCRIPT, "__main__" in self.imported
             if is_imported:  # Its workers cannot pin it, so the master must.
                 files[name] = Pins(self.pins).source(module, path)
-                names |= names_at_the_top(files[name])
             else:
                 files[name] = Path(path).read_bytes()
-        if not names & {"environ", "getenv"}:
-            names = set()
-        with open(self.file, "r+b") as file:
-            file.seek(self.interpreter_offset)
-            pickle.dump(Interpreter.now(["TZ", *filter(str.isidentifier, names)]), file)
         return self._replace(files=files)
 
     def _files_needed(self) -> dict[str, str]:
-        from mrlib.shipping.bundles import files_needed
-
         files, modules = list(self.modules.values()), list(self.imports)
         if self.package:  # The script goes inside its package, for its relative imports.
             modules.append(self.package)
@@ -137,31 +140,37 @@ class Shipment(NamedTuple):
 
     # The worker's half.
 
-    def start(self, context: TaskContext) -> Methods:
+    def start(self, context: TaskContext, send_log: Send) -> Methods:
         """Return the methods for one task.  Only a server's first task loads anything."""
         global _held
         if _held is None or _held.shipment != self:
-            _held = self._take_in(context)
-        for generator in _held.generators:
-            generator.seed_for(f"{context.phase} {context.task}")
-        params = {**context.params, **_held.params}
-        return _held.application.start(context._replace(params=params, sent=_held.sent))
+            _held = self._take_in(context, send_log)
+        context.scratch.callback(stand_ins.raise_any_refusal)
+        application, params = _held.at_hand
+        context = context._replace(params={**context.params, **params}, sent=_held.sent)
 
-    def _take_in(self, context: TaskContext) -> "_Held":
+        begin_streams = generators.before_the_hook(_held.streams, f"{context.phase} {context.task}")
+        methods = application.start(context)
+        return methods._replace(
+            before_map=partial(_one_then_the_other, methods.before_map, begin_streams),
+            before_reduce=partial(_one_then_the_other, methods.before_reduce, begin_streams),
+        )
+
+    def _take_in(self, context: TaskContext, send_log: Send) -> "_Held":
         """Make the shipment ready for use, in this process and in any that it starts."""
+        if self.imported:
+            audit.install()  # now, so that the guard knows the folders below for our own
         local, sent = self, ""
         if self.files is not None:
             import tempfile
-
-            from mrlib.shipping.bundles import unpack
 
             sent = tempfile.mkdtemp()  # in a folder that the Dask worker removes
             unpack(self.files, sent)
             local = self._moved_to(sent)
         # The user's Pool may outlive this task, so the folder for its children does too.
         script.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
-        (application, params), generators = local.load()
-        return _Held(self, application, params, generators, sent)
+        at_hand, streams = local.load(send_log)
+        return _Held(self, at_hand, streams, sent)
 
     def _moved_to(self, folder: str) -> "Shipment":
         """Return a shipment that looks for its files in a folder, and nowhere else."""
@@ -178,30 +187,48 @@ class Shipment(NamedTuple):
             script=script, modules=modules, path=[folder, ROOT], pins="", files=None
         )
 
-    def load(self) -> tuple[AtHand, list[Copied]]:
-        """Make this process like the master's.  Return the application, and copied generators."""
+    def load(self, send_log: Send | None = None) -> tuple[AtHand, list[Stream]]:
+        """Make this process like the master's.  Return the application, and its generators."""
         sys.path[:] = dict.fromkeys([*self.path, *sys.path])  # each folder once
         sys.argv[:] = self.argv
         pins = Pins(self.pins)
         _until_exit.enter_context(pins.installed())
         script = Script(self.script, self.package, pins)
         script.install()
-        generators: list[Copied] = []
-        with open(self.file, "rb") as file:
-            file.seek(self.interpreter_offset)
-            interpreter: Interpreter = pickle.load(file)
-            interpreter.apply()
+        unpacker = Unpacker(self.file)
+        contents: _Contents = unpacker.plain(self.contents_offset)
+
+        contents.interpreter.apply()
+        with ExitStack() as stack:
+            if contents.logging and send_log:
+                stack.enter_context(contents.logging.around_the_import(send_log))
             self._import(script, pins)
-            interpreter.apply()  # again, since the main block may have overruled the import
-            self._check_classes()
-            unpack = partial(_unpack, file, generators)
-            variables.hand_over(self.groups, unpack)
-            return unpack(self.application_offset), generators
+        contents.interpreter.apply()  # again, since the main block may have overruled the import
+        self._check_classes()
+
+        receiver = Receiver(contents.parcels, unpacker)
+        loaded = sys.modules.keys() - {"__main__"}  # which is there even if the script has not run
+        receiver.take_those_of(loaded | set(self.imported))
+        pins.after_import = lambda module: receiver.take_those_of([module])
+        at_hand = unpacker.application(contents.application_offset)
+        contents.interpreter.apply_strictness()
+        atexit.register(receiver.give_back)
+        _until_exit.callback(let_go_of_cleaners, self.imported)  # after what the import registered
+        if self.imported:
+            guard.watch_the_exit()
+
+        streams = unpacker.streams
+        for (module, name), seed in contents.hidden_seeds.items():
+            if module in sys.modules:
+                streams.append(Stream(look_up(module, name), seed))
+        return at_hand, streams
 
     def _import(self, script: Script, pins: Pins) -> None:
+        if not self.imported and not self.modules:
+            return
         folder = os.getcwd()
         try:
-            with loading.importing():
+            with loading.importing(), guard.importing():
                 for name, path in self.modules.items():
                     if name not in sys.modules:
                         loading.import_file(name, path, pins)
@@ -237,35 +264,39 @@ class Shipment(NamedTuple):
                 )
 
 
-def _packed(group: Group, values: list[Any], packer: Packer, file: IO[bytes]) -> Group:
-    """A group that cannot be pickled does no harm, if the workers' own values are the same."""
-    offset = file.tell()
-    try:
-        packer.pack_variables(file, values)
-    except OSError:
-        raise
-    except Exception as error:
-        return group._replace(problem=str(error))
-    return group._replace(offset=offset)
+def _named_hidden_generators(scope: Scope) -> list[tuple[str, str]]:
+    named = []
+    for module, name in generators.HIDDEN:
+        is_named = any(reach.names_the_generator_in(module) for reach in scope.reaches.values())
+        if is_named and module in sys.modules:
+            named.append((module, name))
+    return named
 
 
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, name: tuple[str, str]) -> Any:
-        return variables.value_of(Variable(*name))
+def _hidden_seeds(scope: Scope, seeds: Seeds) -> dict[tuple[str, str], str]:
+    """Even one that the job does not name gets a seed, since a library may draw from it."""
+    named = _named_hidden_generators(scope)
+    hidden_seeds = {}
+    for home in generators.HIDDEN:
+        if generator := look_up(*home):
+            hidden_seeds[home] = seeds.of(generator, is_named=home in named)
+    return hidden_seeds
 
 
-def _unpack(file: IO[bytes], generators: list[Copied], offset: int) -> Any:
-    """Return the value that is pickled at an offset, and add to the list of generators."""
-    file.seek(offset)
-    unpickler = _Unpickler(file)
-    with loading.importing():
-        value = unpickler.load()
-    extras: Extras = unpickler.load()
-    generators += extras.generators
-    # These came by value.  From here they go by name: in a pair, or to a Pool.
-    for name, item in extras.by_value.items():
-        setattr(sys.modules["__main__"], name, item)
-    return value
+def _environment_for_a_cluster(scope: Scope) -> dict[str, str | None]:
+    """Return the variables that the code names.  One that is not set here is not set there."""
+    strings = {"TZ"}
+    if (scope.names | scope.program.top_level.mentioned) & {"environ", "getenv"}:
+        strings |= scope.program.top_level.strings
+        for phase in Phase:
+            strings |= scope.strings(phase)
+    unset = dict.fromkeys(filter(str.isidentifier, strings))
+    return {**unset, **environment_named(strings)}
+
+
+def _one_then_the_other(first: Callable[[], object], second: Callable[[], object]) -> None:
+    first()
+    second()
 
 
 def _programs_of(application: Application) -> list[str]:
@@ -281,9 +312,8 @@ class _Held(NamedTuple):
     """The shipment that this process has loaded, and what came out of it."""
 
     shipment: Shipment
-    application: Application
-    params: Mapping[str, Any]
-    generators: list[Copied]
+    at_hand: AtHand
+    streams: list[Stream]
     sent: str  # on a cluster, the folder that its files were unpacked in
 
 

@@ -1,114 +1,99 @@
-"""Handing the master's variables to a worker, so that a job sees them as they are at its launch.
+"""A worker's half of handing over the variables.  parcels.py has the master's.
 
-A worker imports the user's files, so it starts with the values that an import gives.  The main
-block may have changed some since.  So the master sends a digest and a pickle of each, and a
-worker whose own value has another digest takes the master's.
-
-Two variables may share an object, as after `lookup = TABLE.get`.  Those form one *group*, which
-is compared and replaced as a whole, so that they still share it afterwards.
+A worker has imported the user's files, so it starts with the values that an import gives.
+For each parcel, Receiver.take() decides whether those will do.
 """
 
 import sys
-from collections.abc import Callable, Mapping
-from types import FunctionType, MethodType
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any
 
-from mrlib.application.inspecting import LRU_CACHE, is_library, look_up
-from mrlib.base.errors import ApplicationError
-from mrlib.shipping.digests import summarize
-from mrlib.shipping.reach import Found, Variable
-
-# The modules of the library's containers.  Its other objects are such as a client or a pool.
-_CONTAINERS = "builtins", "collections", "types", "argparse", "functools"
-
-
-class Group(NamedTuple):
-    variables: list[Variable]
-    digest: str
-    offset: int = 0  # of the pickle of its values, in the shipment's file
-    problem: str = ""  # why there is no such pickle
+from mrlib.application.inspecting import LRU_CACHE
+from mrlib.base.errors import last_line_of
+from mrlib.shipping.digests import copyable_calls_in
+from mrlib.shipping.generators import Stream
+from mrlib.shipping.parcels import Parcel, Survey, survey
+from mrlib.shipping.places import ABSENT, Variable, assign, value_of
+from mrlib.shipping.stand_ins import stand_in
+from mrlib.shipping.unpacking import Unpacker
 
 
-def groups_of(found: Mapping[Variable, Found]) -> list[Group]:
-    """In the master: divide the variables that a job uses into groups."""
-    sharing: list[list[Variable]] = []
-    for variable, (value, summary) in found.items():
-        if summary.has_resource and not _is_data(value):
-            continue  # It is a connection, or the like.  Each worker uses its own.
-        members = [variable]
-        for others in list(sharing):
-            if any(_share_an_object(found[variable], found[other]) for other in others):
-                sharing.remove(others)
-                members = others + members
-        sharing.append(members)
+class Receiver:
+    def __init__(self, parcels: list[Parcel], unpacker: Unpacker) -> None:
+        self._waiting = parcels
+        self._unpacker = unpacker
+        self._replaced: dict[Variable, Any] = {}  # the worker's own values
 
-    groups = []
-    for members in sharing:
-        summary = found[members[0]].summary
-        if len(members) > 1:
-            summary = summarize([found[variable].value for variable in members])
-        groups.append(Group(members, summary.digest))
-    return groups
+    def take_those_of(self, modules: Collection[str]) -> None:
+        """Take some modules' parcels.  The others wait, since a task may import more."""
+        ready, waiting = [], []
+        for parcel in self._waiting:
+            if parcel.variables[0].module in modules:
+                ready.append(parcel)
+            else:
+                waiting.append(parcel)
+        self._waiting = waiting
+        for parcel in ready:
+            self.take(parcel)
+        if self._replaced:
+            _clear_stale_caches(ready)
 
-
-def _share_an_object(first: Found, second: Found) -> bool:
-    return not first.summary.changeable.keys().isdisjoint(second.summary.changeable.keys())
-
-
-def _is_data(value: Any) -> bool:
-    if isinstance(value, MethodType):
-        return _is_data(value.__self__)
-    if isinstance(value, FunctionType):
-        return not is_library(value.__globals__.get("__name__"))
-    module = type(value).__module__
-    if module == "builtins":  # which also has generators, and the methods of a connection
-        return isinstance(value, list | tuple | dict | set | frozenset)
-    return module in _CONTAINERS or not is_library(module)
-
-
-def hand_over(groups: list[Group], load: Callable[[int], list[Any]]) -> None:
-    """In a worker: give the variables the master's values, unless they have those."""
-    differing = [group for group in groups if not _is_the_same_here(group)]
-    for group in differing:
-        _replace(group, load)
-    if differing:  # The import may have filled a cache from the values that are gone.
-        for group in groups:
-            for value in map(value_of, group.variables):
-                if isinstance(value, LRU_CACHE):
-                    value.cache_clear()
-
-
-def _is_the_same_here(group: Group) -> bool:
-    try:
-        own_values = [value_of(variable) for variable in group.variables]
-    except KeyError:  # Only the main block sets it.
-        return False
-    return summarize(own_values).digest == group.digest
-
-
-def _replace(group: Group, load: Callable[[int], list[Any]]) -> None:
-    if group.problem:
-        raise ApplicationError(
-            f"{' and '.join(map(str, group.variables))} cannot travel to a worker: "
-            f"{group.problem}. A worker's own import does not give the same value. Keep "
-            "what cannot be pickled, such as a connection, in a variable of its own, and make "
-            "it at the top level or in before_map."
-        )
-    for variable, value in zip(group.variables, load(group.offset), strict=True):
-        owner, name = _place_of(variable)
-        if isinstance(owner, type):
-            setattr(owner, name, value)
+    def take(self, parcel: Parcel) -> None:
+        """Give a parcel's variables the values that they have in the program."""
+        own = _survey_of_own_values(parcel)
+        if own and own.digest == parcel.digest and parcel.allows(own.labels):
+            # The import has made an equal value.  If that is or holds a resource, nothing shows
+            # that the program has replaced or changed its own.
+            self._unpacker.streams += map(Stream, own.summary.generators, parcel.seeds)
+        elif parcel.problem:
+            # It is a resource that was replaced or changed, or data that cannot be pickled.
+            self._refuse(parcel, parcel.problem)
         else:
-            vars(owner)[name] = value
+            # It is other data, so it is copied.  But if it is backed by a file, as a memmap is,
+            # then its pickle only names that file, and loading it opens the same one.
+            self._copy(parcel)
+
+    def _copy(self, parcel: Parcel) -> None:
+        if not parcel.is_named and not parcel.modules <= sys.modules.keys():
+            # To import those would slow the job, for a variable that it may never use.
+            self._refuse(parcel, "its value needs a module that the job does not import")
+            return
+        try:
+            values = self._unpacker.values(parcel.offset, parcel.is_named)
+        except Exception as error:
+            self._refuse(parcel, f"a copy of it cannot be loaded ({last_line_of(error)})")
+            return
+        for variable, value in zip(parcel.variables, values, strict=True):
+            self._replace(variable, value, parcel)
+
+    def _refuse(self, parcel: Parcel, problem: str) -> None:
+        for variable in parcel.variables:
+            refusal = parcel.refusal(variable, problem)
+            self._replace(variable, stand_in(refusal, parcel.is_named), parcel)
+
+    def _replace(self, variable: Variable, value: Any, parcel: Parcel) -> None:
+        if parcel.digest:  # A large value has none, and is not worth holding twice.
+            self._replaced.setdefault(variable, value_of(variable))
+        assign(variable, value)
+
+    def give_back(self) -> None:
+        """As the worker exits: let what its import registered clean up its own things."""
+        for variable, value in self._replaced.items():
+            if value is not ABSENT:
+                assign(variable, value)
+        self._replaced.clear()
 
 
-def value_of(variable: Variable) -> Any:
-    owner, name = _place_of(variable)
-    return vars(owner)[name]
+def _clear_stale_caches(parcels: list[Parcel]) -> None:
+    """The import may have opened a cached resource by values that have now been replaced."""
+    for parcel in parcels:
+        for value in map(value_of, parcel.variables):
+            if type(value) is LRU_CACHE and not copyable_calls_in(value):
+                value.cache_clear()
 
 
-def _place_of(variable: Variable) -> tuple[Any, str]:
-    """Return the module or the class that has a variable, and its name there."""
-    cls, _, name = variable.name.rpartition(".")
-    owner = look_up(variable.module, cls) if cls else sys.modules[variable.module]
-    return owner, name
+def _survey_of_own_values(parcel: Parcel) -> Survey | None:
+    values = [value_of(variable) for variable in parcel.variables]
+    if not parcel.digest or any(value is ABSENT for value in values):
+        return None
+    return survey(values, parcel.is_named, kinds=parcel.kinds)

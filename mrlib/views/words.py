@@ -7,8 +7,8 @@ from mrlib.history.state import AttemptState
 
 # What resuming cannot know.  It is said whenever work is kept.
 NOT_COMPARED = (
-    "Installed packages were not compared, nor what a C library or another program reads by "
-    "itself. Make such a file a side file."
+    "Installed packages were not compared, nor a name that the job computes and only asks "
+    "about, or hands to another program. Make such a file a side file."
 )
 
 

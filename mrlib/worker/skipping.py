@@ -5,13 +5,12 @@ master is left to act.  So after such a death, each retry tells the master which
 When two die on the same one, the master has the next attempt skip it.
 """
 
-import traceback
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import MapReduceError, shorten
+from mrlib.base.errors import MapReduceError, last_line_of
 from mrlib.base.records import Pair, RecordName
 from mrlib.input.reader import over_limit
 from mrlib.rpc import lifeline
@@ -55,8 +54,7 @@ def skipping_bad_records(methods: Methods, context: TaskContext, deadly: dict[st
             raise  # The record is not to blame.
         except Exception as error:
             context.counters.totals = counted
-            last_line = traceback.format_exception_only(error)[-1].strip()
-            if skip(value, shorten(last_line)):
+            if skip(value, last_line_of(error)):
                 lifeline.say_record(None)
                 return []
             problem = blame(error, progress).faultString

@@ -18,7 +18,7 @@ from typing import Any, cast
 from xmlrpc.client import Fault
 from zlib import crc32
 
-from mrlib.application import loading
+from mrlib.application import audit, loading
 from mrlib.application.functions import Functions
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
@@ -27,10 +27,20 @@ from mrlib.base.errors import MapReduceError, Terminated, brief
 from mrlib.base.names import VALUES
 from mrlib.base.notes import Notes
 from mrlib.base.progress import NOTHING, Progress
-from mrlib.base.records import FaultKind, Pair, Phase, Reply, ServerState, Struct, worker_name
+from mrlib.base.records import (
+    FaultKind,
+    InputFormat,
+    Pair,
+    Phase,
+    Reply,
+    ServerState,
+    Struct,
+    worker_name,
+)
 from mrlib.base.structs import to_struct
 from mrlib.input.reader import Reader
 from mrlib.output.parts import Block, render
+from mrlib.rpc import lifeline
 from mrlib.rpc.job_struct import JobStruct
 from mrlib.shipping.shipment import Shipment
 from mrlib.shuffle.scratch import Scratch
@@ -38,7 +48,7 @@ from mrlib.storage.contract import WorkerStorage, part_checksum
 from mrlib.storage.files import WorkerFiles
 from mrlib.worker.blame import blame
 from mrlib.worker.heavy_keys import HeavyKeys
-from mrlib.worker.reads import Reads
+from mrlib.worker.reads import Listener
 
 
 @contextmanager
@@ -84,10 +94,11 @@ class RunningTask:
         progress.advice_on = self.reader.advice_on
 
         files = {name: self.storage.side_file(name, path) for name, path in job.files.items()}
-        self.reads = Reads(is_in_a_worker=not at_hand)  # for --resume
-        self.reads.compared_already.update(files.values())
-        if job.is_from_our_master:
-            scratch.enter_context(self.reads.watching())
+        self._listener = None
+        if job.notes_reads:
+            maps_paths = job.options.input_format == InputFormat.PATH
+            self._listener = Listener(files.values(), progress, maps_paths)
+            scratch.enter_context(audit.listening(self._listener))
         params = {**job.params, **files}
         if at_hand:
             params.update(at_hand.params)
@@ -103,8 +114,7 @@ class RunningTask:
             scratch=scratch,
             reader=self.reader,
         )
-        application = at_hand.application if at_hand else self._load(job)
-        self.methods = _wrapped(application.start(context), job, context)
+        self.methods = _wrapped(self._start(job, at_hand, context), job, context)
         progress.state = ServerState.WORKING
 
     def _open_storage(self, job: JobStruct) -> WorkerStorage:
@@ -123,10 +133,17 @@ class RunningTask:
             return cast(WorkerStorage, Sabotage(storage, job.fault, self.progress))
         return storage
 
-    def _load(self, job: JobStruct) -> Application | Shipment:
+    def _start(self, job: JobStruct, at_hand: AtHand | None, context: TaskContext) -> Methods:
+        if at_hand:
+            return at_hand.application.start(context)
         if job.code:
             shipment: Shipment = pickle.loads(job.code)
-            return shipment._replace(file=self.storage.side_file(VALUES, shipment.file))
+            shipment = shipment._replace(file=self.storage.side_file(VALUES, shipment.file))
+            return shipment.start(context, lifeline.say_log)
+        return self._import(job).start(context)
+
+    def _import(self, job: JobStruct) -> Application:
+        """A caller that is not our master gives only the name of the application's file."""
         self.scratch.enter_context(loading.afresh())
         application = loading.find_application(job.application, ".")
         if isinstance(application, Pipeline):
@@ -168,8 +185,8 @@ class RunningTask:
         self.notes.wrote = [location["size"] for location in reply.get("regions", ())]
         self.notes.loading = self.progress.loading_seconds
         reply["notes"] = to_struct(self.notes)
-        if reads := self.reads.notes():
-            reply["reads"] = reads
+        if self._listener:
+            reply["reads"] = to_struct(self._listener.reads)
         return reply
 
 

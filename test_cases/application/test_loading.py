@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mapreduce import MapReduceError, Reducer
+from mapreduce import MapReduceError
 from mrlib.output import disk, workspace
 
 import jobs
@@ -146,20 +146,13 @@ def fail_after_the_map():
     """Run a job whose reducer raises, and return the message."""
     write("input.txt", "a\nb\n")
     with pytest.raises(MapReduceError) as caught:
-        run(jobs.Count, input="input.txt", reducer=Fails, engine="inline")
+        run(jobs.Count, input="input.txt", reducer=jobs.FailsUntilMended)
     return str(caught.value)
-
-
-class Fails(Reducer):
-    def reduce(self, key, values):
-        if not os.path.exists("mended"):
-            raise ValueError
-        yield key, sum(values)
 
 
 def resume():
     write("mended", "")
-    run(jobs.Count, input="input.txt", reducer=Fails, engine="inline", resume=True)
+    run(jobs.Count, input="input.txt", reducer=jobs.FailsUntilMended, resume=True)
 
 
 def assert_resuming_keeps_the_map():

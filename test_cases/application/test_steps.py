@@ -53,11 +53,11 @@ def test_one_command_runs_a_pipeline_under_faults(storage):
 
 
 def test_a_failed_step_is_named_and_resuming_keeps_those_before_it():
-    done = cli(pipeline('["words"]', '["wrods"]'), "--engine=inline", status=1)
+    done = cli(pipeline('["words"]', '["wrods"]'), status=1)
     assert "In step 2 of 3, Share:\nmap failed" in done.stderr and not Path("Output").exists()
-    cli(pipeline("max(", "mxa("), "--engine=inline", "--resume", status=1)
+    cli(pipeline("max(", "mxa("), "--resume", status=1)
     assert {event["step"] for event in events("_Output.failed", "task_kept")} == {1}
-    cli(pipeline(), "--engine=inline", "--resume")
+    cli(pipeline(), "--resume")
     assert [(e["step"], e["phase"]) for e in events(kind="attempt_started")] == [(3, "reduce")]
     assert lines() == ["b\t0.5"]
 

@@ -18,5 +18,5 @@ class Job(Mapper, Reducer):
 
 if __name__ == "__main__":
     helper.RATE = sys.argv[1]
-    options = {"output": "Output", "N": 1, "engine": "inline", "resume": True}
+    options = {"output": "Output", "N": 1, "resume": True}
     MapReduce.run(Job, input=MapReduce.items([0]), **options)

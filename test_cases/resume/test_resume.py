@@ -47,8 +47,14 @@ STOPS = """
         return [(word, 1) for word in value.split()]
 
     def reduce(self, key, values):
+        while os.path.exists("wait-" + key) and not self.has_another_won():
+            time.sleep(0.01)
         assert not os.path.exists("fail-" + key)
         yield key, sum(values)
+
+    def has_another_won(self):
+        from pathlib import Path
+        return '"phase": "reduce"' in next(Path().glob(".*/journal.jsonl")).read_text()
 """
 
 
@@ -109,7 +115,7 @@ def test_half_a_work_folder_is_never_resumed_from(failed, monkeypatch):
 
 
 def test_a_pin_that_has_lost_a_file_costs_the_work_and_no_more(failed):
-    next(WORK.glob("code/*/source")).unlink()
+    (WORK / "code/App/source").unlink()
     assert "the copy of its source is missing" in cli(failed, "--resume").stderr
     assert_as_undisturbed(failed)
 
@@ -117,10 +123,12 @@ def test_a_pin_that_has_lost_a_file_costs_the_work_and_no_more(failed):
 @pytest.fixture
 def failed():
     """A config whose run has failed in its last reducer, and would now succeed."""
-    config = write_job(STOPS, TEXT, "engine=inline\nparam.p=1\nfile.side=side.txt")
+    config = write_job(STOPS, TEXT, "param.p=1\nfile.side=side.txt")
     write("App/side.txt", "1")
+    write("wait-w4", "")
     write("fail-w4", "")
     cli(config, status=1)
+    os.remove("wait-w4")
     os.remove("fail-w4")
     assert [len(winners) for winners in Journal(WORK).winners.values()] == [2, 1]
     return config
@@ -221,7 +229,7 @@ def test_a_damaged_part_is_not_kept(failed):
 @pytest.mark.parametrize(("combiner", "mappers"), [("", [0]), ("    combine = App_sum", [])])
 def test_memory_mb_counts_only_beside_a_combiner(combiner, mappers):
     methods = f"\n    def App_sum(self, key, values): yield key, sum(values){STOPS}{combiner}"
-    config = write_job(methods, TEXT, "engine=inline\nN=1")
+    config = write_job(methods, TEXT, "N=1")
     write("fail-w4", "")
     cli(config, status=1)
     os.remove("fail-w4")
@@ -270,7 +278,7 @@ def test_a_live_jobs_folder_is_not_taken():
 
 
 def test_a_bad_last_line_is_skipped_without_mapping_the_rest_again():
-    options = {"map_tasks": 3, "engine": "inline"}
+    options = {"map_tasks": 3, "N": 1}
     with pytest.raises(MapReduceError, match="To go on from there, add resume=True"):
         run(jobs.Total, "1000\n2000\noops\n", **options)
     result = run(jobs.Total, input="input.txt", resume=True, skip_bad_records=1, **options)
@@ -304,7 +312,7 @@ def test_plain_functions_on_the_store():
     "harm", [lambda data: data.replace(b"w00", b"w99"), lambda data: b"x" * 999]
 )
 def test_a_damaged_store_is_filled_again(harm):
-    master = mapreduce(1, 1, resume=True, engine="inline")
+    master = mapreduce(1, 1, resume=True)
     count = lambda text, _: [(word, 1) for word in text.split()]  # noqa: E731
     with pytest.raises(MapReduceError):
         master.run(write("input.txt", TEXT), count, lambda values: 1 / 0)
@@ -318,7 +326,7 @@ def test_items_are_resumed_only_if_they_are_the_same():
     def attempt(items, reducer):
         return run(jobs.Identity, reducer=reducer, input=MapReduce.items(items), **options)
 
-    options = {"resume": True, "engine": "inline", "N": 1}
+    options = {"resume": True, "N": 1}
     for items, expected in ([("a", "x")], [0]), ([("a", "y")], []):
         with pytest.raises(MapReduceError):
             attempt([("a", "x")], jobs.Sum)
@@ -343,7 +351,7 @@ def test_a_dead_service_costs_no_finished_task():
 
 
 @pytest.mark.parametrize("name", ["files", "store"])
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_journal_opens(name, version):
     shutil.copytree(STORED / f"journal-{version}" / name, WORK)
     journal = Journal(WORK.absolute())
@@ -370,7 +378,7 @@ SCRIPT = """
         def reduce(self, key, values):
             yield key, {}(values)
     if __name__ == "__main__":
-        MapReduce.run(App, input="year", output="Output", N=1, engine="inline", {})
+        MapReduce.run(App, input="year", output="Output", N=1, {})
 """
 
 
@@ -382,9 +390,22 @@ def test_a_script_may_gain_resume_but_what_its_map_sees_must_be_the_same(key):
     if key != "default":
         source = source.replace(", default=YEAR", "")
     python(write_source("job.py", source.format(key, "smu", "")), "2012", status=1)
-    write("year", "2021")
+    if "'" not in key:  # The import reads this file, so a change to it always counts.
+        write("year", "2021")
     python(write_source("job.py", source.format(key, "sum", "resume=True, seed=1")), "2021")
     assert (lines(), kept()) == ((["fixed\t1"], [0]) if "'" in key else (["2021\t1"], []))
+
+
+def test_what_an_inline_task_has_read_cannot_be_compared():
+    def fail_and_resume(**options):
+        with pytest.raises(MapReduceError):
+            run(jobs.Echo, "a", reducer=jobs.Sum, N=1, engine="inline")
+        run(jobs.Echo, "a", reducer=jobs.Collect, N=1, engine="inline", resume=True, **options)
+        return kept()
+
+    assert fail_and_resume(trust_edits=True) == [0]
+    assert fail_and_resume() == []
+    assert "cannot be compared" in events(kind="work_not_kept")[0]["reason"]
 
 
 def test_a_map_task_that_wins_again_makes_the_reducers_void():

@@ -16,10 +16,23 @@ import pytest
 
 from mapreduce import MapReduce, MapReduceError
 from mrlib.resume import scripts
+from mrlib.shipping import lookups
 from mrlib.shipping.digests import digest
+from mrlib.worker import reads
 
 import jobs
-from support import cli, events, lines, posix_only, program, python, run, write, write_job
+from support import (
+    cli,
+    events,
+    files_that_hold,
+    lines,
+    posix_only,
+    program,
+    python,
+    run,
+    write,
+    write_job,
+)
 
 HEAD = """\
 import os, sys
@@ -72,7 +85,6 @@ class Form(NamedTuple):
 FORMS = {
     "classes": Form(CLASS, RUN_CLASS),
     "functions": Form(FUNCTIONS, RUN_FUNCTIONS),
-    "inline": Form(CLASS, RUN_CLASS.replace("**", "engine='inline', **")),
     "package": Form(CLASS, RUN_CLASS, "pkg/job.py"),
     "notebook": Form(CLASS, RUN_CLASS, "cell.txt"),
     "pipeline": Form(FIRST_STEP + CLASS, RUN_STEPS),
@@ -121,6 +133,32 @@ def size(thing): return 0
 size.register(str, len)
 size('')
 """
+BY_PATH = """
+from importlib.util import module_from_spec, spec_from_file_location
+def load(path):
+    spec = spec_from_file_location('loaded', path)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+"""
+THREADS = "from concurrent.futures import ThreadPoolExecutor as T"
+PROGRAM = "from subprocess import check_output; CAT = 'import sys; print(open(sys.argv[1]).read())'"
+RATE = "import os; N = os.environ['RATE']"
+UNNAMED = f"""
+import helper
+FORMAT = '{{0.N}}'
+if __name__ == '__main__':
+    helper.N = {N}
+"""
+TEMPORARY = """
+import tempfile
+def through_a_file(word):
+    with tempfile.TemporaryDirectory() as folder:
+        with open(os.path.join(folder, 'word'), 'w') as file:
+            file.write(word)
+        with open(file.name) as file:
+            return file.read() + str(os.listdir(folder))
+"""
 HARMFUL = {
     "a ConfigParser's file": Change(INI, "C['a']['n']"),
     "a dict's keys": Change(f"KEYS = dict.fromkeys([{N}]).keys()", "list(KEYS)"),
@@ -149,6 +187,25 @@ HARMFUL = {
     "a helper's keyword resume": Change(
         "", "__import__('helper').N", "33", "44", helper="N = dict(resume=33)"
     ),
+    "runpy": Change("import runpy", "runpy.run_path('HELPER.PY'.lower())['N']", helper="N = 11"),
+    "a module by its path": Change(BY_PATH, "load('HELPER.PY'.lower()).N", helper="N = 11"),
+    "pkgutil": Change(
+        "import pkgutil, helper", "pkgutil.get_data(helper.__name__, 'N.TXT'.lower())"
+    ),
+    "FileIO": Change("import io", "io.FileIO('N.TXT'.lower()).read()"),
+    "a thread's file": Change(THREADS, "T(1).submit(open, 'N.TXT'.lower()).result().read()"),
+    "another program's file": Change(PROGRAM, "check_output([sys.executable, '-c', CAT, 'n.txt'])"),
+    "a path in a variable": Change(
+        "import pathlib; P = pathlib.Path('n.txt')", "P.stat().st_size", "11", "222"
+    ),
+    "a folder's file": Change(
+        "", "[e.stat().st_size for e in os.scandir('DATA'.lower())]", "11", "222"
+    ),
+    "a late helper's variable": Change(
+        f"os.environ['RATE'] = {N}", "__import__('helper').N", helper=RATE
+    ),
+    "the job's own input": Change("", "word + open('IN.TXT'.lower()).read()", "a b a", "a b c"),
+    "an unnamed setting": Change(UNNAMED, "FORMAT.format(helper)", helper="N = 0"),
     "a docstring that is read": Change("def f(): 'x33'", "f.__doc__", "33", "44"),
     "sys.modules": Change(
         "import helper", "'{0.N}'.format(sys.modules['helper'])", helper=f"N = {N}"
@@ -172,6 +229,12 @@ HARMLESS = {
     "its own path": Change(
         "from pathlib import Path", "Path(sys.argv[0]).resolve().name", "sum(", "-sum("
     ),
+    "a copy of the environment": Change(
+        "", "bool(os.environ.copy())", "sum(values)", "-sum(values)"
+    ),
+    "a temporary folder": Change(TEMPORARY, "through_a_file(word)", "sum(values)", "-sum(values)"),
+    "a log in a folder": Change("", "open(os.path.join('data', 'log'), 'a').write(word)", "", ""),
+    "an unused time": Change("import time; START = time.time()", "word", "", ""),
     "the reducer": Change("", "word", "sum(values)", "-sum(values)"),
     "the main block": Change("", "word", "resume=True)", "resume=True); print(1)"),
     "a file that only the main block reads": Change(f"if __name__ == '__main__': {N}", "word"),
@@ -179,11 +242,12 @@ HARMLESS = {
 }
 # These cannot travel by value, and are refused in any case.
 NEEDS_AN_IMPORT = {"a connection", "a state that is hidden from pickle"}
-# Nor can these: a worker would lack the module, or have a generator of its own.
-NEEDS_AN_IMPORT |= {"sys.modules", "a file as a seed"}
-QUICK = {"classes: a cached file", "functions: a file that map opens", "inline: a default"}
+# Nor can this: a worker would lack the module.
+NEEDS_AN_IMPORT |= {"sys.modules"}
+QUICK = {"classes: a cached file", "functions: a file that map opens", "classes: a default"}
 QUICK |= {"classes: a helper's keyword resume", "classes: the reducer"}
-QUICK |= {"functions: a log that map writes"}
+QUICK |= {"functions: a log in a folder", "classes: a temporary folder", "classes: a folder's file"}
+QUICK |= {"functions: a file as a seed"}
 
 
 def table(changes):
@@ -193,10 +257,6 @@ def table(changes):
         forms = [name for name in FORMS if name != "notebook" or find_spec("cloudpickle")]
         if change in NEEDS_AN_IMPORT:
             forms = [name for name in forms if name not in ("functions", "notebook")]
-        if change == "a file as a seed":
-            forms.remove("pipeline")
-        if change == "a function of random's":  # whose unseeded state cannot be told from a seed
-            forms.remove("inline")
         for form in forms:
             name = f"{form}: {change}"
             marks = () if name in QUICK else pytest.mark.slow
@@ -213,14 +273,15 @@ def fail_change_and_resume(form, change, monkeypatch):
 
     source = (HEAD + form.body + MAIN).format(**change._asdict(), launch=form.launch)
     files = {form.file: source, "n.txt": "11", "c.ini": "[a]\nn=11", "helper.py": change.helper}
+    files |= {"data/n.txt": "11", "in.txt": "a b a\n"}
     for name, text in files.items():
         write(name, text)
-    write("in.txt", "a b a\n")
     write("fail", "")
     assert "AssertionError" in launch("Output", status=1)
     os.remove("fail")
     for name, text in files.items():
-        write(name, text.replace(change.old, change.new))
+        if change.old and change.old in text:
+            write(name, text.replace(change.old, change.new))
     for cache in list(Path().rglob("__pycache__")):  # It misses an edit within the same second.
         shutil.rmtree(cache)
     said = launch("Output")
@@ -264,10 +325,12 @@ OUTSIDE = """
         ({"RATE": "2"}, "the environment variable RATE has changed"),
         pytest.param({"TZ": "XYZ-3"}, "TZ has changed", marks=pytest.mark.slow),
         ("local_settings.py", "the module local_settings has changed"),
-        pytest.param("rules/new.txt", "the list of files in", marks=pytest.mark.slow),
+        pytest.param(
+            "rules/new.txt", "the file or folder rules has changed", marks=pytest.mark.slow
+        ),
         ("optional.txt", "optional.txt has changed"),
         ("--reuse-workers", "the option reuse_workers has changed"),
-        pytest.param({"APP_X": "1"}, "the list of environment variables", marks=pytest.mark.slow),
+        pytest.param({"APP_X": "1"}, "variable APP_X has", marks=pytest.mark.slow),
         pytest.param({"OTHER": "2"}, None, marks=pytest.mark.slow),
     ],
 )
@@ -283,8 +346,55 @@ def test_what_a_task_finds_outside_its_program(change, why):
     else:
         write(change, "N = 1")
     said = cli(config, "--resume", *flags, env=environment).stderr
-    assert why in said if why else events(kind="task_kept")
+    assert why is None or why in said
     assert bool(events(kind="task_kept")) == (why is None)
+
+
+def test_a_path_that_a_task_has_computed_is_not_published():
+    methods = """
+        def map(self, key, value):
+            try:
+                yield open("cache/" + value).read(), 1
+            except OSError:
+                yield "new", 1
+
+        def after_reduce(self):
+            assert os.path.exists("go")
+    """
+    config = write_job(methods, "secret\n", "N=1")
+    cli(config, status=1)
+    write("go", "")
+    write("cache/secret", "cached")
+    assert "a file that a task has read has changed" in cli(config, "--resume").stderr
+    assert lines() == ["cached\t1"] and files_that_hold("secret") == []
+
+
+def test_a_task_that_opens_too_many_files_cannot_be_compared():
+    items = MapReduce.items(range(reads.MOST_PATHS + 1))
+    with pytest.raises(MapReduceError):
+        run(jobs.Opens, reducer=jobs.FailsUntilMended, input=items, N=1)
+    run(jobs.Opens, reducer=jobs.Sum, input=items, N=1, resume=True)
+    assert "cannot be compared" in events(kind="work_not_kept")[0]["reason"]
+
+
+def test_a_large_file_is_compared_by_more_than_its_size(monkeypatch):
+    monkeypatch.setattr(lookups, "LARGE", 1)
+    before = lookups.signature_of_file(write("model", "11"))
+    os.utime(write("model", "22"), ns=(0, 0))
+    assert lookups.signature_of_file("model") != before
+
+
+def test_only_the_start_of_a_name_finds_environment_variables(monkeypatch):
+    monkeypatch.setenv("RATE_EURO", "1")
+    assert lookups.environment_named(["RATE_", "R", "EURO"]) == {"RATE_EURO": "1"}
+    assert lookups.environment_named(["R", "EURO"]) == {}
+
+
+@posix_only
+def test_a_pipe_that_the_code_names_is_not_read():
+    os.mkfifo("pipe")
+    cli(write_job("def map(self, key, value): yield 'pipe', 1"))
+    assert lines() == ["pipe\t1"]
 
 
 def test_a_record_that_was_skipped_as_a_hang_gets_another_chance():
@@ -323,6 +433,7 @@ SCRIPTS = {
     "uses.py": "from common import N; print(N)",
     "common/__init__.py": "from reduce import N",
     "notes.txt": "11",
+    "reads.py": "print(open('notes.txt').read())",
     "m.awk": "{ print 11 }",
 }
 COMMANDS = {
@@ -332,6 +443,7 @@ COMMANDS = {
     "a reducer that the mapper imports": Command("shares.py", "reduce.py"),
     "a reducer that a package imports": Command("uses.py", "reduce.py"),
     "the reducer": Command("map.py", "reduce.py", is_harmless=True),
+    "a file that a script names": Command("reads.py", "notes.txt"),
     "a file that is no script": Command("map.py", "notes.txt", is_harmless=True),
 }
 POSIX_COMMANDS = {
@@ -405,13 +517,9 @@ def test_a_helper_is_compared_where_it_is_now(new, kept):
 
 
 def test_a_bound_method_in_params_stands_for_its_object():
-    class Scale(jobs.Total):
-        def map(self, key, value):
-            yield "total", self.params["times"](value)
-
     def resume(table, reducer=jobs.Collect):
-        options = {"N": 1, "engine": "inline", "resume": True, "params": {"times": table.get}}
-        return list(run(Scale, "a\n", reducer=reducer, **options).pairs())
+        options = {"N": 1, "resume": True, "params": {"times": table.get}}
+        return list(run(jobs.Scale, "a\n", reducer=reducer, **options).pairs())
 
     with pytest.raises(MapReduceError):
         resume({"a": "old"}, jobs.Sum)
@@ -435,7 +543,7 @@ GUARDED = """
 
 
 def test_trust_edits_keeps_work_and_is_never_silent():
-    config = write_job(GUARDED, "1000\n2000\noops\n", "N=1\nmap_tasks=3\nengine=inline")
+    config = write_job(GUARDED, "1000\n2000\noops\n", "N=1\nmap_tasks=3")
     cli(config, status=1)
     guard = "int(value) if value.isdigit() else 0"
     write("App.py", Path("App.py").read_text().replace("int(value)", guard))
@@ -452,7 +560,7 @@ def test_trust_edits_keeps_work_and_is_never_silent():
 
 
 def test_trust_edits_does_not_cover_the_job_itself():
-    config = write_job(GUARDED, "1\n", "N=1\nengine=inline")
+    config = write_job(GUARDED, "1\n", "N=1")
     write("fail", "")
     cli(config, status=1)
     os.remove("fail")

@@ -1,15 +1,18 @@
 """A job sees its program as it is at the launch, in whatever form and on whatever engine."""
 
+import ast
 import json
 import os
 import random
+import re
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import jobs
-from support import lines, program, python, run, write
+from support import PROGRAMS, lines, only_first_is_quick, program, python, run, write
 
 slow = pytest.mark.slow
 needs_dask = pytest.mark.skipif(not find_spec("distributed"), reason="the dask extra is missing")
@@ -31,18 +34,96 @@ def test_such_a_program_passes_the_check():
     assert python(program("sees.py", "settings.py"), "check").stderr == ""
 
 
+CASES = PROGRAMS / "variables"
+LIBRARIES = "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqdm"
+QUICK = {"unused_files", "cached_settings", "late_import", "dialect", "function_details"}
+QUICK |= {"cache_is_cleared", "strict_warnings", "locale_of_numbers", "own_temporary_file"}
+QUICK |= {"mock_patch", "signer", "filled_memory", "hash_through_a_function", "caught_refusal"}
+QUICK |= {"removing_a_folder", "large_unnamed_and_changed", "rebound_with_one_label"}
+
+
+def programs_in(folder):
+    return [
+        pytest.param(path, id=path.stem, marks=() if path.stem in QUICK else slow)
+        for path in sorted((CASES / folder).glob("*.py"))
+    ]
+
+
+def run_case(path, *arguments, status=0):
+    source = path.read_text()
+    for library in LIBRARIES:
+        if re.search(rf"^(from|import) {library}", source, re.MULTILINE):
+            pytest.importorskip(library)
+    for each in path, CASES / "harness.py", CASES / "helper.py", CASES / "late_helper.py":
+        shutil.copy(each, ".")
+    return python(path.name, *arguments, status=status)
+
+
+@pytest.mark.parametrize("path", programs_in("right"))
+def test_a_job_gives_what_a_plain_loop_does(path):
+    done = run_case(path)
+    assert (done.stdout, done.stderr) == ("They agree.\n", "")
+
+
+@pytest.mark.parametrize("path", programs_in("refused"))
+def test_what_cannot_be_handed_over_is_refused_by_name(path):
+    words = ast.get_docstring(ast.parse(path.read_bytes()))
+    *_, message = run_case(path, status=1).stderr.split("\nmrlib.base.errors.")
+    assert words in message and "AssertionError" not in message
+
+
+def test_a_program_with_the_workers_hash_seed_may_use_hash(monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    assert run_case(CASES / "refused" / "hash_at_the_top.py").stdout == "They agree.\n"
+
+
+def test_writes_to_a_memmap_reach_its_file():
+    write("out.bin", bytes(16))
+    assert run_case(CASES / "memmaps.py").stdout == "1111202020203333\n"
+
+
+def test_a_workers_exit_leaves_the_programs_folders():
+    done = run_case(CASES / "cleans_up.py")
+    assert (done.stdout, done.stderr) == ("True True True True\n", "")
+
+
+@pytest.mark.parametrize("form", only_first_is_quick("class", "function"))
+def test_log_records_reach_the_programs_handlers_once(form):
+    assert run_case(CASES / "logs.py", form).stderr == ""
+    log = Path("job.log").read_text()
+    first, *middle, last = re.findall(r"^__main__ (.*)", log, re.MULTILINE)
+    assert (first, last) == ("WARNING imported", "INFO done")
+    assert sorted(middle) == ["ERROR failed", "INFO item 0", "INFO item 1"]
+    assert "1 / value" in log and "ZeroDivisionError" in log
+    assert Path("detail.log").read_text() == ("long " * 30_000 + "\n") * 2
+
+
+def draws(*arguments):
+    """Return the numbers that each generator gave, in the tasks of all the jobs."""
+    tasks = json.loads(python(program("draws.py"), *arguments).stdout)
+    return {name: [task[name] for task in tasks if name in task] for name in tasks[0]}
+
+
 def test_each_task_and_each_job_draws_other_numbers_but_a_seed_and_a_retry_repeat():
-    first, second, classes = json.loads(python(program("draws.py")).stdout)
-    again, _, classes_again = json.loads(python("draws.py", "drop:map:1").stdout)
-    for name in "hidden", "seeded", "numpy":
-        assert len({task[name] for task in first + second}) == 4
-    for name in "seeded", "numpy":
-        assert [task[name] for task in again] == [task[name] for task in first]
-    assert {task["imported"] for task in classes} == {random.Random(1).random()}
-    assert {task["before_map"] for task in classes} == {random.Random(2).random()}
-    for name in "unseeded", "late":
-        assert classes[0][name] != classes[1][name]
-    assert classes_again[1]["late"] == classes[1]["late"]
+    first, again = draws(1), draws(1, "drop:map:1")
+    assert set(first.pop("salt")) == set(again.pop("salt")) == {random.Random(2).random()}
+    numbers = [number for name in first for number in first[name]]
+    assert len(set(numbers)) == len(numbers) >= 34
+    assert not set(first.pop("unseeded")) & set(again.pop("unseeded"))
+    assert first == again
+
+
+@slow
+def test_another_seed_gives_other_numbers():
+    first, second = draws(1), draws(2)
+    for name in "hidden", "rebound", "late":
+        assert not set(first[name]) & set(second[name])
+
+
+def test_a_launch_draws_only_from_the_generators_that_the_job_reaches():
+    state = random.getstate()
+    run(jobs.Echo, "a", N=1, reducers=0)
+    assert random.getstate() == state
 
 
 def script(top, expression, main="pass", status=0):
@@ -100,7 +181,6 @@ FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = 
 @pytest.mark.parametrize(
     ("top", "expression", "main"),
     [
-        ("DB = None", "DB or 7", f"DB = {CONNECT}"),
         (LAZY, "STORE.get()", "STORE.get()"),
         (f"BOX = [{CONNECT}, 7]", "BOX[1]", "pass"),
         (POOL, "POOL.submit(int, '7').result()", "POOL.submit(int).result()"),
@@ -115,7 +195,7 @@ FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = 
         pytest.param(CACHED, "n()", "N = 7; n.cache_clear()", marks=slow),
         pytest.param(PLUGIN, "Rule.__subclasses__()[0]().size()", "N = 7", marks=slow),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_a_right_program_runs_in_silence(top, expression, main):
     if top == FITTED:
@@ -127,7 +207,7 @@ def test_a_right_program_runs_in_silence(top, expression, main):
 
 def test_changed_data_that_holds_a_connection_is_refused_by_name():
     said = script(f"BOX = [{CONNECT}, 1]", "BOX[1]", "BOX[1] = 7", status=1)
-    assert "BOX cannot travel to a worker" in said and "a variable of its own" in said
+    assert "BOX cannot be handed to a worker" in said and "a variable of its own" in said
     script(f"DB = {CONNECT}; BOX = [1]", "DB and BOX[0]", "BOX[0] = 7")
     assert lines() == ["is\t7"]
 

@@ -1,0 +1,71 @@
+"""A worker's import and its exit must not harm the program's files.
+
+The top level of a script may empty a file, or remove a folder.  The program did that once, and
+has since written there.  Each worker's import would now do it again.  The top level may also
+have asked `atexit` to clean up, which is for the program to do, and not for each worker.
+
+So at those two times, a worker may destroy only what it has made itself.  Python tells us of
+each attempt before it happens: see audit.py.
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mrlib.application import audit
+from mrlib.application.audit import Access, Act
+from mrlib.base.errors import ApplicationError, format_frames
+
+
+class _LeftToTheProgram(BaseException):
+    """It ends a clean-up that is not a worker's to do."""
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    with audit.listening(_refuse_harm):
+        yield
+
+
+def _refuse_harm(access: Access) -> None:
+    if _does_harm(access):
+        caller = audit.users_frame()
+        line = format_frames([(caller, caller.f_lineno)]) if caller else ""
+        raise ApplicationError(
+            f"Each worker imports your program again, and this line would then {access.act} "
+            f'{access.path}:\n{line}Put it under the main guard, `if __name__ == "__main__":`.'
+        )
+
+
+def watch_the_exit() -> None:
+    """Call this after the import, so that it comes before what the import has left to `atexit`."""
+    atexit.register(_begin_the_exit)
+
+
+def _begin_the_exit() -> None:
+    def report_unless_ours(unraisable: Any) -> None:
+        if unraisable.exc_type is not _LeftToTheProgram:
+            report(unraisable)
+
+    report, sys.unraisablehook = sys.unraisablehook, report_unless_ours
+    audit.listeners.append(_prevent_harm)
+
+
+def _prevent_harm(access: Access) -> None:
+    if _does_harm(access):
+        raise _LeftToTheProgram
+
+
+def _does_harm(access: Access) -> bool:
+    if access.act not in (Act.EMPTY, Act.REMOVE) or audit.was_made_here(access.path):
+        return False
+    if not os.path.isfile(access.path) and not os.path.isdir(access.path):
+        return False
+    if access.is_by_the_user:
+        return True
+    # A library has files of its own, which are locks and caches.
+    is_a_lock = os.path.isfile(access.path) and os.path.getsize(access.path) == 0
+    return not is_a_lock and "cache" not in access.path.lower()

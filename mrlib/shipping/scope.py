@@ -1,0 +1,71 @@
+"""All that the master finds out about a job's code at its launch, for both phases.
+
+shipment.py sends what is found here, and --resume compares it.
+"""
+
+import sys
+from functools import cached_property
+from typing import Any
+
+from mrlib.application.methods import AtHand
+from mrlib.base.errors import ApplicationError
+from mrlib.base.records import Phase
+from mrlib.shipping.bundles import files_needed, strings_in_file
+from mrlib.shipping.places import Variable
+from mrlib.shipping.program import Program
+from mrlib.shipping.reach import Found, Reach
+
+
+class Scope:
+    def __init__(self, at_hand: AtHand) -> None:
+        mappers = [*at_hand.application.code(Phase.MAP), at_hand.params]  # which may hold code
+        reducers = at_hand.application.code(Phase.REDUCE)
+        self.reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
+        self.imported: set[str] = set()  # the modules that a worker gets by importing them
+        self.names: set[str] = set()
+        self.assigned: set[str] = set()
+        modules: set[str] = set()
+        for reach in self.reaches.values():
+            self.imported |= reach.imported
+            self.names |= reach.names
+            self.assigned |= reach.assigned
+            modules |= reach.modules
+        self.program = Program(modules)
+
+    @cached_property
+    def named(self) -> dict[Variable, Found]:
+        """Return the variables that the job names, in the modules that a worker imports.
+
+        Those of any other module go with the functions that name them: see packing.py.
+        """
+        named = {}
+        for reach in self.reaches.values():
+            for variable, found in reach.variables.items():
+                if variable.module in self.imported:
+                    named[variable] = found
+        return named
+
+    @cached_property
+    def unnamed(self) -> dict[Variable, Any]:
+        unnamed = {}
+        for reach in self.reaches.values():
+            unnamed.update(reach.unnamed)
+        return {variable: unnamed[variable] for variable in unnamed if variable not in self.named}
+
+    def strings(self, phase: Phase) -> set[str]:
+        """Return the strings in a phase's code and variables, and in the files that it imports."""
+        reach = self.reaches[phase]
+        strings = set(reach.strings)
+        for path in files_needed([], reach.unseen_modules, sys.path).values():
+            strings |= strings_in_file(path)
+        return strings
+
+    def refuse_a_hash_that_would_differ(self) -> None:
+        """Every worker has the hash seed 0, and a program has a random one unless it asks."""
+        calls_hash = any(reach.calls_hash for reach in self.reaches.values())
+        if calls_hash and sys.flags.hash_randomization and self.program.calls("hash"):
+            raise ApplicationError(
+                "The job calls hash(), and so does the program that launches it. But hash() of "
+                "text gives other numbers in the workers than in the program, so they would not "
+                "match. Write zlib.crc32(text.encode()) in both places."
+            )

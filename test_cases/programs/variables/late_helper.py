@@ -1,0 +1,7 @@
+"""A module that only `map` imports."""
+
+from helper import LIMIT
+
+
+def limit():
+    return LIMIT

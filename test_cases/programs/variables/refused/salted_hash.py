@@ -1,0 +1,19 @@
+"""HASHER cannot be handed"""
+
+import hashlib
+
+from harness import compare
+
+from mapreduce import Mapper
+
+HASHER = hashlib.md5()
+
+
+class Job(Mapper):
+    def map(self, key, value):
+        yield key, HASHER.hexdigest()
+
+
+if __name__ == "__main__":
+    HASHER.update(b"salt")
+    compare(Job)
