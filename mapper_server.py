@@ -23,8 +23,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from mrlib.application.methods import AtHand
+from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
-from mrlib.base.records import Group, Pair, Phase, Reply, Status, Struct
+from mrlib.base.records import Group, Pair, Reply, Status, Struct
 from mrlib.shuffle.grouping import group
 from mrlib.shuffle.keys import stable_hash, take_sorted
 from mrlib.storage.contract import SortedRun

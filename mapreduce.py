@@ -55,21 +55,17 @@ from mrlib.application.loading import stop_if_importing
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import ConfigError, LostOutput, MapReduceError
-from mrlib.base.records import (
-    Address,
-    Attempt,
+from mrlib.base.kinds import (
     EngineKind,
     FaultKind,
     InputFormat,
     Killer,
     Outcome,
     Phase,
-    Reply,
     ServerState,
-    Status,
     StorageKind,
-    Task,
 )
+from mrlib.base.records import Address, Attempt, Reply, Status, Task
 from mrlib.engines.engine import Death, Engine, Worker
 from mrlib.engines.pool import Pool
 from mrlib.history import events
@@ -93,11 +89,11 @@ from mrlib.scheduling.news import (
 from mrlib.scheduling.scheduler import AwakeClock, Scheduler
 
 if TYPE_CHECKING:  # a worker imports this file too, so what only a master needs comes later
-    from mrlib.check.verdicts import Verdict
     from mrlib.history.log import Listener, Log
     from mrlib.job.config import Settings
     from mrlib.job.step import Step
     from mrlib.storage.contract import Storage
+    from mrlib.tools.check.verdicts import Verdict
 
 __all__ = ["JobResult", "MapReduce", "MapReduceError", "Mapper", "Reducer", "mapreduce"]
 
@@ -392,7 +388,7 @@ def process_worker(step: "Step", phase: Phase) -> Worker:
 
 def inline_worker(step: "Step", phase: Phase) -> Worker:
     from mapper_server import MapperServer
-    from mrlib.engines.engine import InlineWorker
+    from mrlib.engines.inline import InlineWorker
     from reducer_server import ReducerServer
 
     server = MapperServer if phase is Phase.MAP else ReducerServer
@@ -458,7 +454,7 @@ class MapReduce:
         **options: Any,
     ) -> "Verdict":
         """Look for mistakes that show only when a job is distributed.  The verdict prints."""
-        from mrlib.check.check import check
+        from mrlib.tools.check.check import check
 
         return check(_job(mapper, reducer, options), run_job, expect)
 
@@ -467,14 +463,14 @@ class MapReduce:
         key: Any, mapper: Application, reducer: type[Reducer] | str | None = None, **options: Any
     ) -> str:
         """Return the story of one key, from the records that emit it to its output."""
-        from mrlib.teaching.explain import explain
+        from mrlib.tools.explain import explain
 
         return explain(key, _job(mapper, reducer, options), run_job)
 
     @staticmethod
     def show(path: StrPath) -> None:
         """Print a file of intermediate data that keep_intermediate kept."""
-        from mrlib.teaching.show import show
+        from mrlib.tools.show import show
 
         show(path)
 
@@ -543,7 +539,7 @@ class mapreduce:
         expect: StrPath | None = None,
     ) -> "Verdict":
         """As MapReduce.check()."""
-        from mrlib.check.check import check
+        from mrlib.tools.check.check import check
 
         job = self._job(input_location, Functions(mapper, reducer, combiner))
         return check(job, run_job, expect)
@@ -557,7 +553,7 @@ class mapreduce:
         combiner: Function | None = None,
     ) -> str:
         """As MapReduce.explain()."""
-        from mrlib.teaching.explain import explain
+        from mrlib.tools.explain import explain
 
         job = self._job(input_location, Functions(mapper, reducer, combiner))
         return explain(key, job, run_job)

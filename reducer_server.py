@@ -19,8 +19,9 @@ from itertools import chain
 
 from mrlib.application.methods import AtHand
 from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import Phase
 from mrlib.base.progress import Progress
-from mrlib.base.records import Location, Pair, Phase, Reply, Status, Struct
+from mrlib.base.records import Location, Pair, Reply, Status, Struct
 from mrlib.shuffle.merging import Merge
 from mrlib.worker.task import RunningTask, check_input, open_task
 

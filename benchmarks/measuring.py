@@ -30,7 +30,7 @@ def measure(
     output, log = folder / "output", folder / "log"
     folder.mkdir()
     peaks: dict[str, float] = {}
-    environment = _environment(folder, (toolkit or ROOT).resolve())
+    environment = environment_for(folder, (toolkit or ROOT).resolve())
     if watch:  # A server is known by its command line, and a forked one has its parent's.
         environment["MAPREDUCE_FORK"] = "0"
     with open(log, "wb") as file:
@@ -53,7 +53,7 @@ def measure(
     return Measurement(seconds, answer, peaks)
 
 
-def _environment(folder: Path, toolkit: Path) -> dict[str, str]:
+def environment_for(folder: Path, toolkit: Path) -> dict[str, str]:
     # These two slow every contestant, and those that talk through pipes the most.
     unwanted = "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"
     return {name: value for name, value in os.environ.items() if name not in unwanted} | {

@@ -10,7 +10,7 @@ from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import MapReduceError
 from mrlib.job.job import Items
 from mrlib.job.result import JobResult
-from mrlib.check.verdicts import Verdict
+from mrlib.tools.check.verdicts import Verdict
 
 _Input = str | os.PathLike[str] | JobResult | Items
 

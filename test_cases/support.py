@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce
-from mrlib.check.answers import Rules, as_lines, first_difference
+from mrlib.tools.check.answers import Rules, as_lines
+from mrlib.tools.check.differences import first_difference
 
 ROOT = Path(__file__).resolve().parent.parent
 APPLICATIONS = ROOT / "applications"

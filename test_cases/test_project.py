@@ -18,7 +18,7 @@ from support import ROOT, command, lines, posix_only, python, read_until, starte
 # Each may import only those before it.
 LAYERS = ["base", "shuffle", "output", "input", "application", "shipping", "streaming", "rpc"]
 LAYERS += ["engines", "scheduling", "history", "storage", "worker", "resume", "views", "job"]
-LAYERS += ["check", "teaching", "grading", "lab", "cli"]
+LAYERS += ["tools", "cli"]
 SERVERS = ["mapper_server", "reducer_server"]
 EXTRAS = {"cloudpickle", "dask", "distributed"}
 
@@ -63,7 +63,7 @@ def test_a_worker_imports_nothing_optional():
     source = "import sys, mapper_server, mapreduce, mrlib.rpc.server; print(*sys.modules)"
     loaded = python("-c", source).stdout.split()
     assert "xmlrpc.server" in loaded
-    assert not (EXTRAS | {"sqlite3", "csv", "numpy", "mrlib.teaching"}) & set(loaded)
+    assert not (EXTRAS | {"sqlite3", "csv", "numpy", "mrlib.tools"}) & set(loaded)
 
 
 def test_no_two_names_differ_by_case_alone():

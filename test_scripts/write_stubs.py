@@ -35,7 +35,7 @@ from mrlib.base.api import Mapper, Reducer
 from mrlib.base.errors import MapReduceError
 from mrlib.job.job import Items
 from mrlib.job.result import JobResult
-from mrlib.check.verdicts import Verdict
+from mrlib.tools.check.verdicts import Verdict
 
 _Input = str | os.PathLike[str] | JobResult | Items
 
@@ -52,8 +52,8 @@ class _Options(TypedDict, total=False):
 
 
 def stub() -> str:
+    from mrlib.base.kinds import Word
     from mrlib.base.options import TABLE, Options
-    from mrlib.base.records import Word
 
     lines = [HEAD.rstrip()]
     for option in dataclasses.fields(Options):

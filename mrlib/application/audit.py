@@ -17,8 +17,8 @@ from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple
 
-from mrlib.base.errors import is_ours, is_standard, is_users
-from mrlib.base.records import Word
+from mrlib.base.kinds import Word
+from mrlib.base.owners import is_ours, is_standard, is_users
 
 MOST_MADE = 100_000  # paths that are remembered
 

@@ -13,7 +13,8 @@ from mrlib.application.classes import Classes, is_subclass
 from mrlib.application.functions import Functions
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Mapper, Reducer
-from mrlib.base.errors import ApplicationError, suggest
+from mrlib.base.errors import ApplicationError
+from mrlib.base.wording import suggest
 
 Found = Classes | Pipeline | Functions
 AS_A_COMMAND = "A streaming script is given with --mapper or --reducer, and is no application."

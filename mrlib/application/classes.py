@@ -13,8 +13,9 @@ from mrlib.application import contracts
 from mrlib.application.inspecting import is_class
 from mrlib.application.methods import METHODS, Methods, TaskContext
 from mrlib.base.api import Mapper, Reducer
-from mrlib.base.errors import ApplicationError, brief
-from mrlib.base.records import Phase
+from mrlib.base.errors import ApplicationError
+from mrlib.base.kinds import Phase
+from mrlib.base.wording import brief
 
 # What each method is given, after self.  The before_ and after_ hooks are given nothing.
 _ARGUMENTS = {

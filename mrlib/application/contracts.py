@@ -12,9 +12,10 @@ from itertools import pairwise
 from types import CodeType, GeneratorType
 from typing import Any
 
-from mrlib.base.errors import ContractError, brief
+from mrlib.base.errors import ContractError
 from mrlib.base.progress import Progress
 from mrlib.base.records import Group, Pair
+from mrlib.base.wording import brief
 from mrlib.shuffle.values import as_pair, capture
 
 
@@ -37,7 +38,9 @@ def _may_return_pairs(code: CodeType) -> bool:
             return True
         if instruction.opname == "RETURN_VALUE":
             is_constant = before.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
-            if instruction.is_jump_target or not is_constant or isinstance(before.argval, tuple):
+            if instruction.is_jump_target:  # It may be reached from elsewhere, with another value.
+                return True
+            if not is_constant or isinstance(before.argval, tuple):
                 return True
     return False
 
@@ -58,7 +61,7 @@ def giving_pairs(function: Callable[..., Any]) -> Callable[..., Iterable[Pair]]:
             return and_its_return(result)
         if isinstance(result, tuple):
             # Unless it holds only pairs, it is from `return key, value`, and is refused below.
-            if all(isinstance(item, tuple | list) and len(item) == 2 for item in result):
+            if all(map(_is_a_pair, result)):
                 if len(result) == 2:
                     raise _two_readings(result)
                 return result
@@ -79,7 +82,14 @@ def giving_pairs(function: Callable[..., Any]) -> Callable[..., Iterable[Pair]]:
                 "the answer, yield it with a key. To leave it out, write a bare `return`."
             )
 
-    return lambda *arguments: pairs_in(function(*arguments))
+    def checked(*arguments: Any) -> Iterable[Pair]:
+        return pairs_in(function(*arguments))
+
+    return checked
+
+
+def _is_a_pair(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2
 
 
 def _two_readings(result: tuple[Any, ...]) -> ContractError:

@@ -4,8 +4,8 @@ They are simpler than a class's methods: a reducer is not told its key, and retu
 value.  start() wraps each function, so that a task sees the usual methods.
 """
 
+import ast
 import inspect
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from types import CodeType
@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 from mrlib.application import contracts
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import ApplicationError, ContractError, brief
-from mrlib.base.records import Pair, Phase
+from mrlib.base.errors import ApplicationError, ContractError
+from mrlib.base.kinds import Phase
+from mrlib.base.records import Pair
+from mrlib.base.wording import brief
 
 _ARGUMENTS = {"mapper": ("chunk", "doc_id"), "reducer": ("values",), "combiner": ("values",)}
 
@@ -86,7 +88,12 @@ def _check_arguments(role: str, function: Any) -> None:
 
 @cache
 def _has_no_return(code: CodeType) -> bool:
-    try:
-        return not re.search(r"\b(return|lambda)\b", inspect.getsource(code))
-    except OSError:  # It has no source, as under `python -c`.
+    """A bare `return` and the end of a function compile alike, so this asks its syntax tree."""
+    if code.co_name == "<lambda>":
         return False
+    try:
+        source = inspect.getsource(code)
+        tree = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
+    except (OSError, SyntaxError):  # It has no source, as under `python -c`.
+        return False
+    return not any(isinstance(node, ast.Return) for node in ast.walk(tree))

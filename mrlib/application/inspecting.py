@@ -16,8 +16,8 @@ from importlib.machinery import PathFinder
 from types import CodeType, FunctionType
 from typing import Any, TypeGuard
 
-from mrlib.base.errors import is_users
 from mrlib.base.names import SCRIPT
+from mrlib.base.owners import is_users
 
 LRU_CACHE = type(functools.cache(len))
 METHODS = FunctionType, staticmethod, classmethod  # as a class holds them
@@ -131,8 +131,13 @@ def is_importable(item: Any) -> bool:
     return look_up(item.__module__, item.__qualname__) is item
 
 
+def package_of(module: object) -> str:
+    """Take a __module__, which is not always a string."""
+    return str(module).partition(".")[0]
+
+
 def is_standard_module(name: str) -> bool:
-    return name.partition(".")[0] in sys.stdlib_module_names
+    return package_of(name) in sys.stdlib_module_names
 
 
 def is_library(module: Any) -> bool:
@@ -144,6 +149,8 @@ def is_library(module: Any) -> bool:
         if is_standard_module(module) and module not in sys.modules:
             return True
         module = sys.modules.get(module)
+    if module is not None and not hasattr(module, "__dict__"):  # as Cython's own classes have
+        return True
     if module is None or module is sys.modules["__main__"]:
         return False
     if file := vars(module).get("__file__"):

@@ -21,14 +21,10 @@ from types import ModuleType
 from mrlib import TOOLKIT
 from mrlib.application.choosing import AS_A_COMMAND, Found, application_in, is_application
 from mrlib.application.pins import Pins
-from mrlib.base.errors import (
-    ApplicationError,
-    MapReduceError,
-    format_error,
-    is_standard,
-    is_users,
-    suggest,
-)
+from mrlib.base.errors import ApplicationError, MapReduceError
+from mrlib.base.owners import is_standard, is_users
+from mrlib.base.tracebacks import format_error
+from mrlib.base.wording import suggest
 
 _importing = ContextVar("importing", default=False)
 

@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mrlib.base.api import Counters
-from mrlib.base.errors import brief
+from mrlib.base.kinds import Phase
 from mrlib.base.notes import Notes
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import Group, Pair, Phase
+from mrlib.base.records import Group, Pair
+from mrlib.base.wording import brief
 
 if TYPE_CHECKING:  # `import mapreduce` comes through here, and should be quick
     from mrlib.input.reader import Reader

@@ -17,7 +17,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from mrlib import TOOLKIT
-from mrlib.base.errors import is_users
+from mrlib.base.owners import is_users
 
 
 class Pins:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from mrlib.application.classes import Classes, is_subclass
 from mrlib.application.methods import Application
 from mrlib.base.api import Mapper, Reducer
-from mrlib.base.errors import ApplicationError, ConfigError, brief
+from mrlib.base.errors import ApplicationError, ConfigError
 from mrlib.base.options import COMMANDS, option_name, parse_option
+from mrlib.base.wording import brief
 
 _WHOLE_JOB = "application", "input", "output", "resume", "trust_edits", "watch", *COMMANDS
 

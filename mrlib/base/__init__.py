@@ -1,1 +1,1 @@
-"""What every other folder shares: errors, options, records and names."""
+"""What every other folder shares: errors and their wording, options, kinds and records."""

@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from mrlib.base.errors import ContractError, brief
+from mrlib.base.errors import ContractError
 from mrlib.base.records import Pair
+from mrlib.base.wording import brief
 
 BUILT_IN_COUNTERS = (
     "map_input_records",

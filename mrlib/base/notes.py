@@ -1,8 +1,8 @@
 """Notes: what a task tells its master besides its output, for the report.
 
-They travel in the task's reply, and stay in the job's log.  So a later release may
-add a field here, but must not change one.  Keys and values are noted as short texts,
-since XML-RPC cannot carry every Python object.
+They travel in the task's reply, and stay in the job's log.  JobResult reads `skipped` from the
+logs of earlier releases, so that must keep its fields.  Keys and values are noted as short
+texts, since XML-RPC cannot carry every Python object.
 """
 
 from dataclasses import dataclass, field
@@ -65,6 +65,7 @@ class Notes:
     # From a mapper.
     skipped: list[Skipped] = field(default_factory=list)
     wrote: list[float] = field(default_factory=list)  # the size of each of its regions, in bytes
+    # From a reducer.
     received: list[int] = field(default_factory=list)  # how many values each mapper sent it
     heaviest: list[HeavyKey] = field(default_factory=list)  # the heaviest first
     ties: list[int] = field(default_factory=list)  # how many keys are as heavy as each of those

@@ -12,17 +12,11 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from mrlib.base import parsers
-from mrlib.base.errors import ConfigError, brief, either, suggest
+from mrlib.base.errors import ConfigError
+from mrlib.base.kinds import EngineKind, FaultKind, InputFormat, OutputFormat, Phase, StorageKind
 from mrlib.base.parsers import Parser
-from mrlib.base.records import (
-    EngineKind,
-    FaultKind,
-    InjectedFault,
-    InputFormat,
-    OutputFormat,
-    Phase,
-    StorageKind,
-)
+from mrlib.base.records import InjectedFault
+from mrlib.base.wording import brief, either, suggest
 
 COMMANDS = ("mapper", "reducer", "combiner", "partitioner")
 MOST_MAP_TASKS = 10_000
@@ -187,8 +181,16 @@ TABLE: dict[str, Row] = {option.name: option.metadata["row"] for option in field
 
 FOR_WORKERS = [name for name, row in TABLE.items() if row.user is not For.MASTER]
 
-# What other toolkits, and our own function API, call two of the options.
-_OTHER_NAMES = {"num_mappers": "N", "mappers": "N", "num_reducers": "reducers"}
+# What other toolkits, and our own function API, call some of the options.
+_EVERY_CORE = "N, the number of mappers? For every core, give N=os.cpu_count()."
+_OTHER_NAMES = {
+    "mappers": "N?",
+    "n_jobs": _EVERY_CORE,
+    "num_mappers": "N?",
+    "num_reducers": "reducers?",
+    "processes": _EVERY_CORE,
+    "progress": "quiet? To see the progress, give quiet=False.",
+}
 
 
 def option_name(key: str) -> str:
@@ -199,7 +201,7 @@ def option_name(key: str) -> str:
             return name
     hint = suggest(word, TABLE)
     if word in _OTHER_NAMES:
-        hint = f" Did you mean {_OTHER_NAMES[word]}?"
+        hint = f" Did you mean {_OTHER_NAMES[word]}"
     raise ConfigError(f"There is no option {brief(key)}.{hint}")
 
 

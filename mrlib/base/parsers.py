@@ -10,8 +10,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from mrlib.base.errors import ConfigError, either
-from mrlib.base.records import FaultKind, InjectedFault, Phase
+from mrlib.base.errors import ConfigError
+from mrlib.base.kinds import FaultKind, Phase
+from mrlib.base.records import InjectedFault
+from mrlib.base.wording import either
 
 Parser = Callable[[Any], Any]
 

@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from mrlib.base.errors import brief, format_frames, printable
+from mrlib.base.kinds import ServerState
 from mrlib.base.notes import Call
-from mrlib.base.records import Pair, ServerState, Status
+from mrlib.base.records import Pair, Status
 from mrlib.base.structs import to_struct
+from mrlib.base.tracebacks import format_frames
+from mrlib.base.wording import brief, printable
 
 T = TypeVar("T")
 

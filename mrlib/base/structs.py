@@ -43,9 +43,11 @@ def _as_type(kind: Any, value: Any) -> Any:
     if get_origin(kind) is UnionType:  # which is always `X | None`
         return _as_type(get_args(kind)[0], value)
     if get_origin(kind) is list:
-        return [_as_type(get_args(kind)[0], item) for item in value]
+        [kind_of_item] = get_args(kind)
+        return [_as_type(kind_of_item, item) for item in value]
     if get_origin(kind) is dict:
-        return {name: _as_type(get_args(kind)[1], item) for name, item in value.items()}
+        _, kind_of_item = get_args(kind)
+        return {name: _as_type(kind_of_item, item) for name, item in value.items()}
     if isinstance(kind, type(Enum)):
         return kind(value)
     is_record = is_dataclass(kind) or hasattr(kind, "_fields")

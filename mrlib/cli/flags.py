@@ -10,11 +10,12 @@ from typing import Any
 
 from mrlib import __version__
 from mrlib.base import parsers
-from mrlib.base.errors import ConfigError, suggest
+from mrlib.base.errors import ConfigError
 from mrlib.base.options import TABLE
+from mrlib.base.wording import suggest
 from mrlib.job.config_file import find_config
 
-# The six of Hadoop's spellings that madoop knows.  hadoop.py has Hadoop's whole command line.
+# The six of Hadoop's spellings that madoop knows.  tools/hadoop/ has Hadoop's whole command line.
 _MADOOP = {
     "-input": "--input",
     "-output": "--output",
@@ -32,13 +33,13 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("give a config, or start an application with --new NAME. See --help.")
     is_from_a_handout = arguments[0] == "--as-hadoop"
     if is_from_a_handout:
-        from mrlib.cli.handout import as_hadoop
+        from mrlib.tools.hadoop.handout import as_hadoop
 
         arguments = as_hadoop(*arguments[1:])
     if is_from_a_handout or _is_hadoops(arguments[0]):
-        from mrlib.cli import hadoop
+        from mrlib.tools.hadoop import command_line
 
-        ours, hadoop_line = hadoop.translate(arguments)
+        ours, hadoop_line = command_line.translate(arguments)
     else:
         ours, hadoop_line = [_respelt(argument, arguments) for argument in arguments], None
 
@@ -69,9 +70,9 @@ def _respelt(argument: str, arguments: list[str]) -> str:
         return _MADOOP[flag] + equals + value
     has_one_dash = flag.startswith("-") and not flag.startswith("--")
     if flag == "-D" or (has_one_dash and len(flag) > 2):
-        from mrlib.cli import hadoop
+        from mrlib.tools.hadoop import command_line
 
-        hadoop.refuse_outside_streaming(argument, arguments)
+        command_line.refuse_outside_streaming(argument, arguments)
     return argument
 
 
@@ -79,7 +80,8 @@ def _follows_an_input(config: str, arguments: list[str]) -> bool:
     """A shell may have expanded a glob to two files, of which the second is no config."""
     position = arguments.index(config)
     is_named_so = config.endswith(".properties") or os.path.exists(f"{config}/config.properties")
-    return arguments[position - 2 : position - 1] == ["--input"] and not is_named_so
+    follows_one = position >= 2 and arguments[position - 2] == "--input"
+    return follows_one and not is_named_so
 
 
 def _unexpected(word: str, flags: argparse.Namespace) -> str:

@@ -8,17 +8,19 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 
 from mrlib import ROOT
 from mrlib.application.functions import Functions
 from mrlib.application.loading import find_application
-from mrlib.base.errors import MapReduceError, say
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import InputFormat
 from mrlib.base.options import COMMANDS, TABLE
 from mrlib.base.parsers import assignment
-from mrlib.base.records import InputFormat
+from mrlib.base.wording import say
 from mrlib.cli.flags import parse
 from mrlib.job.config import Settings
 from mrlib.job.from_python import RunJob
@@ -34,7 +36,8 @@ def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None
         argv = [argv]
     arguments = list(map(str, argv))
     try:
-        has_passed = _dispatch(parse(arguments), arguments, run_job)
+        with _printing_any_letter():
+            has_passed = _dispatch(parse(arguments), arguments, run_job)
     except MapReduceError as error:
         say(str(error))
         raise SystemExit(error.exit_status) from None
@@ -47,47 +50,57 @@ def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None
         raise SystemExit(1)
 
 
+@contextmanager
+def _printing_any_letter() -> Iterator[None]:
+    """A tool prints users' text, and Windows would choose an encoding that lacks most letters."""
+    output = sys.stdout
+    if not isinstance(output, io.TextIOWrapper):
+        yield
+        return
+    encoding, errors = output.encoding, output.errors
+    output.reconfigure(encoding="utf-8", errors=errors)
+    try:
+        yield
+    finally:
+        output.reconfigure(encoding=encoding, errors=errors)
+
+
 def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) -> bool:
     """Return False if a check failed."""
-    tools = flags.show, flags.explain, flags.lab_check, flags.expect
-    prints_users_text = flags.check or any(tool is not None for tool in tools)
-    if prints_users_text and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows would choose one that lacks most letters
-
     if flags.new is not None:
-        from mrlib.teaching.template import write_application
+        from mrlib.tools.template import write_application
 
         write_application(flags.new)
     elif flags.show is not None:
-        from mrlib.teaching.show import show
+        from mrlib.tools.show import show
 
         show(flags.show)
     elif flags.hadoop is not None:
-        from mrlib.cli.handout import write_commands
+        from mrlib.tools.hadoop.handout import write_commands
 
         write_commands(flags.hadoop, flags.python)
     elif flags.lab is not None:
-        from mrlib.teaching.template import write_lab
+        from mrlib.tools.lab.handout import write_lab
 
         write_lab(flags.lab)
     elif flags.lab_check is not None and os.path.isdir(flags.lab_check):
-        from mrlib.lab.stages import mark_masters
+        from mrlib.tools.lab.marking import mark_masters
 
         mark_masters(flags.lab_check, flags.stage)
     elif flags.lab_check is not None:
-        from mrlib.lab.stages import check_master
+        from mrlib.tools.lab.stages import check_master
 
         return check_master(flags.lab_check, flags.stage, flags.json)
     elif flags.grade and not flags.submission:
-        from mrlib.grading.grading import grade
+        from mrlib.tools.grading.grading import grade
 
         grade(flags, arguments, _settings(flags))
     elif flags.check or flags.expect or flags.json:
-        from mrlib.grading.submissions import check_submission
+        from mrlib.tools.grading.submissions import check_submission
 
         return check_submission(flags, _settings(flags), partial(_job, flags), run_job)
     elif flags.explain is not None:
-        from mrlib.teaching.explain import Typed, explain
+        from mrlib.tools.explain import Typed, explain
 
         print(explain(Typed(flags.explain), _job(flags, _settings(flags)), run_job))
     else:
@@ -109,7 +122,7 @@ def _job(flags: argparse.Namespace, settings: Settings, *required: str) -> Job:
     if any(role in settings.values for role in COMMANDS):
         settings.require("mapper", "input", *required, "N")
         if flags.hadoop_line:
-            from mrlib.cli.hadoop import make_job
+            from mrlib.tools.hadoop.job import make_job
 
             return make_job(settings, flags.hadoop_line)
         return settings.streaming_job()

@@ -26,8 +26,9 @@ from typing import Any
 
 from mrlib import __version__
 from mrlib.base.errors import ConfigError, MapReduceError
+from mrlib.base.kinds import DeathKind, Phase, ServerState, StorageKind
 from mrlib.base.options import Options
-from mrlib.base.records import Address, DeathKind, Phase, ServerState, Status, StorageKind
+from mrlib.base.records import Address, Status
 from mrlib.base.structs import from_struct
 from mrlib.engines.dask_relay import Bulletin, Ending, Order, relay
 from mrlib.engines.engine import Death, Engine, Worker
@@ -81,15 +82,14 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
     import dask
     import distributed
 
-    # Dask says this on a machine with no network, which this cluster does not need.
-    warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
     # Threads will do, since each only waits for a subprocess.  Dask's own
     # processes would import the user's script again.  And threads talk in memory, whereas
     # a cluster on a port would run code for any user of this machine.
     with (
         tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder,
         dask.config.set(temporary_directory=folder),
-        distributed.LocalCluster(
+        _start_quietly(
+            distributed.LocalCluster,
             n_workers=1,
             threads_per_worker=2 * max(options.N, options.regions),
             processes=False,
@@ -102,6 +102,13 @@ def _local_cluster(options: Options, parent: str) -> Iterator[Any]:
         for node in cluster.scheduler, *cluster.workers.values():
             cluster.sync(_stop_http, node)  # Each has opened a port, even with no dashboard.
         yield cluster.scheduler_address
+
+
+def _start_quietly(cluster: Callable[..., Any], **settings: Any) -> Any:
+    with warnings.catch_warnings():
+        # Dask says this on a machine with no network, which this cluster does not need.
+        warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+        return cluster(**settings)
 
 
 async def _stop_http(node: Any) -> None:

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 from xmlrpc.client import dumps
 
 from mrlib.base.errors import MapReduceError
-from mrlib.base.records import Address, Phase, RecordName
+from mrlib.base.kinds import Phase
+from mrlib.base.records import Address, RecordName
 from mrlib.base.structs import to_struct
 from mrlib.engines.engine import Death
 from mrlib.engines.pool import EXIT_SECONDS

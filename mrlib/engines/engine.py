@@ -1,16 +1,14 @@
 """What the master needs from an engine: a way to launch a server, call it and end it.
 
-processes.py has the usual engine.  dask_engine.py has another, and the third is here.
-
-With engine=inline, the server is an object in the master's own thread, where a debugger works.
-A call still becomes XML, so a job sees the same values as it would in a process of its own.
+processes.py has the usual engine.  inline.py and dask_engine.py have the other two.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from mrlib.base.records import Address, DeathKind, Phase, RecordName
+from mrlib.base.kinds import DeathKind, Phase
+from mrlib.base.records import Address, RecordName
 from mrlib.rpc import wire
 
 
@@ -70,21 +68,3 @@ class Worker(ABC):
 
 # It returns a mapper or a reducer that has not been launched.
 Engine = Callable[[Phase], Worker]
-
-
-class InlineWorker(Worker):
-    url = "http://inline/"
-
-    def __init__(self, server: Any) -> None:
-        self._server = server
-
-    def launch(self, on_launch: Callable[[Address], None]) -> None:
-        """It is up already."""
-
-    def post(self, host: str, path: str, body: bytes, timeout: float | None) -> bytes:
-        arguments, method = wire.loads(body)
-        reply = getattr(self._server, method)(*arguments)
-        return wire.dump_reply(reply)
-
-    def kill(self) -> None:
-        """There is no process to end."""

@@ -10,7 +10,7 @@ only hands the server back, and a thread sees it out.
 from threading import Thread
 
 from mrlib.base.errors import MapReduceError
-from mrlib.base.records import Phase
+from mrlib.base.kinds import Phase
 from mrlib.engines.engine import Engine, Worker
 from mrlib.rpc.threads import in_thread
 

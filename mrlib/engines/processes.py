@@ -16,17 +16,17 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from subprocess import PIPE
 from typing import IO, Any
 from urllib.parse import urlsplit
 from xmlrpc.client import Fault, ServerProxy
 
 from mrlib import ROOT
-from mrlib.base.records import Address, DeathKind, Phase
+from mrlib.base.kinds import DeathKind, Phase
+from mrlib.base.records import Address
 from mrlib.engines.engine import Death, Worker
 from mrlib.rpc import lifeline
 from mrlib.rpc.threads import in_thread
@@ -212,23 +212,3 @@ def start_group(
             os.killpg(process.pid, signal.SIGKILL)
 
     return process, kill_group
-
-
-@contextmanager
-def run_for_a_time(
-    arguments: list[str],
-    environment: Mapping[str, str],
-    seconds: float,
-    stop: threading.Event,
-    **streams: object,
-) -> Iterator[int | None]:
-    """Give a program's exit status, or None if it was too slow.  Then kill all that is left."""
-    process, kill = start_group(arguments, environment, stdin=subprocess.DEVNULL, **streams)
-    try:
-        deadline = time.monotonic() + seconds
-        while process.poll() is None and time.monotonic() < deadline and not stop.is_set():
-            time.sleep(0.02)
-        yield process.returncode
-    finally:
-        kill()
-        process.wait()

@@ -7,19 +7,10 @@ an event or a field, but must not change one.  docs/stored-formats.md lists them
 import re
 from typing import Any, NamedTuple
 
+from mrlib.base.kinds import DeathKind, FaultKind, Killer, Outcome, Phase
 from mrlib.base.notes import Notes
 from mrlib.base.options import Options
-from mrlib.base.records import (
-    Attempt,
-    DeathKind,
-    FaultKind,
-    Killer,
-    Outcome,
-    Phase,
-    Reply,
-    Status,
-    Task,
-)
+from mrlib.base.records import Attempt, Reply, Status, Task
 from mrlib.base.structs import from_struct
 from mrlib.scheduling.failures import Failure
 

@@ -59,11 +59,13 @@ def _stored_options(options: Options) -> dict[str, Any]:
     return stored
 
 
-# What must be read of a stored log to know its attempts.  Every release has written these.
+# What must be read of a stored log to know its attempts and what they skipped.
+# Every release has written these.
 _ABOUT_ATTEMPTS = {
     events.name_of(kind): kind
     for kind in (
         events.StepStarted,
+        events.TaskKept,
         events.AttemptStarted,
         events.AttemptLaunched,
         events.AttemptEnded,
@@ -72,13 +74,14 @@ _ABOUT_ATTEMPTS = {
 }
 
 
-def replay_attempts(lines: Iterable[bytes]) -> JobState:
-    """Return a state that has a stored log's steps and attempts, without options or notes."""
+def replay(lines: Iterable[bytes]) -> JobState:
+    """Return a state that has a stored log's steps, attempts and skipped records."""
     job = JobState()
     for line in map(json.loads, lines):
         if kind := _ABOUT_ATTEMPTS.get(line["event"]):
             line.pop("options", None)
-            line.pop("notes", None)
+            if line.get("notes"):  # Their other fields have changed from release to release.
+                line["notes"] = {"skipped": line["notes"].get("skipped", [])}
             if "attempt" in line:
                 line["attempt"] = [line["phase"], line["task"], line["attempt"]]
             job.apply(from_struct(kind, line), line["time"])

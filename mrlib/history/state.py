@@ -9,11 +9,7 @@ Times are seconds since the job began.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mrlib.base.names import part_name
-from mrlib.base.notes import Call, Journey, Notes, Skipped
-from mrlib.base.options import Options
-from mrlib.base.records import (
-    Attempt,
+from mrlib.base.kinds import (
     DeathKind,
     FaultKind,
     Killer,
@@ -21,9 +17,12 @@ from mrlib.base.records import (
     OutputFormat,
     Phase,
     ServerState,
-    Status,
     StorageKind,
 )
+from mrlib.base.names import part_name
+from mrlib.base.notes import Call, Journey, Notes, Skipped
+from mrlib.base.options import Options
+from mrlib.base.records import Attempt, Status
 from mrlib.base.structs import from_struct
 from mrlib.history import events
 
@@ -34,7 +33,6 @@ class AttemptState:
     started: float
     is_backup: bool
     fault: FaultKind | None
-    place: int = 0  # among those that run at the same time
     launched: float | None = None  # when its server came up
     address: events.AttemptLaunched | None = None
     loading: float = 0.0  # how long it then spent on loading the application
@@ -93,7 +91,6 @@ class PhaseState:
     started: float = 0.0
     attempts: dict[Attempt, AttemptState] = field(default_factory=dict)
     running: dict[Attempt, AttemptState] = field(default_factory=dict)  # some of those
-    boxes: dict[int, AttemptState] = field(default_factory=dict)  # the latest in each place
     winners: dict[int, Win] = field(default_factory=dict)  # by task
     kept: list[int] = field(default_factory=list)  # the tasks that an earlier run left
 
@@ -123,15 +120,9 @@ class PhaseState:
         total = sum(self.sizes) or 1
         return min(sum(done.values()) / total, 0.99)
 
-    def begin(self, state: AttemptState, places: int) -> None:
-        """An attempt takes its task's place in the picture, or else the first that is free."""
-        task = state.attempt.task
-        used = [place for place, last in self.boxes.items() if last.attempt.task == task]
-        taken = [place for place, last in self.boxes.items() if last.attempt in self.running]
-        choices = *used, task % places, *range(places)
-        state.place = next((place for place in choices if place not in taken), places)
-        self.boxes[state.place] = state
-        self.attempts[state.attempt] = self.running[state.attempt] = state
+    def begin(self, state: AttemptState) -> None:
+        self.attempts[state.attempt] = state
+        self.running[state.attempt] = state
 
     def revoke(self, task: int) -> None:
         win = self.winners.pop(task, None)
@@ -201,9 +192,7 @@ class StepState:
                 self.current.inputs = inputs
                 self.current.started = now
             case events.AttemptStarted(attempt, _, is_backup, fault):
-                places = self.options.N if attempt.phase is Phase.MAP else self.options.regions
-                state = AttemptState(attempt, now, is_backup, fault)
-                self.phase(attempt.phase).begin(state, places or 1)
+                self.phase(attempt.phase).begin(AttemptState(attempt, now, is_backup, fault))
             case events.AttemptLaunched(attempt):
                 self.state_of(attempt).launched = now
                 self.state_of(attempt).address = event

@@ -77,7 +77,9 @@ def find_documents(
         for location in locations:
             matches = search.expand(location)
             roots += matches
-            files = [file for match in matches for file in search.walk(match)]
+            files = []
+            for match in matches:
+                files += search.walk(match)
             _refuse_parts_among_files(location, files)
     except RecursionError:
         raise ConfigError(f"The folders of {location} are nested too deeply to read.") from None

@@ -26,14 +26,16 @@ from itertools import chain, count, repeat
 from pathlib import Path
 from typing import IO, Any
 
-from mrlib.base.errors import MapReduceError, brief, shorten
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import InputFormat
 from mrlib.base.options import Options
-from mrlib.base.records import InputFormat
+from mrlib.base.wording import brief, shorten
 from mrlib.input import scanning, text
+from mrlib.input.compression import is_compressed, open_bytes
 from mrlib.input.documents import Document
 from mrlib.input.pieces import Checksums, Piece, PieceFile, changed, name_lines
 from mrlib.input.scanning import Straddles
-from mrlib.input.text import TextBlock, is_compressed, open_bytes
+from mrlib.input.text import TextBlock
 
 # A line's number, and the key and value for map.  It is a plain tuple, so zip() can make it.
 Record = tuple[int, Any, Any]
@@ -90,6 +92,14 @@ class Format(ABC):
         if self.has_many_lines:
             line += value.count("\n", 0, -1)  # a line end at the very end starts no line
         return line
+
+    def bytes_done(self, file: PieceFile, piece: Piece, line: int) -> int:
+        """Estimate how many of a piece's bytes lie before a line that is being mapped."""
+        if piece.end_line is None:
+            return file.tell() - piece.start
+        # The file's position runs a block ahead of `map`, so go by the lines where we can.
+        lines_done = line - 1 - piece.start_line
+        return piece.size * lines_done // max(piece.end_line - piece.start_line, 1)
 
     def name(self, first: int, last: int) -> str:
         """Say which records are on these lines, for a message."""
@@ -184,6 +194,7 @@ class Stream(Lines):
     """What a command reads.  The one record is a whole piece, as an iterator of bytes."""
 
     SMALL = 10 * 2**20  # scripts for Hadoop expect to see such a file whole
+    _bytes_given = 0  # to the command
 
     def preface(self, file: IO[bytes]) -> None:
         """A command gets its bytes undecoded, so its lines must end as they do in ASCII."""
@@ -208,13 +219,17 @@ class Stream(Lines):
         """Yield whole lines, each with a plain LF at its end and no byte order mark before it."""
         with open_bytes(file, self.document) as data:
             reader = io.TextIOWrapper(data, "latin-1")  # which has a character for each byte
-            while lines := reader.read(text.BLOCK) + reader.readline(text.LINE_LIMIT):
-                if len(lines) > text.LINE_LIMIT and not lines.endswith("\n"):
-                    raise text.too_long(f"A line of {self.document.name}")
+            for lines in text.whole_lines(reader, lambda _: f"A line of {self.document.name}"):
                 if "\xef\xbb\xbf" in lines:
                     lines = re.sub("(?m)^(\xef\xbb\xbf)+", "", lines)
                 if lines:  # A shell's `while read` would lose an unfinished last line.
                     yield lines.encode("latin-1").removesuffix(b"\n") + b"\n"
+                self._bytes_given += len(lines)
+
+    def bytes_done(self, file: PieceFile, piece: Piece, line: int) -> int:
+        if is_compressed(self.document):
+            return file.tell() - piece.start
+        return self._bytes_given
 
     def name(self, first: int, last: int) -> str:
         return str(self._piece)

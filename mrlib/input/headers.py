@@ -9,8 +9,9 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from mrlib.base.errors import MapReduceError, brief, plural
+from mrlib.base.errors import MapReduceError
 from mrlib.base.options import Options
+from mrlib.base.wording import brief, plural
 from mrlib.input import text
 
 # Each usual separator, and how it is written in the option `delimiter`.

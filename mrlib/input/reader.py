@@ -15,11 +15,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
-from mrlib.base.errors import MapReduceError, brief
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import InputFormat
 from mrlib.base.notes import Skipped
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import InputFormat, Struct
+from mrlib.base.records import Struct
+from mrlib.base.wording import brief
 from mrlib.input import formats, json_formats, text
 from mrlib.input.documents import Document, not_text
 from mrlib.input.formats import Format, Record
@@ -192,12 +194,8 @@ class Reader:
         """Estimate how many of the split's bytes lie before the record that was last described."""
         if self._reading is None:
             return 0
-        piece, _, file, _, bytes_before = self._reading
-        if piece.end_line is None or self._options.is_streaming:
-            return bytes_before + file.tell() - piece.start
-        # The file's position runs a block ahead of `map`, so go by the lines where we can.
-        lines_done = self._line_described - 1 - piece.start_line
-        return bytes_before + piece.size * lines_done // max(piece.end_line - piece.start_line, 1)
+        piece, format, file, _, bytes_before = self._reading
+        return bytes_before + format.bytes_done(file, piece, self._line_described)
 
     def advice_on(self, error: BaseException) -> str:
         """Say what in the input may have made `map` raise, if anything."""

@@ -12,9 +12,10 @@ the same task are joined again, so a split has at most one piece of each documen
 
 import os
 
-from mrlib.base.errors import plural
+from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
-from mrlib.base.records import Phase, Task
+from mrlib.base.records import Task
+from mrlib.base.wording import plural
 from mrlib.input.documents import Document
 from mrlib.input.pieces import Checksums, Piece
 from mrlib.input.reader import format_of

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, cast
 
-from mrlib.base.errors import MapReduceError, brief
+from mrlib.base.errors import MapReduceError
 from mrlib.base.names import ITEMS
 from mrlib.base.records import Pair
+from mrlib.base.wording import brief
 from mrlib.input.formats import Format, Placed, Record, Reject
 from mrlib.input.pieces import Checksums, Piece, PieceFile
 from mrlib.input.scanning import Straddles

@@ -1,40 +1,48 @@
 """The csv input format: a record is a row, as a dict by the names of the columns.
 
 The master reads the header (headers.py), and sends it with every piece, so that a mapper
-can start in the middle of the file.  It cuts only where no quote is open.
+can start in the middle of the file.  It cuts only where no quote is open (quotes.py).
 A mapper parses its piece with Python's csv.reader, and rejects a row that does not
 fit the header.  Whatever could be read in two ways is refused.
-
-The master follows the quotes without parsing the rows.  It seldom needs to look at a whole block.
-The last few lines usually end in the same state whether or not a quote was open before them, and
-then what came before cannot matter.  That makes the pass over a quoted file several times quicker.
 """
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, filterfalse, islice
 from typing import IO, Any
 
-from mrlib.base.errors import MapReduceError, brief, plural
+from mrlib.base.errors import MapReduceError
 from mrlib.base.options import Options
+from mrlib.base.wording import brief, plural
 from mrlib.input import headers, text
 from mrlib.input.documents import Document
 from mrlib.input.formats import Lines, Record, Reject, split_chunk
 from mrlib.input.headers import NO_HEADER, Header, Top, is_blank
 from mrlib.input.pieces import Piece, PieceFile
-from mrlib.input.text import TextBlock, without_byte_order_marks
+from mrlib.input.quotes import QuoteTracker
+from mrlib.input.text import TextBlock
 
 _TSV = re.compile(r"\.tsv(\.(b?gz|bz2|xz))?$")
 _NO_QUOTING = "If a quote is an ordinary character in this file, set quoting=false (--no-quoting)."
 _DOUBLE_THEM = 'In CSV, a quote inside a quoted field is written "", so replace each \\" with "".'
 
 
+@contextmanager
+def _long_fields() -> Iterator[None]:
+    """The csv module has one limit for the whole process, which may be the user's own."""
+    usual_limit = csv.field_size_limit(text.LINE_LIMIT)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
 class Csv(Lines):
     """A record is a row."""
 
-    _quotes: "QuoteTracker"  # in the master, from preface()
+    _quotes: QuoteTracker  # in the master, from preface()
     _block: list[str]  # the lines that csv.reader is reading
     _block_starts_at: int
 
@@ -43,7 +51,6 @@ class Csv(Lines):
         usual_delimiter = "\t" if _TSV.search(document.name.lower()) else ","
         self._delimiter = options.delimiter or usual_delimiter
         self._has_quoting = options.quoting is not False
-        csv.field_size_limit(text.LINE_LIMIT)
 
     def _lines(self, file: PieceFile, piece: Piece) -> Iterator[str]:
         """Give a piece's lines with their line ends, which a quoted field may hold."""
@@ -75,6 +82,10 @@ class Csv(Lines):
 
     def preface(self, file: IO[bytes]) -> Header:
         """Read the header, and refuse one that is not what it seems."""
+        with _long_fields():
+            return self._header(file)
+
+    def _header(self, file: IO[bytes]) -> Header:
         top = self._top(file, spaced=False)
         if self.options.columns:
             header = headers.given_header(top, self.options)
@@ -126,6 +137,10 @@ class Csv(Lines):
     # The mapper's half.
 
     def read(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
+        with _long_fields():
+            yield from self._rows(file, piece, reject)
+
+    def _rows(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
         header = Header(*piece.preface)
         lines_above = max(header.line, piece.start_line)  # above this piece's first row
         lines = islice(self._lines(file, piece), lines_above - piece.start_line, None)
@@ -195,47 +210,3 @@ def _problem_with_row(row: list[str], header: Header) -> str | None:
         f"It has {plural(len(row), 'field')}, but there are {columns} columns: "
         f"{brief(header.names)}. If those are wrong, check delimiter, skip_rows and columns."
     )
-
-
-LAST_FEW = 200  # bytes
-
-
-class QuoteTracker:
-    """Given a table's bytes in turn, it knows whether a quoted field is open after them."""
-
-    def __init__(self, delimiter: str, spaced: bool, encoding: str) -> None:
-        self.is_open = False
-        self._encoding = encoding
-        self._unfinished: list[bytes] = []  # the parts of a long line
-        ordinary = f"[^{re.escape(delimiter)}\r\n]"  # a character that does not end a field
-        # As in csv.reader, a quote is special only at the start of a field.
-        opening = f'"(?<!{ordinary}")'  # the quote comes first, so that `re` can skip to it
-        if spaced:
-            opening = f'(?<!{ordinary}) *"'
-        inside = '[^"]*(?:""[^"]*)*'
-        closing = '("?)'  # the one group, which is empty if the text ends first
-        # After a closing quote, anything but a delimiter makes csv.reader drop the line.
-        dropped = f"(?:{ordinary}[^\r\n]*)?"
-        self._quoted_field = re.compile(opening + inside + closing + dropped)
-
-    def follow(self, data: bytes) -> None:
-        self._unfinished.append(data)
-        if not data.endswith((b"\n", b"\r")):
-            return
-        lines = b"".join(self._unfinished)
-        self._unfinished.clear()
-        if b'"' not in lines:
-            return
-        if start := lines.rfind(b"\n", 0, -LAST_FEW) + 1:
-            if_closed = self._is_open_after(lines[start:], was_open=False)
-            if if_closed == self._is_open_after(lines[start:], was_open=True):
-                self.is_open = if_closed
-                return
-        self.is_open = self._is_open_after(lines, self.is_open)
-
-    def _is_open_after(self, lines: bytes, was_open: bool) -> bool:
-        text = without_byte_order_marks(lines.decode(self._encoding, "replace"))
-        if was_open:
-            text = '"' + text
-        closing_quotes = self._quoted_field.findall(text)
-        return bool(closing_quotes) and closing_quotes[-1] == ""

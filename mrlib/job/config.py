@@ -16,9 +16,10 @@ from typing import Any
 
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
-from mrlib.base.errors import ConfigError, brief
+from mrlib.base.errors import ConfigError
+from mrlib.base.kinds import InputFormat, OutputFormat
 from mrlib.base.options import COMMANDS, TABLE, Options, make_options, option_name, parse_option
-from mrlib.base.records import InputFormat, OutputFormat
+from mrlib.base.wording import brief
 from mrlib.job.config_file import find_config, read_config
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult
@@ -114,10 +115,8 @@ class Settings:
         self.values.update(values)
 
         if "input" in values:
-            self.inputs = ()
-            for each in values["input"]:
-                self.inputs += (each,) if isinstance(each, Items) else tuple(_locations(each, base))
-            self.values["input"] = tuple(str(each) for each in self.inputs)
+            self.inputs = _absolute(values["input"], base)
+            self.values["input"] = tuple(map(str, self.inputs))
         if "output" in values:
             output = os.path.join(base, os.path.expanduser(values["output"]))
             self.values["output"] = os.path.realpath(output)
@@ -174,7 +173,8 @@ class Settings:
                 "A command is given the input's bytes as they are, so leave encoding out. If it "
                 "needs UTF-8, save the input as that."
             )
-        for name in self.params:
+        if self.params:
+            name = next(iter(self.params))
             raise ConfigError(
                 f"A command has no self.params, so leave param.{name} out. Give the value to the "
                 "command as an argument."
@@ -219,6 +219,16 @@ def _inputs(value: Any) -> list[str | Items]:
                 "MapReduce.items(...) of them."
             )
     return inputs
+
+
+def _absolute(inputs: Iterable[str | Items], base: str) -> tuple[str | Items, ...]:
+    found: list[str | Items] = []
+    for each in inputs:
+        if isinstance(each, Items):
+            found.append(each)
+        else:
+            found += _locations(each, base)
+    return tuple(found)
 
 
 def _locations(text: str, base: str) -> list[str]:

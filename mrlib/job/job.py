@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from mrlib.application.methods import Application
 from mrlib.application.pipelines import Pipeline
-from mrlib.base.errors import ConfigError, ContractError, brief
+from mrlib.base.errors import ConfigError, ContractError
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import Options
-from mrlib.base.records import OutputFormat
+from mrlib.base.wording import brief
 from mrlib.engines.head_start import HASH_SEED
 
 

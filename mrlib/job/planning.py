@@ -14,9 +14,10 @@ from pathlib import Path
 from mrlib.application.pipelines import stages_of
 from mrlib.base.api import users_counters
 from mrlib.base.errors import ConfigError
+from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat, StorageKind
 from mrlib.base.names import ITEMS, PINS, SIDE_FILES, part_name
 from mrlib.base.options import Options, make_options
-from mrlib.base.records import FaultKind, InjectedFault, InputFormat, OutputFormat, StorageKind
+from mrlib.base.records import InjectedFault
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.input.documents import Document, find_documents, not_text
@@ -109,8 +110,7 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
         if passed_over:
             log.emit(events.PassedOver(passed_over[:PASSED_OVER_LOGGED]))
         if options.input_format != InputFormat.PATH:
-            for problem in filter(None, map(not_text, documents)):
-                raise ConfigError(problem)
+            _refuse_what_is_not_text(documents)
     for index, each in enumerate(job.inputs):
         if isinstance(each, Items):
             path = work_folder / f"{ITEMS}-{index}"
@@ -121,6 +121,12 @@ def _documents(job: Job, options: Options, work_folder: Path, log: Log) -> list[
                 place += len(find_documents(earlier, options.output))
             documents.insert(place, Document(ITEMS, str(path), path.stat().st_size, is_typed=True))
     return documents
+
+
+def _refuse_what_is_not_text(documents: list[Document]) -> None:
+    for document in documents:
+        if problem := not_text(document):
+            raise ConfigError(problem)
 
 
 def _copy_side_files(files: Mapping[str, str], folder: Path) -> dict[str, str]:

@@ -6,7 +6,6 @@ that name whenever it reads, since a later job may have replaced the folder.
 
 import json
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from mrlib.base.errors import ConfigError, MapReduceError
-from mrlib.base.names import FORMAT, LOG, MANIFEST, SCRIPT, TYPED_PAIRS
+from mrlib.base.names import FORMAT, LOG, MANIFEST, TYPED_PAIRS
 from mrlib.base.records import Pair
 from mrlib.base.structs import from_struct
-from mrlib.history.log import replay_attempts
-from mrlib.history.state import AttemptState
+from mrlib.history.log import replay
+from mrlib.history.state import AttemptState, JobState
 from mrlib.shuffle.batches import Damaged, MissingClass, read_items
 
 PAIRS_SHOWN = 10  # in a notebook
@@ -52,6 +51,15 @@ class AttemptRecord:
     message: str  # why it failed
 
 
+@dataclass
+class SkippedRecord:
+    """A record that skip_bad_records has left out."""
+
+    document: str
+    line: int  # its first, from 1.  An item's is its index plus 1.
+    message: str
+
+
 class JobResult:
     """The outcome of a job.  JobResult(folder) opens the output of an earlier one.
 
@@ -59,19 +67,35 @@ class JobResult:
     files      its part files, in order
     counters   a dict of totals by name, where a counter that was never counted is 0
     attempts   a record of each attempt: its phase, task, number, outcome and so on
+    skipped    the records that skip_bad_records left out: their document, line and message
     """
 
     def __init__(self, output: str | os.PathLike[str]) -> None:
-        self.output = Path(output).resolve()
-        self._manifest = _read_manifest(self.output)
+        folder = Path(output).resolve()
+        manifest = _read_manifest(folder)
         try:
-            self._state = replay_attempts((self.output / LOG).read_bytes().splitlines())
+            state = replay((folder / LOG).read_bytes().splitlines())
         except (OSError, ValueError) as error:
-            raise ConfigError(f"Cannot read {self.output / LOG}: {error}") from None
-        self.counters: dict[str, Any] = Counter(self._manifest.counters)
+            raise ConfigError(f"Cannot read {folder / LOG}: {error}") from None
+        self._describe(folder, manifest, state)
+
+    @classmethod
+    def _of_a_run(cls, output: Path, manifest: Manifest, state: JobState) -> "JobResult":
+        """The master has these at hand, and another job may take the folder at any time."""
+        result = cls.__new__(cls)
+        result._describe(output, manifest, state)
+        return result
+
+    def _describe(self, output: Path, manifest: Manifest, state: JobState) -> None:
+        self.output = output
+        self._manifest = manifest
+        self._state = state
+        self.counters: dict[str, Any] = Counter(manifest.counters)
         self.attempts: list[AttemptRecord] = []
-        for step in self._state.steps:
+        self.skipped: list[SkippedRecord] = []
+        for step in state.steps:
             self.attempts += [_record(attempt, step.number) for attempt in step.attempts()]
+            self.skipped += [SkippedRecord(bad.file, bad.line, bad.error) for bad in step.skipped()]
 
     @property
     def files(self) -> list[Path]:
@@ -80,7 +104,6 @@ class JobResult:
     def pairs(self) -> Iterator[Pair]:
         """Yield the output's pairs with their Python types, part by part."""
         folder = self._location()
-        sys.modules[SCRIPT] = sys.modules["__main__"]  # a worker's name for the script
         for name, size in self._manifest.parts.items():
             with open(folder / name, "rb") as file:
                 self._location()  # another job may have published since the last part
@@ -110,7 +133,7 @@ class JobResult:
         return f"<JobResult: {self._count:,} pairs in {self.output}>"
 
     def _repr_html_(self) -> str:
-        from mrlib.views.report import summary
+        from mrlib.views.notebook import summary
 
         try:
             first = list(islice(self.pairs(), PAIRS_SHOWN))

@@ -22,17 +22,10 @@ from typing import TYPE_CHECKING
 from mrlib import __version__
 from mrlib.base import names
 from mrlib.base.api import BUILT_IN_COUNTERS
-from mrlib.base.errors import (
-    ConfigError,
-    MapReduceError,
-    Terminated,
-    format_size,
-    plural,
-    printable,
-    say,
-)
-from mrlib.base.records import StorageKind
+from mrlib.base.errors import ConfigError, MapReduceError, Terminated
+from mrlib.base.kinds import StorageKind
 from mrlib.base.structs import to_struct
+from mrlib.base.wording import format_size, plural, printable, say
 from mrlib.history import events
 from mrlib.history.log import Listener, Log
 from mrlib.job.job import Job
@@ -144,8 +137,7 @@ class JobRun:
         self._write_log(staged)
         (staged / names.SUCCESS).touch()
 
-        result = JobResult(staged)  # now, since another job may take the output at any time
-        result.output, result._state = self._job.output, self.log.state
+        result = JobResult._of_a_run(self._job.output, manifest, self.log.state)
         self._replace_output()
         self.workspace.clear_failure()
         self.log.emit(events.Published(str(result.output), len(result.files), pairs))

@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 from mrlib.application.methods import Application, AtHand
 from mrlib.base.api import BUILT_IN_COUNTERS
 from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import EngineKind, FaultKind, Phase
 from mrlib.base.names import INTERMEDIATE, PINS, SIDE_FILES, STAGED, VALUES
 from mrlib.base.notes import Journey, Notes
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, EngineKind, FaultKind, Phase, Reply, Winner
+from mrlib.base.records import Attempt, Reply, Winner
 from mrlib.base.structs import from_struct, to_struct
 from mrlib.engines.head_start import servers_variables
 from mrlib.history import events
@@ -36,7 +37,7 @@ from mrlib.scheduling.failures import DEADLY
 from mrlib.scheduling.fault_plan import FaultPlan
 from mrlib.scheduling.news import News
 from mrlib.shipping.scope import Scope
-from mrlib.shipping.shipment import Shipment
+from mrlib.shipping.sending import make_shipment, with_its_files
 from mrlib.storage.contract import Storage
 from mrlib.worker.reads import Reads
 
@@ -102,7 +103,8 @@ class Step:
 
     @cached_property
     def _scope(self) -> Scope:
-        return Scope(self.at_hand)
+        reads_objects = any(document.is_typed for document in self._given.documents)
+        return Scope(self.at_hand, reads_objects)
 
     def _grounds(self, phase: Phase) -> Grounds:
         """Find what a phase's results depend on, for --resume."""
@@ -121,10 +123,10 @@ class Step:
         folder = self._work_folder / SIDE_FILES / VALUES
         folder.mkdir(parents=True, exist_ok=True)
         is_for_a_cluster = self.options.engine == EngineKind.DASK
-        shipment = Shipment.of(self.at_hand, self._scope, str(folder / VALUES), is_for_a_cluster)
+        shipment = make_shipment(self.at_hand, self._scope, str(folder / VALUES), is_for_a_cluster)
         shipment = shipment._replace(pins=str(self._work_folder / PINS))
         if is_for_a_cluster:  # whose workers cannot reach our files
-            shipment = shipment.with_its_files()
+            shipment = with_its_files(shipment)
         return pickle.dumps(shipment)
 
     @property
@@ -177,7 +179,8 @@ class Step:
         """Put a winner in the journal."""
         if not self._journal:
             return
-        if any(bad["error"].startswith(DEADLY) for bad in reply["notes"]["skipped"]):
+        errors = [bad["error"] for bad in reply["notes"]["skipped"]]
+        if any(error.startswith(DEADLY) for error in errors):
             return  # Another run may have more time or more luck, and not skip that record.
         if self._needs_reads and "reads" not in reply:  # It ran inline, where nobody may listen.
             reply["reads"] = to_struct(Reads(is_whole=False))

@@ -9,10 +9,11 @@ arrives, before the application can change it.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from mrlib.base.records import OutputFormat, Pair
+from mrlib.base.kinds import OutputFormat
+from mrlib.base.records import Pair
 from mrlib.output import value_text
 from mrlib.shuffle.batches import BATCH_MEMORY, encode
-from mrlib.shuffle.values import ATOMS, NotPlain, as_pair, capture, weighed_copy
+from mrlib.shuffle.values import ATOMS, NotPlain, as_pair, capture, plain_copy
 
 Speller = Callable[[Any], str]  # it writes one key or value as text
 LineFormat = Callable[[Any, Any, Speller], str]
@@ -30,6 +31,27 @@ class Block(NamedTuple):
 
 def render(pairs: Iterable[Pair], output_format: OutputFormat) -> Iterator[Block]:
     """Yield blocks of output.  Each pair is taken as it is when it is yielded."""
+    if output_format == OutputFormat.PAIRS:
+        return _blocks_without_text(pairs)
+    return _blocks_with_text(pairs, output_format)
+
+
+def _blocks_without_text(pairs: Iterable[Pair]) -> Iterator[Block]:
+    """With no text to tell how large a pair is, each is weighed."""
+    kept: list[Pair] = []
+    room = BATCH_MEMORY
+    for pair in pairs:
+        pair, size = capture(as_pair(pair))
+        kept.append(pair)
+        room -= size + PAIR_OVERHEAD
+        if room < 0:
+            yield Block(b"", encode(kept), len(kept))
+            kept, room = [], BATCH_MEMORY
+    if kept:
+        yield Block(b"", encode(kept), len(kept))
+
+
+def _blocks_with_text(pairs: Iterable[Pair], output_format: OutputFormat) -> Iterator[Block]:
     line_for = LINE_FORMATS[output_format]
     # A command's bytes that are not UTF-8 were read as surrogates, and go back as they came.
     errors = "surrogateescape" if output_format == OutputFormat.BYTES else "backslashreplace"
@@ -46,18 +68,22 @@ def render(pairs: Iterable[Pair], output_format: OutputFormat) -> Iterator[Block
             pair = as_pair(pair)
         key, value = pair
         try:
-            if type(key) in ATOMS and type(value) not in ATOMS:  # the commonest, done directly
-                value, size = weighed_copy(value)
+            if type(key) not in ATOMS:
+                key = plain_copy(key)
                 pair = key, value
-            else:
-                pair, size = weighed_copy(pair)
-            line = line_for(key, value, str)  # which spells plain things in full
+            if type(value) not in ATOMS:
+                value = plain_copy(value)
+                pair = key, value
         except NotPlain:
             line = line_for(key, value, value_text.as_text)
             pair, size = capture(pair)
+            room -= size
+        else:
+            # Plain things are about as large as their text, and str() spells them in full.
+            line = line_for(key, value, str)
         lines.append(line)
         kept.append(pair)
-        room -= size + len(line) + PAIR_OVERHEAD
+        room -= 2 * len(line) + PAIR_OVERHEAD
         if room < 0:
             yield block()
             lines, kept, room = [], [], BATCH_MEMORY
@@ -94,10 +120,6 @@ def _command_line(key: Any, value: Any, spell: Speller) -> str:
     return f"{key}\t{value}\n"
 
 
-def _no_line(key: Any, value: Any, spell: Speller) -> str:
-    return ""
-
-
 def _without_line_breaks(text: str) -> str:
     return text.replace("\n", "\\n").replace("\r", "\\r")
 
@@ -107,5 +129,4 @@ LINE_FORMATS: dict[OutputFormat, LineFormat] = {
     OutputFormat.VALUES: _value_line,
     OutputFormat.JSONL: _json_line,
     OutputFormat.BYTES: _command_line,
-    OutputFormat.PAIRS: _no_line,
 }

@@ -16,7 +16,8 @@ from contextlib import ExitStack
 from decimal import Decimal
 from typing import Any
 
-from mrlib.base.errors import ContractError, brief
+from mrlib.base.errors import ContractError
+from mrlib.base.wording import brief
 from mrlib.shuffle.disk_values import DiskValues
 from mrlib.shuffle.ranks import sort_key
 from mrlib.shuffle.values import ATOMS

@@ -12,8 +12,8 @@ from typing import Any
 
 from mrlib.application.inspecting import file_of, locate, look_up
 from mrlib.application.methods import Application
+from mrlib.base.kinds import InputFormat, Phase
 from mrlib.base.options import TABLE, For, Options
-from mrlib.base.records import InputFormat, Phase
 from mrlib.input.documents import checksum_of
 from mrlib.input.splits import Split
 from mrlib.resume import outside
@@ -109,7 +109,7 @@ def add_python(
 
     sources = {os.path.abspath(file) for file in map(file_of, reach.modules) if file}
     folders = [os.getcwd(), *sorted(set(map(os.path.dirname, sources)))]
-    grounds.paths = outside.look_up_paths(names, folders, left_out={output, *sources})
+    grounds.paths = outside.look_up_paths(names, folders, left_out={output, *sources, *folders})
 
 
 def _of_the_unnamed(scope: Scope, phase: Phase) -> Digests:

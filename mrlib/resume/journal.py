@@ -15,8 +15,9 @@ from typing import Any
 from zlib import crc32
 
 from mrlib import __version__
+from mrlib.base.kinds import Phase
 from mrlib.base.names import JOURNAL
-from mrlib.base.records import Phase, Reply, Struct
+from mrlib.base.records import Reply, Struct
 from mrlib.base.structs import from_struct, to_struct
 
 FORMAT = 3

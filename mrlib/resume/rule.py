@@ -17,10 +17,11 @@ from pathlib import Path
 
 from mrlib import __version__
 from mrlib.application.methods import Application
-from mrlib.base.errors import plural
+from mrlib.base.kinds import Phase
 from mrlib.base.names import PINS
-from mrlib.base.records import Attempt, Location, Phase, Reply
+from mrlib.base.records import Attempt, Location, Reply
 from mrlib.base.structs import from_struct, to_struct
+from mrlib.base.wording import plural
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.input.documents import checksum_of

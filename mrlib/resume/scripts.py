@@ -21,8 +21,8 @@ from urllib.parse import unquote
 
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import Application
-from mrlib.base.errors import is_installed
-from mrlib.base.records import Phase
+from mrlib.base.kinds import Phase
+from mrlib.base.owners import is_installed
 from mrlib.input.documents import checksum_of
 from mrlib.resume import outside
 from mrlib.resume.grounds import Digests, Grounds

@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 
 from mrlib.application.inspecting import locate
 from mrlib.application.methods import Application
+from mrlib.base.kinds import Phase
 from mrlib.base.names import SCRIPT
-from mrlib.base.records import Phase
 from mrlib.shipping.program import is_main_block
 
 _RESUMING_KEYWORDS = "resume", "trust_edits"

@@ -7,10 +7,12 @@ from_wire(), which trusts nothing, since the caller may be a student's master.
 from dataclasses import dataclass, field
 from typing import Any
 
-from mrlib.base.errors import MapReduceError, brief, suggest
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import FaultKind, InputFormat, OutputFormat, StorageKind
 from mrlib.base.options import FOR_WORKERS, Options, make_options, parse_option
-from mrlib.base.records import FaultKind, InputFormat, OutputFormat, StorageKind, Struct
+from mrlib.base.records import Struct
 from mrlib.base.structs import from_struct, to_struct
+from mrlib.base.wording import brief, suggest
 
 MOST_REDUCERS = 100_000  # a mapper makes a file for each
 

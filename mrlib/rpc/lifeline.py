@@ -16,8 +16,8 @@ import sys
 import threading
 from traceback import FrameSummary
 
-from mrlib.base.errors import users_stack
 from mrlib.base.records import RecordName
+from mrlib.base.tracebacks import users_stack
 
 FLAG = "--launched"  # by our master, so it has these pipes, and exits when quit() is called
 

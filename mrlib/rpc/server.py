@@ -28,8 +28,9 @@ from typing import Any, NamedTuple
 from xmlrpc.client import Fault
 from xmlrpc.server import SimpleXMLRPCRequestHandler, SimpleXMLRPCServer
 
-from mrlib.base.errors import LostOutput, MapReduceError, printable
-from mrlib.base.records import FaultCode, Phase
+from mrlib.base.errors import LostOutput, MapReduceError
+from mrlib.base.kinds import FaultCode, Phase
+from mrlib.base.wording import printable
 from mrlib.rpc import lifeline, wire
 
 SILENCE_SECONDS = 5  # how long a caller may take to show the secret
@@ -103,10 +104,11 @@ class Server(socketserver.ThreadingMixIn, SimpleXMLRPCServer):
         """Serve until the process is ended, or until our own master has had what it wanted."""
         lifeline.keep_output_from_the_user(dump_crashes=self._is_launched)
         threading.Thread(target=super().serve_forever, daemon=True).start()
-        # A task makes millions of objects and few cycles.  By default, looking for those
-        # takes a quarter of its time.
+        # A task makes millions of objects that last, and by default Python spends a quarter of
+        # its time on looking through them for cycles.  So we look at the old ones seldom.  The
+        # young ones are looked at as often as ever, since a cycle that `map` drops may be large.
         gc.freeze()
-        gc.set_threshold(100_000, 50, 100)
+        gc.set_threshold(700, 1000, 100)
         while True:
             try:  # With no timeout, Ctrl-C would not get through on Windows.
                 task = self._tasks.get(timeout=poll_interval)

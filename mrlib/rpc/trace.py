@@ -15,8 +15,8 @@ from collections.abc import Callable
 from typing import Any
 from xmlrpc.client import Fault
 
-from mrlib.base.errors import format_size, plural, printable, say, shorten
-from mrlib.base.records import ServerState
+from mrlib.base.kinds import ServerState
+from mrlib.base.wording import format_size, plural, printable, say, shorten
 from mrlib.rpc.job_struct import JobStruct
 
 WIDTH = 100

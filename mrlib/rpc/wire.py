@@ -21,9 +21,10 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 from xmlrpc.client import Fault
 
-from mrlib.base.errors import LostOutput, MapReduceError, printable
-from mrlib.base.records import FaultCode, Word
+from mrlib.base.errors import LostOutput, MapReduceError
+from mrlib.base.kinds import FaultCode, Word
 from mrlib.base.structs import from_struct, to_struct
+from mrlib.base.wording import printable
 from mrlib.rpc.trace import Trace
 
 BODY_LIMIT = 64 * 2**20

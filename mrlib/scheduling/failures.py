@@ -13,20 +13,11 @@ The history also notices a record on which mappers keep dying (the paper's secti
 from typing import NamedTuple
 from xmlrpc.client import Fault
 
-from mrlib.base.errors import LESS_MEMORY, LostOutput, MapReduceError, plural
+from mrlib.base.errors import LESS_MEMORY, LostOutput, MapReduceError
+from mrlib.base.kinds import DeathKind, EngineKind, FaultCode, Outcome, Phase, ServerState, Trouble
 from mrlib.base.options import Options
-from mrlib.base.records import (
-    Attempt,
-    DeathKind,
-    EngineKind,
-    FaultCode,
-    Outcome,
-    Phase,
-    RecordName,
-    ServerState,
-    Status,
-    Trouble,
-)
+from mrlib.base.records import Attempt, RecordName, Status
+from mrlib.base.wording import plural
 from mrlib.engines.engine import Death
 from mrlib.rpc.job_struct import JobStruct
 from mrlib.rpc.wire import FaultFacts, facts_of

@@ -7,9 +7,11 @@ which fault strikes where, and a run can be repeated.
 
 from random import Random
 
-from mrlib.base.errors import ConfigError, plural
+from mrlib.base.errors import ConfigError
+from mrlib.base.kinds import EngineKind, FaultKind, Phase
 from mrlib.base.options import Options
-from mrlib.base.records import EngineKind, FaultKind, InjectedFault, Phase
+from mrlib.base.records import InjectedFault
+from mrlib.base.wording import plural
 
 
 class FaultPlan:

@@ -17,8 +17,9 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, Phase, Reply, Winner
+from mrlib.base.records import Attempt, Reply, Winner
 
 # Starting a process and importing the application may take this long, however short the timeout.
 LAUNCH_SECONDS = 30

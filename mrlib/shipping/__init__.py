@@ -9,13 +9,18 @@ So the master makes a *parcel* of each variable, with a digest and a pickle of i
 A worker imports the files, compares its own values with the digests, and decides what to
 keep.  That decision is Receiver.take(), in variables.py.  Read in this order:
 
-    shipment.py      the whole journey, from the master to a task
+    shipment.py      what a worker does with the program, before its task
     variables.py     the decision: the worker's own value, the master's copy, or a refusal
-    parcels.py       what the master sends of each variable
-    scope.py         what the master finds out about a job's code
-    reach.py         which variables a job names, and which it only might get at
+    parcels.py       what a worker is told of each variable
 
-These are what those five are made of:
+The master's side is in these:
+
+    scope.py         what it finds out about a job's code
+    reach.py         which variables a job names, and which it only might get at
+    sending.py       writing the shipment
+    wrapping.py      making the parcels
+
+Both sides are made of these:
 
     digests.py       comparing two values, in two processes
     resources.py     telling one connection or open file from another
@@ -27,6 +32,7 @@ These are what those five are made of:
     stand_ins.py     what takes the place of a variable that cannot be handed over
     program.py       what the source shows that the main block does
     script.py        what stands for the running script in a worker
+    children.py      giving the program to a Pool that a task starts
     lookups.py       the files and the environment variables that a job's strings name
     bundles.py       the files that a cluster must be sent
 

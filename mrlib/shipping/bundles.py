@@ -6,11 +6,13 @@ that is not found is taken to be installed, on the other machine too.
 """
 
 import ast
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mrlib import TOOLKIT
+from mrlib.base.owners import is_users
 from mrlib.shipping.program import parse
 
 
@@ -69,10 +71,6 @@ def strings_in_file(path: str) -> set[str]:
     return strings
 
 
-def unpack(files: dict[str, bytes], folder: str) -> None:
-    """On the other machine, write each file under its name."""
-    for name, data in files.items():
-        path = Path(folder, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-        path.chmod(0o700)  # it may be a command
+def users_folders(path: Iterable[str]) -> list[str]:
+    """Return those folders of a sys.path that hold neither Python's modules nor installed ones."""
+    return [folder for folder in path if is_users(os.path.join(folder, "any.py"))]

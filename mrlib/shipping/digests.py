@@ -69,6 +69,13 @@ class Summary(NamedTuple):
         return self.digest
 
 
+class Label(NamedTuple):
+    """What stands for a resource, in place of a digest of its parts.  See resources.py."""
+
+    digest: str
+    attribute: str  # under which an object of the user's holds the resource, if one does
+
+
 class TooLarge(BaseException):
     """A walk has passed its limit.  `except Exception` lets this through."""
 
@@ -170,7 +177,11 @@ class Digester(pickle.Pickler):
         number = self._numbers[id(item)] = len(self._numbered)
         self._numbered.append(item)
         hashing: Any = type(item).__hash__
-        if hashing is None or (hashing is object.__hash__ and not is_the_same_everywhere(item)):
+        if hashing is object.__hash__:
+            has_an_identity = not is_the_same_everywhere(item)
+        else:  # A named tuple of the user's cannot change, but it may be compared with `is`.
+            has_an_identity = hashing is None or not is_library(type(item).__module__)
+        if has_an_identity:
             self.changeable[id(item)] = item
         return number
 

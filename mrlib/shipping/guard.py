@@ -17,7 +17,8 @@ from typing import Any
 
 from mrlib.application import audit
 from mrlib.application.audit import Access, Act
-from mrlib.base.errors import ApplicationError, format_frames
+from mrlib.base.errors import ApplicationError
+from mrlib.base.tracebacks import format_frames
 
 
 class _LeftToTheProgram(BaseException):

@@ -2,6 +2,7 @@
 
 import locale
 import os
+import re
 import sys
 import time
 import warnings
@@ -78,7 +79,10 @@ class Interpreter(NamedTuple):
         warnings.resetwarnings()
         filters: Any = warnings.filters
         for action, message, category, module, line in self.warning_filters:
-            filters.append((action, message, _ByName(category, (Warning,), {}), module, line))
+            kind = _ByName(category, (Warning,), {})
+            filters.append((action, message, kind, module, line))
+            if module and re.match(module, "__main__"):  # The script has another name here.
+                filters.append((action, message, kind, SCRIPT, line))
 
 
 def _name_of(category: Any) -> str:

@@ -2,20 +2,22 @@
 
 A handler cannot be copied: two processes that write one file overwrite each other's lines.
 So a worker's loggers get the program's levels, and in place of its handlers one that sends each
-record to the master, as a line of JSON.  The master hands it to the logger of that name.
+record to the master, as one line.  The master hands it to the logger of that name.
 
 `logging` is imported only where the program has imported it, since that takes a while.
 """
 
-import json
+import base64
+import pickle
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from mrlib.base.errors import last_line_of, warn
 from mrlib.base.names import SCRIPT
+from mrlib.base.tracebacks import last_line_of
+from mrlib.base.wording import warn
 
 Send = Callable[[bytes], None]
 
@@ -70,7 +72,6 @@ class Logging(NamedTuple):
             logger.propagate = settings.propagates
             logger.disabled = settings.is_disabled
             logger.handlers = [handler] if settings.has_handlers else []
-            logger.filters = []  # The master's logger will apply its own.
 
 
 def _all_loggers() -> dict[str, Any]:
@@ -81,6 +82,33 @@ def _all_loggers() -> dict[str, Any]:
         if isinstance(logger, logging.Logger):  # and not only the parent of one
             loggers[name] = logger
     return loggers
+
+
+class _Sent(NamedTuple):
+    """A record on its way.  Its arguments may not pickle, so it goes in plain words too."""
+
+    plain: dict[str, Any]
+    whole: bytes
+    filtered: int  # how many filters its logger had here, from the import
+
+    @classmethod
+    def of(cls, record: Any) -> "_Sent":
+        import logging
+
+        fields = {**vars(record), "exc_info": None}
+        whole = b""
+        with suppress(Exception):
+            whole = pickle.dumps(fields)
+        fields.update(msg=record.message, args=None)
+        for name, value in fields.items():
+            if type(value) not in (str, int, float, bool, type(None)):
+                fields[name] = str(value)
+        return cls(fields, whole, len(logging.getLogger(record.name).filters))
+
+    def fields(self) -> dict[str, Any]:
+        with suppress(Exception):
+            return dict(pickle.loads(self.whole))
+        return self.plain
 
 
 def _sending_handler(send: Send) -> Any:
@@ -95,8 +123,7 @@ def _sending_handler(send: Send) -> Any:
             self.last = record
             try:
                 self.format(record)  # which puts its message and its traceback into words
-                fields = {**vars(record), "msg": record.message, "args": None, "exc_info": None}
-                send(json.dumps(fields, default=str, skipkeys=True).encode())
+                send(base64.b64encode(pickle.dumps(_Sent.of(record))))
             except Exception:
                 self.handleError(record)
 
@@ -108,7 +135,13 @@ def handle(line: bytes) -> None:
     import logging
 
     try:
-        record = logging.makeLogRecord(json.loads(line))
-        logging.getLogger(record.name).handle(record)
+        sent: _Sent = pickle.loads(base64.b64decode(line))
+        record = logging.makeLogRecord(sent.fields())
+        record.levelname = logging.getLevelName(record.levelno)  # The program may have named it.
+        logger = logging.getLogger(record.name)
+        later_filters = logging.Filterer()  # those that the main block has added
+        later_filters.filters = logger.filters[sent.filtered :]
+        if later_filters.filter(record):
+            logger.callHandlers(record)
     except Exception as error:  # The line was cut short by a kill, or a filter has raised.
         warn(f"A worker's log record was lost: {last_line_of(error)}")

@@ -7,6 +7,7 @@ the environment variables.
 """
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from zlib import crc32
@@ -17,6 +18,9 @@ LARGE = 8 * 2**20  # A larger file is known by its size and its dates, so that n
 LONGEST_NAME = 1000  # A longer string is taken for data.
 SHORTEST_START = 3  # of a variable's name.  With "A", a cluster would be sent AWS's secrets.
 
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.\w+")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+
 
 def possible_names(strings: Iterable[str]) -> set[str]:
     """A string with no letter in it, such as "." or "/", is nearly always punctuation."""
@@ -24,6 +28,15 @@ def possible_names(strings: Iterable[str]) -> set[str]:
     for text in strings:
         if len(text) <= LONGEST_NAME and "\0" not in text and any(map(str.isalpha, text)):
             names.add(text)
+    return names
+
+
+def with_their_words(strings: Iterable[str]) -> set[str]:
+    """Add the names inside "cat rates.txt", "sqlite:///rates.db" or "$HOME/rates"."""
+    names = possible_names(strings)
+    for text in list(names):
+        names.update(_FILE_NAME.findall(text.replace(":///", " ")))
+        names.update(_VARIABLE.findall(text))
     return names
 
 
@@ -46,9 +59,13 @@ def signature_of_file(path: str) -> str | None:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # To read a device or a pipe might never end.
             return None
-        if status.st_size > LARGE:
-            return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        return f"{status.st_size} {checksum_of(path)}"
+        signature = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        if status.st_size <= LARGE:
+            signature = f"{status.st_size} {checksum_of(path)}"
+        # SQLite may keep a database's latest changes in a second file.
+        if os.path.isfile(f"{path}-wal") and os.path.getsize(f"{path}-wal"):
+            signature += f" {signature_of_file(f'{path}-wal')}"
+        return signature
     except (OSError, ValueError):
         return None
 

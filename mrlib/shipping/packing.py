@@ -7,7 +7,7 @@ A class that has no file goes by value too, through cloudpickle.
 
 Pickle does the walking.  It offers every object to Packer.reduce(), which either leaves it to
 pickle or gives a recipe: a function for the worker to call, with its arguments.  Those
-functions are at the end of this file.
+functions are in unpacking.py.
 """
 
 import io
@@ -19,16 +19,29 @@ from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from mrlib.application import inspecting
 from mrlib.application.methods import AtHand
-from mrlib.base.errors import ApplicationError, brief, is_users
+from mrlib.base.errors import ApplicationError
+from mrlib.base.owners import is_users
+from mrlib.base.wording import brief
 from mrlib.shipping import caches, generators
 from mrlib.shipping.digests import copyable_calls_in, is_a_plain_class
 from mrlib.shipping.generators import Seeds, Stream
 from mrlib.shipping.places import Variable
 from mrlib.shipping.recipes import recipe_for
+from mrlib.shipping.unpacking import (
+    MAKE_IT_THERE,
+    Captured,
+    ClassName,
+    Extras,
+    announce,
+    fill,
+    make_cell,
+    make_function,
+    shape_of,
+)
 
 _NAMES = "__module__", "__name__", "__qualname__", "__doc__"
 _FUNCTION_ATTRIBUTES = *_NAMES, "__defaults__", "__kwdefaults__", "__dict__"
@@ -36,30 +49,9 @@ _FUNCTION_ATTRIBUTES = *_NAMES, "__defaults__", "__kwdefaults__", "__dict__"
 # Annotations go only with code that uses one of these, since a class in one may cost an import.
 READING_ANNOTATIONS = {"__annotations__", "get_type_hints", "get_annotations", "signature"}
 
-MAKE_IT_THERE = "Pass its contents instead, or make it inside the function."
-
-ClassName = tuple[str, str]  # its module, and its qualified name there
-
 
 class HasNoFile(Exception):
     """A class was met that a worker cannot import."""
-
-
-class Extras(NamedTuple):
-    """What a worker must know of a value that it has unpickled."""
-
-    by_value: dict[str, Any]  # the classes and functions of `__main__` that it holds, by name
-    streams: list[Stream]  # of its generators of random numbers
-    cleaners: list[Any]  # its objects that have __del__
-
-
-class _Contents(NamedTuple):
-    """What a function that goes by value holds, apart from its code."""
-
-    globals: dict[Any, Any]  # only those that it names
-    cells: dict[Any, Any]  # the variables that it has from enclosing functions
-    attributes: dict[str, Any]
-    submodules: list[ModuleType]  # unpickling imports them, and no more is needed
 
 
 class Packer:
@@ -81,9 +73,12 @@ class Packer:
         self._extras = Extras({}, [], [])
         self._is_packing_variables = False
 
-    def for_an_unnamed_variable(self, shared: Mapping[int, Variable]) -> "Packer":
+    def for_an_unnamed_variable(
+        self, variable: Variable, shared: Mapping[int, Variable]
+    ) -> "Packer":
         """Return another packer, so that what it meets is not taken for part of the job."""
-        packer = Packer(self._imported, self._seeds, self._with_annotations)
+        imported = {*self._imported, variable.module}  # by the time that its parcel is taken
+        packer = Packer(imported, self._seeds, self._with_annotations)
         packer.is_for_the_job = False
         packer._shared = shared
         return packer
@@ -196,7 +191,7 @@ class Packer:
         if kind in (FunctionType, inspecting.LRU_CACHE):
             return self._reduce_callable(item)
         if kind is CellType:
-            return _make_cell, ()  # The function fills it, in case it holds the function itself.
+            return make_cell, ()  # The function fills it, in case it holds the function itself.
         if issubclass(kind, ModuleType):
             self.note_module(item.__name__)
             return import_module, (item.__name__,)
@@ -210,7 +205,7 @@ class Packer:
 
     def _need(self, module: str) -> None:
         if not inspecting.is_standard_module(module):
-            self.needed.add(module)
+            self.needed.add(str(module))
 
     def note_module(self, name: str) -> None:
         self._need(name)
@@ -251,7 +246,7 @@ class Packer:
         attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
         if self._with_annotations:
             attributes["__annotations__"] = function.__annotations__
-        contents = _Contents({}, {}, attributes, submodules)
+        contents = Captured({}, {}, attributes, submodules)
         for values, into in (named, contents.globals), (cells, contents.cells):
             for name, value in values.items():
                 description = f"{name}, which {function.__name__} uses,"
@@ -259,9 +254,9 @@ class Packer:
         source = linecache.getlines(code.co_filename)
         shared = home if is_going_home else self._globals_for(function)
         arguments = marshal.dumps(code), shared, function.__closure__, source
-        # The worker calls _make_function(*arguments), and then _fill(function, contents).
+        # The worker calls make_function(*arguments), and then fill(function, contents).
         # It takes two steps because the contents may hold the function itself.
-        return _make_function, arguments, contents, None, None, _fill
+        return make_function, arguments, contents, None, None, fill
 
     def _globals_for(self, function: FunctionType) -> dict[str, Any]:
         """Return the dict that will be the function's globals in the worker, nearly empty."""
@@ -278,7 +273,7 @@ class _Announced:
         self._arguments = name, description
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _announce, self._arguments
+        return announce, self._arguments
 
 
 def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
@@ -293,46 +288,3 @@ def _submodules(code: CodeType, values: Iterable[Any]) -> list[ModuleType]:
             if name.startswith(prefix) and words.issuperset(name.removeprefix(prefix).split(".")):
                 found.append(module)
     return found
-
-
-def shape_of(cls: type) -> set[str]:
-    """Return the names of a class's bases and methods, which tell it from another of its name."""
-    methods = {name for name, item in vars(cls).items() if isinstance(item, inspecting.METHODS)}
-    return methods | {base.__name__ for base in cls.__mro__}
-
-
-# These run in the worker, as it unpickles.
-
-being_loaded = "The application"
-
-
-def _announce(name: str, description: str) -> str:
-    global being_loaded
-    being_loaded = description
-    return name
-
-
-def _make_function(
-    data: bytes, shared: dict[str, Any] | str, closure: Any, source: list[str]
-) -> FunctionType:
-    """`shared` is its globals, or the name of the module that has them."""
-    if isinstance(shared, str):
-        shared = vars(sys.modules[shared])
-    code = marshal.loads(data)
-    if source:  # for tracebacks: a notebook's cell, or a file on another machine
-        linecache.cache[code.co_filename] = 0, None, source, code.co_filename
-    shared.setdefault("__builtins__", __builtins__)
-    return FunctionType(code, shared, closure=closure)
-
-
-def _fill(function: FunctionType, contents: _Contents) -> None:
-    function.__globals__.update(contents.globals)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name in contents.cells:
-            cell.cell_contents = contents.cells[name]
-    for name, value in contents.attributes.items():
-        setattr(function, name, value)
-
-
-def _make_cell() -> CellType:
-    return CellType()

@@ -22,8 +22,8 @@ from pathlib import Path
 
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import METHODS
-from mrlib.base.errors import is_users
-from mrlib.base.records import Phase
+from mrlib.base.kinds import Phase
+from mrlib.base.owners import is_users
 from mrlib.shipping.places import Variable
 
 _DEFINITIONS = ast.FunctionDef, ast.AsyncFunctionDef
@@ -201,7 +201,7 @@ def _definitions_in(node: ast.AST) -> Iterator[tuple[str, list[ast.AST]]]:
 def _passed_to(call: ast.Call) -> list[ast.expr]:
     if _last_name(call.func) in _LAUNCHES:
         return []
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
+    return call.args + [keyword.value for keyword in call.keywords]
 
 
 def _called_by(call: ast.Call) -> set[str]:

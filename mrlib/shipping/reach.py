@@ -11,7 +11,7 @@ Those are the *named* variables.  But code may read one without naming it, as
 getattr(settings, name) does, and so may a library.  So the other variables of those modules and
 classes are listed too, as the *unnamed* ones.
 
-The workers are handed both kinds (parcels.py).  And --resume keeps work only if what the walk
+The workers are handed both kinds (wrapping.py).  And --resume keeps work only if what the walk
 has found is as it was.
 """
 
@@ -41,7 +41,7 @@ from mrlib.application.inspecting import (
     nested,
     strings_in,
 )
-from mrlib.base.errors import is_users
+from mrlib.base.owners import is_users
 from mrlib.shipping.digests import Summary, digest, summarize
 from mrlib.shipping.places import Variable
 
@@ -57,6 +57,8 @@ _UNFOLLOWABLE = {
 # But not as in model.eval() or model.modules().  These count as attributes of Python's own only.
 _COMMON_METHODS = {"eval", "exec", "modules"}
 _PYTHONS_OWN = {"sys", "builtins", "__builtins__"}
+
+_UNPICKLING = {"load", "loads", "read_pickle"}
 
 # What an import tells a module about itself.  A worker's import must be left to tell its own.
 _ABOUT_A_MODULE = "__name__", "__file__", "__package__", "__spec__", "__loader__", "__builtins__"
@@ -85,6 +87,7 @@ class Reach:
         self.unseen_modules: set[str] = set()  # the user's, that only the workers will import
         self.calls_hash = False
         self.has_lost_track = False  # The code may read a variable without naming it.
+        self.may_load_objects = False  # whose methods may be those of any class
         self._reaches_any_module = False
         self._unvisited: deque[Any] = deque()
         self._met: dict[int, Any] = {}  # functions, classes and modules, by id
@@ -101,6 +104,7 @@ class Reach:
                     name = getattr(root, "__name__", f"part {index + 1} of the application")
                     self._note(name, root)
         self._walk()
+        self.may_load_objects = bool(self.names & _UNPICKLING)
         if "argv" in self.names:
             self._note("sys.argv", [word for word in sys.argv if word not in _RESUMING_FLAGS])
 
@@ -235,14 +239,17 @@ class Reach:
     def unnamed(self) -> dict[Variable, Any]:
         """Return the other variables that the code could get at, with their values."""
         modules = set(self.imported)
-        if self._reaches_any_module:
-            modules.update(name for name in list(sys.modules) if _is_a_users_file(name))
+        if self._reaches_any_module or self.may_load_objects:
+            for name in filter(_is_a_users_file, list(sys.modules)):
+                if self._reaches_any_module or _defines_a_class(name):
+                    modules.add(name)
         namespaces: list[Any] = [sys.modules[module] for module in sorted(modules)]
         seen = set(map(id, namespaces))
         found = {}
         for owner in namespaces:  # which grows meanwhile
             for variable, value in _variables_of(owner):
-                if variable in self.variables or not _may_be_data(owner, variable, value):
+                is_named = variable in self.variables and variable.module in self.imported
+                if is_named or not _may_be_data(owner, variable, value):
                     continue
                 if not _is_as_it_was_defined(variable, value):
                     found[variable] = value
@@ -280,6 +287,11 @@ def _is_the_users(file: str | None) -> bool:
 def _is_a_users_file(module: str) -> bool:
     is_a_module = type(sys.modules[module]) is ModuleType and sys.modules[module].__name__ == module
     return is_a_module and not is_library(module) and _is_the_users(file_of(module))
+
+
+def _defines_a_class(module: str) -> bool:
+    classes = filter(is_class, list(vars(sys.modules[module]).values()))
+    return any(cls.__module__ == module for cls in classes)
 
 
 def _is_code_of(module: str, value: Any) -> bool:

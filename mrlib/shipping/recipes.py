@@ -16,7 +16,7 @@ from types import MappingProxyType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from mrlib.application.inspecting import is_library, look_up
+from mrlib.application.inspecting import is_library, look_up, package_of
 from mrlib.shipping import generators
 
 Recipe = tuple[Any, ...]
@@ -44,7 +44,7 @@ def recipe_for(item: Any) -> Recipe | None:
 
 def _place_in_its_library(item: Any) -> Place | None:
     # A list or a dict is not looked for, since a program adds to those.
-    package, _, _ = type(item).__module__.partition(".")
+    package = package_of(type(item).__module__)
     if package == "builtins":
         return None
     place = _public_objects(package, len(sys.modules)).get(id(item))
@@ -60,7 +60,7 @@ def _public_objects(package: str, module_count: int) -> dict[int, Place]:
     if not is_library(package):
         return places
     for module in sorted(sys.modules):
-        if module.partition(".")[0] == package:
+        if package_of(module) == package:
             variables = getattr(sys.modules[module], "__dict__", {})
             for name, value in list(variables.items()):
                 if not name.startswith("_"):

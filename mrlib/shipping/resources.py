@@ -16,19 +16,14 @@ import types
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 
 from mrlib.application.inspecting import is_class, is_library, look_up
-from mrlib.shipping.digests import ATOMS, Digester, Summary, summarize
+from mrlib.shipping.digests import ATOMS, Digester, Label, Summary, summarize
 
 # The modules of Python's own containers and wrappers, which are data whatever they hold.
 _TRANSPARENT = "builtins", "collections", "types", "argparse", "functools"
 _DEPTH = 3  # how far a label follows the lists and dicts among an object's attributes
-
-
-class Label(NamedTuple):
-    digest: str
-    attribute: str  # under which an object of the user's holds the resource, if one does
 
 
 def kinds_of_resource_in(value: Any, innermost: list[Any]) -> set[str]:

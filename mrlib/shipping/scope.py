@@ -1,6 +1,6 @@
 """All that the master finds out about a job's code at its launch, for both phases.
 
-shipment.py sends what is found here, and --resume compares it.
+sending.py sends what is found here, and --resume compares it.
 """
 
 import sys
@@ -9,15 +9,17 @@ from typing import Any
 
 from mrlib.application.methods import AtHand
 from mrlib.base.errors import ApplicationError
-from mrlib.base.records import Phase
-from mrlib.shipping.bundles import files_needed, strings_in_file
+from mrlib.base.kinds import Phase
+from mrlib.shipping.bundles import files_needed, strings_in_file, users_folders
+from mrlib.shipping.lookups import with_their_words
 from mrlib.shipping.places import Variable
 from mrlib.shipping.program import Program
 from mrlib.shipping.reach import Found, Reach
 
 
 class Scope:
-    def __init__(self, at_hand: AtHand) -> None:
+    def __init__(self, at_hand: AtHand, reads_objects: bool) -> None:
+        """It `reads_objects` if its input is items or pairs, which may be of any class."""
         mappers = [*at_hand.application.code(Phase.MAP), at_hand.params]  # which may hold code
         reducers = at_hand.application.code(Phase.REDUCE)
         self.reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
@@ -26,6 +28,7 @@ class Scope:
         self.assigned: set[str] = set()
         modules: set[str] = set()
         for reach in self.reaches.values():
+            reach.may_load_objects |= reads_objects
             self.imported |= reach.imported
             self.names |= reach.names
             self.assigned |= reach.assigned
@@ -56,9 +59,9 @@ class Scope:
         """Return the strings in a phase's code and variables, and in the files that it imports."""
         reach = self.reaches[phase]
         strings = set(reach.strings)
-        for path in files_needed([], reach.unseen_modules, sys.path).values():
+        for path in files_needed([], reach.unseen_modules, users_folders(sys.path)).values():
             strings |= strings_in_file(path)
-        return strings
+        return with_their_words(strings)
 
     def refuse_a_hash_that_would_differ(self) -> None:
         """Every worker has the hash seed 0, and a program has a random one unless it asks."""
@@ -67,5 +70,5 @@ class Scope:
             raise ApplicationError(
                 "The job calls hash(), and so does the program that launches it. But hash() of "
                 "text gives other numbers in the workers than in the program, so they would not "
-                "match. Write zlib.crc32(text.encode()) in both places."
+                "match. Write zlib.crc32(repr(value).encode()) in both places."
             )

@@ -8,14 +8,8 @@ A worker has another main program, so it makes two modules to answer for the scr
 
 Importing a script repeats all that its top level does.  So that is put off until a
 name in it is needed, which a job of plain functions may never do.
-
-A process that the user's code starts, as for a Pool or joblib, may be a new Python.  It is sent
-functions by name, as `__mapreduce_main__.square`, and also its parent's sys.path.  So a worker
-adds a folder there, with the shipment and a __mapreduce_main__.py that loads it.
 """
 
-import os
-import pickle
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -71,7 +65,7 @@ class _Main(ModuleType):
         super().__init__("__main__")
         self.__script = script
         self.__replaced = sys.modules["__main__"]  # kept alive, since its code is still running
-        # multiprocessing starts a child by running the module that this names.  See provide().
+        # multiprocessing starts a child by running the module that this names.  See children.py.
         self.__spec__ = ModuleSpec(SCRIPT, loader=None)
 
     def __getattr__(self, name: str) -> Any:
@@ -81,24 +75,3 @@ class _Main(ModuleType):
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
         """Whoever asks for vars() of `__main__` wants the script's variables."""
         return vars(self.__script)
-
-
-_LOADER = """\
-import functools, os, pickle, sys
-
-with open(os.path.join(os.path.dirname(__file__), "shipment.pickle"), "rb") as file:
-    pickle.load(file).load()
-
-# multiprocessing is about to replace `__main__` with this module, so pass its look-ups on.
-__getattr__ = functools.partial(getattr, sys.modules["__main__"])
-del functools, os, pickle, sys, file
-"""
-
-
-def provide(shipment: object, folder: str) -> None:
-    """Write the two files in an empty folder, and put it where a child will look."""
-    with open(os.path.join(folder, "shipment.pickle"), "wb") as file:
-        pickle.dump(shipment, file)
-    with open(os.path.join(folder, f"{SCRIPT}.py"), "w", encoding="utf-8") as loader:
-        loader.write(_LOADER)
-    sys.path.append(folder)

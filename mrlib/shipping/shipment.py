@@ -1,6 +1,6 @@
 """Getting the user's program into a worker: the `code` field of our master's `job`.
 
-    master   Shipment.of()   pickles the application and its variables, and lists what they need
+    master   sending.py      pickles the application and its variables, and lists what they need
     worker   load()          imports the user's modules, hands over the master's variables,
                              and unpickles the application
              start()         makes one task's methods from it
@@ -14,7 +14,6 @@ value all last from task to task.  Only the instances of Mapper and Reducer are 
 
 import atexit
 import os
-import pickle
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -25,28 +24,24 @@ from typing import NamedTuple
 
 from mrlib import ROOT
 from mrlib.application import audit, loading
-from mrlib.application.inspecting import file_of, look_up
-from mrlib.application.methods import Application, AtHand, Methods, TaskContext
+from mrlib.application.inspecting import look_up
+from mrlib.application.methods import AtHand, Methods, TaskContext
 from mrlib.application.pins import Pins
-from mrlib.base.errors import ApplicationError, MapReduceError, format_error, is_users
-from mrlib.base.names import SCRIPT, last_name
-from mrlib.base.records import Phase
-from mrlib.shipping import generators, guard, script, stand_ins
-from mrlib.shipping.bundles import files_needed, unpack
-from mrlib.shipping.generators import Seeds, Stream
+from mrlib.base.errors import ApplicationError, MapReduceError
+from mrlib.base.names import last_name
+from mrlib.base.tracebacks import format_error
+from mrlib.shipping import children, generators, guard, stand_ins
+from mrlib.shipping.generators import Stream
 from mrlib.shipping.interpreter import Interpreter
 from mrlib.shipping.logs import Logging, Send
-from mrlib.shipping.lookups import environment_named
-from mrlib.shipping.packing import READING_ANNOTATIONS, ClassName, Packer, shape_of
-from mrlib.shipping.parcels import Parcel, Sender
+from mrlib.shipping.parcels import Parcel
 from mrlib.shipping.places import let_go_of_cleaners
-from mrlib.shipping.scope import Scope
 from mrlib.shipping.script import Script
-from mrlib.shipping.unpacking import Unpacker
+from mrlib.shipping.unpacking import ClassName, Unpacker, shape_of
 from mrlib.shipping.variables import Receiver
 
 
-class _Contents(NamedTuple):
+class Contents(NamedTuple):
     """The last pickle in a shipment's file.  It says what the others are."""
 
     parcels: list[Parcel]  # those of the named variables come first
@@ -59,7 +54,7 @@ class _Contents(NamedTuple):
 class Shipment(NamedTuple):
     """A pickled application, with what a worker needs in order to unpickle it."""
 
-    file: str  # of pickles: each parcel's values, then the application, then the _Contents
+    file: str  # of pickles: each parcel's values, then the application, then the Contents
     contents_offset: int
     script: str | None  # the running script's file
     imported: list[str]  # the modules whose classes or variables it uses, such as `__main__`
@@ -72,73 +67,6 @@ class Shipment(NamedTuple):
     programs: list[str]  # the files that its commands name
     pins: str = ""  # the folder for pins.py's copies
     files: dict[str, bytes] | None = None  # the user's files, for a worker on another machine
-
-    # The master's half.
-
-    @classmethod
-    def of(cls, at_hand: AtHand, scope: Scope, path: str, is_for_a_cluster: bool) -> "Shipment":
-        """Write the file, at `path`."""
-        scope.refuse_a_hash_that_would_differ()
-        seeds = Seeds()
-        packer = Packer(scope.imported, seeds, bool(scope.names & READING_ANNOTATIONS))
-        for module in scope.imported:
-            packer.note_module(module)
-        interpreter = Interpreter.now()
-        if is_for_a_cluster:
-            interpreter = interpreter._replace(environment=_environment_for_a_cluster(scope))
-
-        with open(path, "wb") as file:
-            sender = Sender(file, packer, scope.program, seeds)
-            parcels = sender.named(scope.named, scope.assigned)
-            application_offset = file.tell()
-            packer.pack_application(file, at_hand, sender.shared)
-            for variable, value in scope.unnamed.items():
-                parcels.append(sender.unnamed(variable, value))
-            hidden_seeds = _hidden_seeds(scope, seeds)
-            contents_offset = file.tell()
-            contents = parcels, application_offset, interpreter, Logging.now(), hidden_seeds
-            pickle.dump(_Contents(*contents), file)
-
-        imported = scope.imported | {module for module, _ in packer.classes}
-        imported.update(module for module, _ in _named_hidden_generators(scope))
-        return cls(
-            file=path,
-            contents_offset=contents_offset,
-            script=file_of("__main__"),
-            imported=sorted(imported),
-            package=getattr(sys.modules["__main__"], "__package__", None),
-            modules=packer.modules,
-            imports=sorted(packer.imports),
-            classes=packer.classes,
-            path=[os.path.abspath(folder) for folder in sys.path],
-            argv=sys.argv,
-            programs=_programs_of(at_hand.application),
-        )
-
-    def with_its_files(self) -> "Shipment":
-        """Add the user's files, for a cluster."""
-        files = {}
-        for name, path in self._files_needed().items():
-            module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-            is_imported = path not in self.programs
-            if path == self.script:
-                module, is_imported = SCRIPT, "__main__" in self.imported
-            if is_imported:  # Its workers cannot pin it, so the master must.
-                files[name] = Pins(self.pins).source(module, path)
-            else:
-                files[name] = Path(path).read_bytes()
-        return self._replace(files=files)
-
-    def _files_needed(self) -> dict[str, str]:
-        files, modules = list(self.modules.values()), list(self.imports)
-        if self.package:  # The script goes inside its package, for its relative imports.
-            modules.append(self.package)
-        elif self.script and is_users(self.script):
-            files.insert(0, self.script)
-        folders = [folder for folder in self.path if is_users(os.path.join(folder, "any.py"))]
-        return files_needed(files + self.programs, modules, [*folders, os.getcwd()])
-
-    # The worker's half.
 
     def start(self, context: TaskContext, send_log: Send) -> Methods:
         """Return the methods for one task.  Only a server's first task loads anything."""
@@ -165,10 +93,10 @@ class Shipment(NamedTuple):
             import tempfile
 
             sent = tempfile.mkdtemp()  # in a folder that the Dask worker removes
-            unpack(self.files, sent)
+            _write_files(self.files, sent)
             local = self._moved_to(sent)
         # The user's Pool may outlive this task, so the folder for its children does too.
-        script.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
+        children.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
         at_hand, streams = local.load(send_log)
         return _Held(self, at_hand, streams, sent)
 
@@ -196,7 +124,7 @@ class Shipment(NamedTuple):
         script = Script(self.script, self.package, pins)
         script.install()
         unpacker = Unpacker(self.file)
-        contents: _Contents = unpacker.plain(self.contents_offset)
+        contents: Contents = unpacker.plain(self.contents_offset)
 
         contents.interpreter.apply()
         with ExitStack() as stack:
@@ -264,48 +192,17 @@ class Shipment(NamedTuple):
                 )
 
 
-def _named_hidden_generators(scope: Scope) -> list[tuple[str, str]]:
-    named = []
-    for module, name in generators.HIDDEN:
-        is_named = any(reach.names_the_generator_in(module) for reach in scope.reaches.values())
-        if is_named and module in sys.modules:
-            named.append((module, name))
-    return named
-
-
-def _hidden_seeds(scope: Scope, seeds: Seeds) -> dict[tuple[str, str], str]:
-    """Even one that the job does not name gets a seed, since a library may draw from it."""
-    named = _named_hidden_generators(scope)
-    hidden_seeds = {}
-    for home in generators.HIDDEN:
-        if generator := look_up(*home):
-            hidden_seeds[home] = seeds.of(generator, is_named=home in named)
-    return hidden_seeds
-
-
-def _environment_for_a_cluster(scope: Scope) -> dict[str, str | None]:
-    """Return the variables that the code names.  One that is not set here is not set there."""
-    strings = {"TZ"}
-    if (scope.names | scope.program.top_level.mentioned) & {"environ", "getenv"}:
-        strings |= scope.program.top_level.strings
-        for phase in Phase:
-            strings |= scope.strings(phase)
-    unset = dict.fromkeys(filter(str.isidentifier, strings))
-    return {**unset, **environment_named(strings)}
+def _write_files(files: dict[str, bytes], folder: str) -> None:
+    for name, data in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        path.chmod(0o700)  # it may be a command
 
 
 def _one_then_the_other(first: Callable[[], object], second: Callable[[], object]) -> None:
     first()
     second()
-
-
-def _programs_of(application: Application) -> list[str]:
-    """Return the files that an application's commands name.  Python code has none."""
-    programs = []
-    for phase in Phase:
-        for part in application.code(phase):
-            programs += [file for file, _ in getattr(part, "checksums", ())]
-    return programs
 
 
 class _Held(NamedTuple):

@@ -1,4 +1,4 @@
-"""A worker's half of handing over the variables.  parcels.py has the master's.
+"""A worker's half of handing over the variables.  wrapping.py has the master's.
 
 A worker has imported the user's files, so it starts with the values that an import gives.
 For each parcel, Receiver.take() decides whether those will do.
@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import Any
 
 from mrlib.application.inspecting import LRU_CACHE
-from mrlib.base.errors import last_line_of
+from mrlib.base.tracebacks import last_line_of
 from mrlib.shipping.digests import copyable_calls_in
 from mrlib.shipping.generators import Stream
 from mrlib.shipping.parcels import Parcel, Survey, survey

@@ -24,6 +24,7 @@ from typing import IO, Any, NamedTuple
 from zlib import crc32
 
 from mrlib.base.errors import MapReduceError
+from mrlib.base.names import SCRIPT
 from mrlib.base.records import Group
 from mrlib.shuffle.values import PROTOCOL, does_not_pickle, footprint
 
@@ -93,11 +94,18 @@ def verify(batch: bytes) -> memoryview:
     return data
 
 
+class _Unpickler(pickle.Unpickler):
+    """A worker knows the running script under another name, and so do the pairs that it writes."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class("__main__" if module == SCRIPT else module, name)
+
+
 def decode(batch: bytes) -> list[Any]:
     """Verify a batch, and return its list."""
     data = verify(batch)
     try:
-        items: list[Any] = pickle.loads(data)
+        items: list[Any] = _Unpickler(io.BytesIO(data)).load()
     except (AttributeError, ImportError) as error:
         raise MissingClass(
             f"its pairs hold objects of a class that is not known here ({error}). Import that "

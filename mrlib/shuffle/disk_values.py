@@ -16,7 +16,8 @@ from functools import partial, partialmethod
 from itertools import chain
 from typing import IO, Any
 
-from mrlib.base.errors import ContractError, warn
+from mrlib.base.errors import ContractError
+from mrlib.base.wording import warn
 from mrlib.shuffle.batches import Run, cut, decode, read_batch, write_run
 from mrlib.shuffle.values import ATOMS
 

@@ -1,7 +1,7 @@
 """The reduce side of the shuffle: merging sorted runs in a bounded amount of memory.
 
     run 0      a  c  f ...
-    run 1      b  c  h ...      --heapq.merge-->  a b c c f h  --groupby-->  a b c f h
+    run 1      b  c  h ...      --heapq.merge-->  a b c c f h  --by key-->  a b c f h
 
 A merge holds one batch of each run.  When even that would not fit, neighbouring runs are first
 merged into longer ones in a scratch file.  Runs come in input order and every merge is stable,
@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, islice, repeat
 from operator import itemgetter, length_hint
 from typing import IO, Any, NamedTuple
 
@@ -73,44 +73,49 @@ class Merge:
         self._advance = advance
         self._merge_room = memory * 3 // 4  # for a batch of each run
         self._key_room = memory // 2  # for one key's values
+        self._given = 0  # how many keys have been yielded
         self._loaded = 0  # the weight of all the batches that have been read so far
         self._places: dict[Source, Callable[[], float]] = {}  # how many of its bytes are done
 
     def __iter__(self) -> Iterator[WholeGroup]:
-        given = 0
         try:
-            for _, of_one_key in groupby(self._merged(self._few_enough()), self._order):
-                yield self._gathered(of_one_key)
-                given += 1
+            yield from self._by_key(self._merged(self._few_enough()))
         except TypeError:  # Plain keys of several types have met, and only ranks can order them.
             if self._order is keys.rank_of:
                 raise
             self._order = keys.rank_of
             self.received.clear()
+            given, self._given = self._given, 0
             yield from islice(self, given, None)
 
     def bytes_done(self) -> int:
         places = list(self._places.values())  # Another thread is adding to them.
         return int(sum(place() for place in places))
 
-    def _gathered(self, groups: Iterator[Group]) -> WholeGroup:
-        """Return all the values of one key's groups: as a list if they fit, or else on disk."""
-        key, first = next(groups)
-        values = list(first)  # a copy, or its batch would keep them all alive
-        limit = self._loaded + self._key_room
-        for _, more in groups:
-            values += more
-            if self._loaded > limit:
-                break
-        else:
-            return key, values
+    def _by_key(self, groups: Iterator[Group]) -> Iterator[WholeGroup]:
+        """Join the neighbours that have one key.  This loop runs once for every group."""
+        order = self._order
+        group = next(groups, None)
+        while group:
+            place = order(group)
+            key, first = group
+            values: Any = list(first)  # a copy, or its batch would keep them all alive
+            limit = self._loaded + self._key_room
+            while (group := next(groups, None)) and order(group) == place:
+                if self._loaded > limit:
+                    values = self._on_disk(values, group[1])
+                else:
+                    values += group[1]
+            self._given += 1
+            yield key, values
 
-        on_disk = DiskValues(self._scratch(), self._advance)
-        on_disk.store(values)
-        values.clear()
-        for _, more in groups:
-            on_disk.store(more)
-        return key, on_disk
+    def _on_disk(self, values: list[Any] | DiskValues, more: list[Any]) -> DiskValues:
+        """Add to one key's values, which no longer fit in memory."""
+        if isinstance(values, list):
+            held, values = values, DiskValues(self._scratch(), self._advance)
+            values.store(held)
+        values.store(more)
+        return values
 
     def _merged(self, sources: list[Source]) -> Iterator[Group]:
         runs = [chain.from_iterable(self._read(source)) for source in sources]

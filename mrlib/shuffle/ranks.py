@@ -17,7 +17,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from mrlib.base.errors import ContractError, brief
+from mrlib.base.errors import ContractError
+from mrlib.base.wording import brief
 
 Rank = tuple[Any, ...]
 
@@ -135,20 +136,25 @@ def _rank_number(number: Any) -> Rank:
     if isinstance(number, Decimal):  # perhaps a subclass, which may be the application's
         return NUMBER, Decimal(number)
 
-    real, imaginary = _exactly(number.real), _exactly(number.imag)
+    real = _exactly(number.real)
+    imaginary = _exactly(number.imag)
     return (NUMBER, real, imaginary) if imaginary else (NUMBER, real)
+
+
+def _fraction(numerator: Any, denominator: Any) -> numbers.Rational:
+    from fractions import Fraction  # which few jobs need, and every worker would wait for
+
+    return Fraction(int(numerator), int(denominator))
 
 
 def _exactly(real: Any) -> float | numbers.Rational:
     """A numpy.longdouble, say, may have more digits than a float."""
-    from fractions import Fraction  # which few jobs need, and every worker would wait for
-
     if isinstance(real, numbers.Rational):
-        return Fraction(int(real.numerator), int(real.denominator))
+        return _fraction(real.numerator, real.denominator)
     if float(real) == real:
         return float(real)
     try:
-        return Fraction(*map(int, real.as_integer_ratio()))
+        return _fraction(*real.as_integer_ratio())
     except (AttributeError, OverflowError):
         raise ContractError(
             f"The key {brief(real)} has more digits than a float holds, so it cannot be told "

@@ -5,7 +5,9 @@ task enters on it is closed when the task ends.
 """
 
 import os
-from contextlib import AbstractContextManager, ExitStack
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import IO
 
 
@@ -29,11 +31,16 @@ class Scratch(ExitStack):
             self._shared = self.enter_context(self.new_file())
         return self._shared
 
-    def new_folder(self) -> AbstractContextManager[str]:
-        """Return a folder for a `with` block, which removes it."""
+    @contextmanager
+    def new_folder(self) -> Iterator[str]:
+        """Give a folder for a `with` block, which removes it."""
         import tempfile
 
-        return tempfile.TemporaryDirectory(dir=self._where(), ignore_cleanup_errors=True)
+        folder = tempfile.mkdtemp(dir=self._where())
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _where(self) -> str | None:
         # The job's folder is on the output's disk.  The system's may be in memory.

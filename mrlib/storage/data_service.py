@@ -17,9 +17,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from mrlib.base.errors import MapReduceError, brief
+from mrlib.base.errors import MapReduceError
 from mrlib.base.names import SIDE_FILES
 from mrlib.base.records import Struct
+from mrlib.base.wording import brief
 from mrlib.input.pieces import Piece, PieceFile
 from mrlib.storage.services import TRANSFER, serve
 

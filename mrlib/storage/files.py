@@ -22,9 +22,11 @@ from itertools import count
 from pathlib import Path
 from typing import IO
 
-from mrlib.base.errors import LostOutput, plural
+from mrlib.base.errors import LostOutput
+from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
-from mrlib.base.records import Location, Phase, Reply, Struct, Task
+from mrlib.base.records import Location, Reply, Struct, Task
+from mrlib.base.wording import plural
 from mrlib.input.reader import open_in_place
 from mrlib.output.parts import Block
 from mrlib.shuffle import batches

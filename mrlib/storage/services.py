@@ -16,8 +16,8 @@ from xmlrpc.client import Fault, ServerProxy
 
 from mrlib import ROOT
 from mrlib.base.errors import ConfigError, LostOutput, MapReduceError, ServiceError
+from mrlib.base.kinds import FaultCode
 from mrlib.base.options import Options
-from mrlib.base.records import FaultCode
 from mrlib.engines.processes import Process
 from mrlib.rpc.threads import in_thread
 from mrlib.rpc.trace import Trace

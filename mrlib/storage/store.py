@@ -14,8 +14,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from mrlib.base.kinds import InputFormat, Phase
 from mrlib.base.options import Options
-from mrlib.base.records import InputFormat, Location, Phase, Reply, Struct, Task
+from mrlib.base.records import Location, Reply, Struct, Task
 from mrlib.history import events
 from mrlib.history.log import Log
 from mrlib.input.splits import Split

@@ -13,13 +13,18 @@ from itertools import chain, islice, repeat
 from typing import IO, Any, NamedTuple
 
 from mrlib.application import contracts
-from mrlib.application.methods import Methods, TaskContext, Wording
-from mrlib.base.errors import ContractError, brief, shorten
-from mrlib.base.records import Group, Pair, Phase
+from mrlib.application.methods import Methods, TaskContext
+from mrlib.base.errors import ContractError
+from mrlib.base.kinds import Phase
+from mrlib.base.records import Group, Pair
+from mrlib.base.wording import brief
 from mrlib.shuffle.merging import in_order
 from mrlib.streaming import hadoop
-from mrlib.streaming.command import Command, Fields, Habits
-from mrlib.streaming.process import CommandProcess, copy_scripts, working_folder
+from mrlib.streaming.command import Command
+from mrlib.streaming.folders import copy_scripts, working_folder
+from mrlib.streaming.habits import Fields, Habits
+from mrlib.streaming.process import CommandProcess
+from mrlib.streaming.shown import AsText, decoded
 
 LINES_AT_ONCE = 1000  # that are written to a reducer
 
@@ -52,7 +57,7 @@ class Commands(NamedTuple):
         return [command for command in commands if command]
 
     def start(self, context: TaskContext) -> Methods:
-        methods = Methods(wording=_AsText(self.habits))
+        methods = Methods(wording=AsText(self.habits))
         if context.phase is Phase.REDUCE:
             reducing = _Reducing(self, context)
             return methods._replace(reduce=reducing.reduce, after_reduce=reducing.after_reduce)
@@ -66,41 +71,6 @@ class Commands(NamedTuple):
             partition = contracts.partitioning(mapping.region_of, context.progress)
             methods = methods._replace(partition=partition, region_of=mapping.region_of)
         return methods
-
-
-class _AsText(Wording):
-    """A command's data is shown as the text that it printed."""
-
-    def __init__(self, habits: Habits) -> None:
-        self._habits = habits
-
-    def item(self, key_or_value: Any) -> str:
-        return shorten(_decoded(key_or_value or b"").removesuffix("\n"), 60)
-
-    def value(self, value: Any) -> str:
-        if isinstance(value, bytes):
-            value = value.removeprefix(self._habits.to_reducer)
-        return self.item(value)
-
-    def pair(self, key: Any, value: Any) -> str:
-        rest = self.value(value)
-        separator = _decoded(self._habits.from_mapper.separator) if rest else ""
-        return self.item(key) + separator + rest
-
-    def is_key(self, followed: Any, key: Any) -> bool:
-        return _decoded(key) == _decoded(followed)
-
-    def may_be_for(self, key: Any, pair: Pair) -> bool:
-        """Nobody knows which input made a command write a line.  But it may start with the key."""
-        first_field, rest = pair
-        if rest is None:  # It has no tab, so another separator or a space may end its key.
-            starts = _decoded(key + self._habits.in_output), _decoded(key + b" ")
-            return self.is_key(key, first_field) or first_field.startswith(starts)
-        return f"{first_field}\t{rest}\t".startswith(_decoded(key + b"\t"))
-
-
-def _decoded(data: bytes | str) -> str:
-    return data if isinstance(data, str) else data.decode("utf-8", "surrogateescape")
 
 
 class _Task:
@@ -241,7 +211,7 @@ class _Reducing(_Task):
             self._waiting = context.scratch.enter_context(context.scratch.new_file())
 
     def reduce(self, key: bytes, values: Sequence[bytes]) -> Iterable[Pair]:
-        self._context.progress.item = _decoded(key), values  # for a message to show
+        self._context.progress.item = decoded(key), values  # for a message to show
         if self._waiting:  # No key or value holds a newline, so each can have a line.
             for value in values:
                 self._waiting.write(key + b"\n" + value)

@@ -1,4 +1,4 @@
-"""Hadoop's properties, made into habits.  mrlib/cli/hadoop.py reads them from the command line.
+"""Hadoop's properties, made into habits.  tools/hadoop/ reads them from the command line.
 
 A property is one of three kinds.  Some are acted on: the key fields, the separators, the
 comparator and so on.  Some would change the answer in a way that is not built, and are refused
@@ -8,9 +8,10 @@ by name.  All the rest only reach the commands, as variables, as they do on Hado
 import re
 from collections.abc import Mapping
 
-from mrlib.base.errors import ConfigError, suggest, warn
-from mrlib.base.records import Phase
-from mrlib.streaming.command import Fields, Habits
+from mrlib.base.errors import ConfigError
+from mrlib.base.kinds import Phase
+from mrlib.base.wording import suggest, warn
+from mrlib.streaming.habits import Fields, Habits
 from mrlib.streaming.key_fields import KeyFields, Stretch, text_hash
 
 REDUCERS = "mapreduce.job.reduces"

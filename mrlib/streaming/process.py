@@ -14,7 +14,6 @@ import os
 import re
 import select
 import shlex
-import shutil
 import subprocess
 import sys
 import threading
@@ -23,80 +22,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
-from urllib.parse import unquote
 
 from mrlib.application.methods import TaskContext
-from mrlib.base.errors import ContractError, MapReduceError, plural
+from mrlib.base.errors import ContractError, MapReduceError
+from mrlib.base.wording import format_size, plural
 from mrlib.input import text
 from mrlib.input.documents import checksum_of
-from mrlib.streaming.command import PYTHONS, Command, Habits, is_script
+from mrlib.streaming.command import Command
+from mrlib.streaming.folders import is_a_program, words_to_run
+from mrlib.streaming.habits import Habits
 
 ERROR_LINES = 10  # of a failed command's standard error, for the message
 BLOCK = 2**16
+RUNAWAY = 10**9  # bytes that a command may print after that has stopped counting as progress
 
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),(.*),\s*([-+]?\d+)\s*")
-
-
-def working_folder(command: Command, habits: Habits, context: TaskContext) -> str:
-    """Return where a command runs.  With side files, that is a new folder, for this task."""
-    usual = command.folder if os.path.isdir(command.folder) else context.sent
-    if not context.files:
-        return usual
-    folder = context.scratch.enter_context(context.scratch.new_folder())
-    for name, path in context.files.items():
-        _copy(path, Path(folder, unquote(name)))  # A name with a folder in it comes quoted.
-    if habits.sees_only_what_was_sent:
-        return folder
-    for name in os.listdir(usual):
-        with suppress(OSError):  # A side file has that name, or Windows allows no links.
-            os.symlink(os.path.join(usual, name), os.path.join(folder, name))
-    return folder
-
-
-def copy_scripts(command: Command, folder: str) -> None:
-    """Copy the scripts that a command names, and their modules, unless they were sent."""
-    for path, _ in command.checksums:
-        if Path(path).is_relative_to(command.folder) and _is_a_program(path):
-            copy = Path(folder, os.path.relpath(path, command.folder))
-            if ".." not in copy.parts and not copy.exists():
-                _copy(path, copy)
-
-
-def _copy(path: str, copy: Path) -> None:
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(path, copy)
-    copy.chmod(0o700)  # It may be the command itself.
-
-
-def _is_a_program(path: str) -> bool:
-    """Any other file that a command names may be its log, say."""
-    return os.path.isfile(path) and (is_script(path) or bool(shutil.which(path)))
-
-
-def _words_to_run(command: Command, folder: str, habits: Habits, context: TaskContext) -> list[str]:
-    side_files = [os.path.normpath(unquote(name)) for name in context.files]
-    words: list[str] = []
-    for word in command.words:
-        is_the_program = not words
-        path = os.path.join(command.folder, word)
-        sent = os.path.join(context.sent, Path(word).name)
-        is_kept_out = habits.sees_only_what_was_sent and not _is_a_program(path)
-        is_a_copy = habits.sees_only_what_was_sent and os.path.isfile(os.path.join(folder, word))
-        if os.path.normpath(word) in side_files or is_a_copy:
-            words.append(os.path.join(folder, word) if is_the_program else word)
-        elif context.sent and os.path.isfile(sent):
-            words.append(sent)
-        elif is_kept_out:
-            words.append(word)
-        elif os.path.isfile(path) and (is_the_program or folder != command.folder):
-            words.append(path)
-        else:
-            words.append(word)
-    if words[0].endswith(".py"):
-        return [command.python or sys.executable, *words]
-    if command.python or (words[0] in PYTHONS and not shutil.which(words[0])):
-        return [command.python or sys.executable, *words[1:]]
-    return words
 
 
 class CommandProcess:
@@ -109,6 +49,7 @@ class CommandProcess:
         context: TaskContext,
     ) -> None:
         self._command = command
+        self._a_line = f"A line from the {command.role} `{command}`"  # for a message
         self._habits = habits
         self._context = context
         self._errors: deque[str] = deque(maxlen=ERROR_LINES)
@@ -118,7 +59,7 @@ class CommandProcess:
 
         environment = {"PYTHONIOENCODING": "utf-8:surrogateescape", **os.environ}
         environment.pop("PYTHONUNBUFFERED", None)  # which makes a script three times as slow
-        self._words = _words_to_run(command, folder, habits, context)
+        self._words = words_to_run(command, folder, habits, context)
         try:
             self._process = subprocess.Popen(
                 self._words,
@@ -144,25 +85,35 @@ class CommandProcess:
     def _copy_output(self) -> None:
         assert self._process.stdout
         written = 0
-        line_start = 0  # of the unfinished line, to within a block
+        in_this_line = 0  # bytes
         try:
             with self._process.stdout as pipe:
                 while block := self._next_block(pipe):
                     written += self._output.write(block)
+                    self._judge_output(written)
+                    in_this_line += len(block)
                     if b"\n" in block or b"\r" in block:
-                        line_start = written
-                    elif written - line_start > text.LINE_LIMIT:
-                        command = self._command
-                        raise text.too_long(f"A line from the {command.role} `{command}`")
-                    # Output is progress, within reason: a command may be in a loop that prints.
-                    if written < 100 * self._given + 2**20:
-                        self._context.progress.advance()
+                        in_this_line = 0
+                    elif in_this_line > text.LINE_LIMIT:
+                        raise text.too_long(self._a_line)
             self._output.flush()
         except (OSError, MapReduceError) as error:
             self._write_error = error
             self._process.kill()
         except ValueError:  # The task has ended, and closed the file.
             pass
+
+    def _judge_output(self, written: int) -> None:
+        """Output is progress, within reason: a command may be in a loop that prints."""
+        reasonable = 100 * self._given + 2**20
+        if written < reasonable:
+            self._context.progress.advance()
+        elif written > reasonable + RUNAWAY and self._context.options.task_timeout:
+            raise MapReduceError(
+                f"The {self._command.role} `{self._command}` has printed {format_size(written)} "
+                f"for {format_size(self._given)} of input, so it was ended. Is it in a loop that "
+                "prints? If it is right, set the timeout to 0."
+            )
 
     def _next_block(self, pipe: IO[bytes]) -> bytes:
         """Return b"" at the end, even if a child that the command left behind holds the pipe."""
@@ -230,7 +181,7 @@ class CommandProcess:
             if not os.path.isfile(path):
                 is_edited = path.endswith(".py")
             else:
-                is_edited = _is_a_program(path) and checksum_of(path) != checksum
+                is_edited = is_a_program(path) and checksum_of(path) != checksum
             if is_edited:
                 raise MapReduceError(f"{path} changed while the job ran. Run the job again.")
 
@@ -260,12 +211,11 @@ class CommandProcess:
 
     def _lines(self) -> Iterator[list[bytes]]:
         size = min(2**20, self._context.options.memory // 32 + 1)
-        with self._output as file:
-            file.seek(0)
-            while lines := file.read(size) + file.readline():
-                lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-                if not lines.endswith(b"\n"):
-                    lines += b"\n"
+        self._output.seek(0)
+        # Latin-1 has a character for each byte.  The wrapper makes each CRLF and CR into LF.
+        with io.TextIOWrapper(self._output, "latin-1") as reader:
+            for block in text.whole_lines(reader, lambda _: self._a_line, size):
+                lines = block.encode("latin-1").removesuffix(b"\n") + b"\n"
                 self._context.progress.advance()
                 yield io.BytesIO(lines).readlines()
 

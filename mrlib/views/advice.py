@@ -6,9 +6,9 @@ Advice is given only where the state shows that following it would help.
 import math
 from operator import itemgetter
 
-from mrlib.base.errors import plural
+from mrlib.base.kinds import EngineKind, InputFormat
 from mrlib.base.options import MOST_MAP_TASKS
-from mrlib.base.records import EngineKind, InputFormat
+from mrlib.base.wording import plural
 from mrlib.history.state import StepState, Win
 
 SKEW = 1.5  # the busiest reducer is skewed if it has this many times the average load

@@ -3,9 +3,9 @@
 It is drawn from the notes of mrlib/worker/tracing.py, so its size does not depend on the data.
 """
 
-from mrlib.base.errors import plural
+from mrlib.base.kinds import StorageKind
 from mrlib.base.notes import Call, Journey
-from mrlib.base.records import StorageKind
+from mrlib.base.wording import plural
 from mrlib.history.state import StepState
 from mrlib.views.markup import block, code, note, table, text
 

@@ -24,8 +24,8 @@ from queue import Queue
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from mrlib.base.errors import say
 from mrlib.base.names import REPORT
+from mrlib.base.wording import say
 from mrlib.history import events
 from mrlib.history.state import JobState
 from mrlib.output.workspace import Workspace

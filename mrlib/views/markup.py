@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
-from mrlib.base.errors import printable
+from mrlib.base.wording import printable
 
 _LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
 _RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?: +[{_LETTERS}]+)*")  # Hebrew, Arabic and the like

@@ -10,9 +10,9 @@ import shlex
 import sys
 
 from mrlib.base.api import users_counters
-from mrlib.base.errors import plural, printable, warn
+from mrlib.base.kinds import FaultKind, Outcome
 from mrlib.base.names import REPORT
-from mrlib.base.records import FaultKind, Outcome
+from mrlib.base.wording import plural, printable, warn
 from mrlib.history import events
 from mrlib.history.log import Listener
 from mrlib.history.state import AttemptState, JobState, PhaseState, StepState

@@ -6,17 +6,17 @@ Each worker has a box, which keeps its place.  A Kill button is a plain form, so
 without a script.  The data in the boxes is from the calls that worker/tracing.py has noted.
 """
 
-from bisect import bisect_left
-from functools import partial
-
-from mrlib.base.errors import format_size, plural
+from mrlib.base.kinds import EngineKind, Killer, Outcome, Phase, ServerState, StorageKind
 from mrlib.base.notes import Call
-from mrlib.base.records import Attempt, EngineKind, Killer, Outcome, Phase, ServerState, StorageKind
+from mrlib.base.records import Attempt
+from mrlib.base.wording import format_size, plural
 from mrlib.history.state import AttemptState, JobState, PhaseState, StepState
+from mrlib.views.layout import Layout
 from mrlib.views.markup import code, meter, text
 from mrlib.views.timeline import ending_of
 
 PAIRS_SHOWN = 6
+PARTS_SHOWN = 30
 STILL_SECONDS = 1.5  # without progress, after which a box shows its countdown
 NEWS_SECONDS = 5  # for which a fault is the news, even after its phase
 
@@ -36,22 +36,38 @@ def button_name(step: StepState, attempt: Attempt) -> str:
 
 def picture(job: JobState) -> str:
     step = job.step
-    mappers, regions = range(step.options.N), range(step.options.regions)
-    parts = regions or range(min(step.options.tasks(Phase.MAP), 30))
-    columns = [
-        map(partial(_split, step.mappers), mappers),
-        map(partial(_worker, job, step.mappers), mappers),
-        map(partial(_region, step), regions),
-        map(partial(_worker, job, step.reducers), regions),
-        map(partial(_part, step), parts),
-    ]
-    html = ""
-    for (name, purpose), boxes in zip(_STAGES.items(), map(list, columns), strict=True):
-        size = ("few", "some", "many")[bisect_left([4, 9], len(boxes))]
-        if boxes:  # A map-only job has no regions and no reducers.
-            html += f'<div class="stage {name}"><h2>{name}<small>{purpose}</small></h2>'
-            html += f"<div class={size}>{''.join(boxes)}</div></div>"
+    regions = range(step.options.regions)
+    parts = regions or range(min(step.options.tasks(Phase.MAP), PARTS_SHOWN))
+    mappers = _boxes_of(step.mappers, step.options.N)
+    reducers = _boxes_of(step.reducers, step.options.regions)
+    html = _column("Input", [_split(step.mappers, state) for state in mappers])
+    html += _column("Mappers", _workers(job, step.mappers, mappers))
+    html += _column("Regions", [_region(step, region) for region in regions])
+    html += _column("Reducers", _workers(job, step.reducers, reducers))
+    html += _column("Output", [_part(step, task) for task in parts])
     return f"<p id=news>{_news(job)}</p><div id=picture>{html}</div>"
+
+
+def _boxes_of(phase: PhaseState, at_once: int) -> list[AttemptState | None]:
+    """Return the attempt in each place, or None for a place that has had none yet."""
+    boxes = Layout(phase, at_once).boxes
+    places = sorted(boxes.keys() | range(at_once))
+    return [boxes.get(place) for place in places]
+
+
+def _column(name: str, boxes: list[str]) -> str:
+    if not boxes:  # A map-only job has no regions and no reducers.
+        return ""
+    heading = f"<h2>{name}<small>{_STAGES[name]}</small></h2>"
+    column = f"<div class={_crowd(boxes)}>{''.join(boxes)}</div>"
+    return f'<div class="stage {name}">{heading}{column}</div>'
+
+
+def _crowd(boxes: list[str]) -> str:
+    """Return the style for a column, whose boxes show less the more of them there are."""
+    if len(boxes) <= 4:
+        return "few"
+    return "some" if len(boxes) <= 9 else "many"
 
 
 def _news(job: JobState) -> str:
@@ -89,22 +105,27 @@ def _countdown(state: AttemptState, job: JobState) -> str:
     if state.status.get("state") != ServerState.WORKING or still < STILL_SECONDS:
         return ""
     timeout = job.step.options.task_timeout
-    return f"no progress for {still:.0f} s" + (f", of the {timeout:g} allowed" if timeout else "")
+    if not timeout:
+        return f"no progress for {still:.0f} s"
+    return f"no progress for {still:.0f} s, of the {timeout:g} allowed"
 
 
 def _box(html: str, region: int | None = None, style: str = "") -> str:
-    colour = "" if region is None else f" style=--region:{region}"
-    return f'<div class="box {style}{" coloured" if colour else ""}"{colour}>{html}</div>'
+    if region is None:
+        return f'<div class="box {style}">{html}</div>'
+    return f'<div class="box {style} coloured" style=--region:{region}>{html}</div>'
 
 
-def _split(mappers: PhaseState, place: int) -> str:
-    state = mappers.boxes.get(place)
+def _split(mappers: PhaseState, state: AttemptState | None) -> str:
     words = mappers.inputs[state.attempt.task] if state else ""
     return _box(text(words))
 
 
-def _worker(job: JobState, phase: PhaseState, place: int) -> str:
-    state = phase.boxes.get(place)
+def _workers(job: JobState, phase: PhaseState, states: list[AttemptState | None]) -> list[str]:
+    return [_worker(job, phase, place, state) for place, state in enumerate(states)]
+
+
+def _worker(job: JobState, phase: PhaseState, place: int, state: AttemptState | None) -> str:
     region = place if phase.phase is Phase.REDUCE else None
     if not state:
         words = "was done by an earlier run" if place in phase.kept else "has not started"

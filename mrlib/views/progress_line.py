@@ -11,7 +11,7 @@ import os
 from contextlib import suppress
 from typing import TextIO
 
-from mrlib.base.errors import format_size
+from mrlib.base.wording import format_size
 from mrlib.history import events
 from mrlib.history.state import JobState, PhaseState
 

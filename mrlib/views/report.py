@@ -6,13 +6,13 @@ sections, and markup.py keeps users' text as text.
 """
 
 import shlex
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from mrlib.base.errors import brief, plural
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.options import INPUT_FORMATS
-from mrlib.base.records import OutputFormat, Pair, worker_name
+from mrlib.base.records import worker_name
+from mrlib.base.wording import plural
 from mrlib.history.state import JobState, StepState
 from mrlib.views import advice, data_flow, shuffle, timeline, words
 from mrlib.views.markup import alert, block, code, note, table, text
@@ -176,21 +176,3 @@ def _keywords(job: JobState, resumes: bool) -> str:
     if options.output_format == OutputFormat.BYTES:
         del keywords["output_format"]
     return ", ".join(f"{name}={value!r}" for name, value in keywords.items())
-
-
-def summary(
-    output: Path, count: int, first: list[Pair], counters: Mapping[str, float], job: JobState
-) -> str:
-    html = f"<p><b>MapReduce result:</b> {plural(count, 'pair')} in {code(output)}</p>"
-    pairs = [[code(brief(key, 80)), code(brief(value, 80))] for key, value in first]
-    html += table(["Key", "Value"], pairs)
-    if count > len(first):
-        html += f"<p>... and {count - len(first):,} more in <code>pairs()</code></p>"
-
-    outcomes: Counter[str] = Counter()
-    for step in job.steps:
-        outcomes.update(attempt.outcome for attempt in step.attempts())
-    tally = ", ".join(f"{times} {outcome}" for outcome, times in outcomes.items()) or "none"
-    html += f"<p>Attempts: {tally}. The full report is <code>_job/report.html</code>.</p>"
-    totals = [[code(name), f"{total:,}"] for name, total in counters.items()]
-    return html + table(["Counter", "Total"], totals, numbers=[1])

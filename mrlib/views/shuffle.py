@@ -7,9 +7,9 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from mrlib.base.errors import format_size, plural
+from mrlib.base.kinds import StorageKind
 from mrlib.base.notes import Notes
-from mrlib.base.records import StorageKind
+from mrlib.base.wording import format_size, plural
 from mrlib.history.state import StepState, Win
 from mrlib.views import advice, words
 from mrlib.views.markup import alert, code, meter, note, table

@@ -7,10 +7,12 @@ on starting and on loading.  If a phase has very many tasks, they share one lane
 import math
 from typing import NamedTuple
 
-from mrlib.base.errors import plural
-from mrlib.base.records import DeathKind, Killer, Outcome, worker_name
+from mrlib.base.kinds import DeathKind, Killer, Outcome
+from mrlib.base.records import worker_name
+from mrlib.base.wording import plural
 from mrlib.history.state import AttemptState, PhaseState, StepState, Times
 from mrlib.views import words
+from mrlib.views.layout import Layout
 from mrlib.views.markup import block, note
 
 LANES = 60  # of one phase.  More tasks than this share a lane.
@@ -72,7 +74,8 @@ def timeline(step: StepState, now: float) -> str:
         span = 2 ** math.ceil(math.log2(max(span, 4)))
     axis = _Axis(start, span, now)
 
-    lanes = _lanes(step.mappers, axis) + _lanes(step.reducers, axis)
+    lanes = _lanes(step.mappers, step.options.N, axis)
+    lanes += _lanes(step.reducers, step.options.regions, axis)
     style = "many" if len(lanes) > MANY_LANES else "few"
     return (
         f"<h2>Attempts</h2>{_legend(attempts)}"
@@ -104,13 +107,17 @@ def _ticks(axis: _Axis) -> str:
     return f'<div class="lane axis"><b></b><div class=track>{html}</div></div>'
 
 
-def _lanes(phase: PhaseState, axis: _Axis) -> list[str]:
+def _lanes(phase: PhaseState, at_once: int, axis: _Axis) -> list[str]:
     by_task: dict[int, list[AttemptState]] = {}
     for state in phase.attempts.values():
         by_task.setdefault(state.attempt.task, []).append(state)
     if len(by_task) > LANES:
-        bars = [_bar(state, state.place, axis, is_shared=True) for state in phase.attempts.values()]
-        return [_lane(f"{len(by_task):,} {phase.phase} tasks", bars, rows=max(phase.boxes) + 1)]
+        places = Layout(phase, at_once).places
+        bars = []
+        for attempt, state in phase.attempts.items():
+            bars.append(_bar(state, places[attempt], axis, is_shared=True))
+        name = f"{len(by_task):,} {phase.phase} tasks"
+        return [_lane(name, bars, rows=max(places.values()) + 1)]
 
     lanes = []
     for task, attempts in sorted(by_task.items()):

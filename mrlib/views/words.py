@@ -1,7 +1,7 @@
 """Phrases that the narration and the report share."""
 
-from mrlib.base.errors import plural, shorten
-from mrlib.base.records import DeathKind, FaultKind, Killer
+from mrlib.base.kinds import DeathKind, FaultKind, Killer
+from mrlib.base.wording import plural, shorten
 from mrlib.history.events import OutputLost, WorkNotKept
 from mrlib.history.state import AttemptState
 

@@ -15,13 +15,11 @@ from mrlib.base.errors import (
     LostOutput,
     MapReduceError,
     ServiceError,
-    format_error,
-    format_frames,
-    is_ours,
-    is_standard,
 )
+from mrlib.base.kinds import FaultCode, ServerState
+from mrlib.base.owners import is_ours, is_standard
 from mrlib.base.progress import Progress
-from mrlib.base.records import FaultCode, ServerState
+from mrlib.base.tracebacks import format_error, format_frames
 from mrlib.rpc.wire import FaultFacts, OurFault
 
 

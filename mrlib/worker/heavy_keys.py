@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from mrlib.base.errors import label
 from mrlib.base.notes import HeavyKey, Notes
 from mrlib.base.options import Options
+from mrlib.base.wording import label
 from mrlib.output.value_text import as_text
 from mrlib.shuffle.merging import WholeGroup
 

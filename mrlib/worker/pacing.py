@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import brief
 from mrlib.base.records import Pair
+from mrlib.base.wording import brief
 
 STEP_SECONDS = 0.1
 

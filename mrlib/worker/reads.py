@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from mrlib.application import audit
 from mrlib.application.audit import Access, Act
-from mrlib.base.errors import is_users
+from mrlib.base.owners import is_users
 from mrlib.base.progress import NOTHING, Progress
 from mrlib.shipping.lookups import listing_of, signature_of_file
 

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
+from mrlib.base.kinds import FaultKind, ServerState
 from mrlib.base.progress import Progress
-from mrlib.base.records import FaultKind, Location, ServerState
+from mrlib.base.records import Location
 from mrlib.output.parts import Block
 from mrlib.storage.contract import PartFiles, SortedRun, WorkerStorage
 

@@ -10,8 +10,9 @@ from itertools import chain
 from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import MapReduceError, last_line_of
+from mrlib.base.errors import MapReduceError
 from mrlib.base.records import Pair, RecordName
+from mrlib.base.tracebacks import last_line_of
 from mrlib.input.reader import over_limit
 from mrlib.rpc import lifeline
 from mrlib.shuffle.disk_values import DiskValues

@@ -23,21 +23,14 @@ from mrlib.application.functions import Functions
 from mrlib.application.methods import Application, AtHand, Methods, TaskContext
 from mrlib.application.pipelines import Pipeline
 from mrlib.base.api import Counters
-from mrlib.base.errors import MapReduceError, Terminated, brief
+from mrlib.base.errors import MapReduceError, Terminated
+from mrlib.base.kinds import FaultKind, InputFormat, Phase, ServerState
 from mrlib.base.names import VALUES
 from mrlib.base.notes import Notes
 from mrlib.base.progress import NOTHING, Progress
-from mrlib.base.records import (
-    FaultKind,
-    InputFormat,
-    Pair,
-    Phase,
-    Reply,
-    ServerState,
-    Struct,
-    worker_name,
-)
+from mrlib.base.records import Pair, Reply, Struct, worker_name
 from mrlib.base.structs import to_struct
+from mrlib.base.wording import brief
 from mrlib.input.reader import Reader
 from mrlib.output.parts import Block, render
 from mrlib.rpc import lifeline

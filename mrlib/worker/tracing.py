@@ -17,10 +17,12 @@ from itertools import islice, repeat
 from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
-from mrlib.base.errors import format_error, plural, shorten
+from mrlib.base.kinds import OutputFormat, StorageKind
 from mrlib.base.notes import Call, Journey
 from mrlib.base.progress import NOTHING
-from mrlib.base.records import Group, OutputFormat, Pair, StorageKind
+from mrlib.base.records import Group, Pair
+from mrlib.base.tracebacks import format_error
+from mrlib.base.wording import plural, shorten
 from mrlib.input.formats import Chunks, split_chunk
 from mrlib.output.parts import render
 from mrlib.shuffle import keys

@@ -7,10 +7,10 @@ import random
 
 import pytest
 
+from mrlib.base.kinds import InputFormat
 from mrlib.base.names import ITEMS
 from mrlib.base.options import Options
 from mrlib.base.progress import Progress
-from mrlib.base.records import InputFormat
 from mrlib.input.documents import Document
 from mrlib.input.reader import Reader, open_in_place
 from mrlib.input.splits import map_task, plan_splits
@@ -92,9 +92,9 @@ def test_a_commands_progress_is_what_it_has_been_given():
         _, _, blocks = record
         given = 0
         for block in blocks:
+            assert reader.bytes_done() == given
             given += len(block)
-            assert 0 <= reader.bytes_done() - given <= 2**14  # which is read ahead
-        assert given == size
+        assert reader.bytes_done() == size
 
 
 def test_records_of_one_name_are_told_apart():

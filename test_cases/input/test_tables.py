@@ -9,7 +9,7 @@ import re
 import pytest
 
 from mapreduce import MapReduceError
-from mrlib.input import tables
+from mrlib.input import quotes
 from mrlib.input import text as reading
 
 import jobs
@@ -48,7 +48,7 @@ def test_a_large_file_is_shared_among_mappers(storage):
 def test_any_table_is_read_back_for_any_n(seed, monkeypatch):
     dice = random.Random(seed)
     monkeypatch.setattr(reading, "BLOCK", dice.choice([1, 16, 64, 4096]))
-    monkeypatch.setattr(tables, "LAST_FEW", dice.choice([2, 9]))
+    monkeypatch.setattr(quotes, "LAST_FEW", dice.choice([2, 9]))
     table = [
         {"id": str(number), "note": "".join(dice.choices('ab ,"\n\fé', k=dice.randint(0, 8)))}
         for number in range(dice.randint(1, 30))

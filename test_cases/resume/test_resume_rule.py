@@ -16,7 +16,7 @@ import pytest
 
 from mapreduce import MapReduce, MapReduceError
 from mrlib.resume import scripts
-from mrlib.shipping import lookups
+from mrlib.shipping import bundles, lookups
 from mrlib.shipping.digests import digest
 from mrlib.worker import reads
 
@@ -205,6 +205,7 @@ HARMFUL = {
         f"os.environ['RATE'] = {N}", "__import__('helper').N", helper=RATE
     ),
     "the job's own input": Change("", "word + open('IN.TXT'.lower()).read()", "a b a", "a b c"),
+    "a name inside a string": Change(f"os.environ['RATE'] = {N}", "os.path.expandvars('$RATE/x')"),
     "an unnamed setting": Change(UNNAMED, "FORMAT.format(helper)", helper="N = 0"),
     "a docstring that is read": Change("def f(): 'x33'", "f.__doc__", "33", "44"),
     "sys.modules": Change(
@@ -382,6 +383,23 @@ def test_a_large_file_is_compared_by_more_than_its_size(monkeypatch):
     before = lookups.signature_of_file(write("model", "11"))
     os.utime(write("model", "22"), ns=(0, 0))
     assert lookups.signature_of_file("model") != before
+
+
+def test_the_names_inside_a_string_are_looked_up():
+    found = lookups.with_their_words(["cat a.txt", "sqlite:///b.db", "file:c.db?mode=ro", "${D}/x"])
+    assert {"a.txt", "b.db", "c.db", "D"} <= found and "cat" not in found
+
+
+def test_a_databases_second_file_counts():
+    before = lookups.signature_of_file(write("rates.db", "1"))
+    write("rates.db-wal", "2")
+    assert lookups.signature_of_file("rates.db") != before
+
+
+def test_only_the_users_own_folders_are_searched_for_modules():
+    installed = Path(pytest.__file__).parent.parent
+    folders = [str(installed), os.path.dirname(os.__file__), os.getcwd()]
+    assert bundles.users_folders(folders) == [os.getcwd()]
 
 
 def test_only_the_start_of_a_name_finds_environment_variables(monkeypatch):

@@ -9,8 +9,9 @@ from unittest.mock import Mock
 import pytest
 
 from mapreduce import Call, MapReduceError, Master
+from mrlib.base.kinds import DeathKind, Killer, Outcome, Phase
 from mrlib.base.options import Options
-from mrlib.base.records import Attempt, DeathKind, Killer, Outcome, Phase, RecordName
+from mrlib.base.records import Attempt, RecordName
 from mrlib.engines.engine import Death
 from mrlib.history.events import AttemptEnded
 from mrlib.rpc.job_struct import JobStruct

@@ -39,7 +39,12 @@ LIBRARIES = "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqd
 QUICK = {"unused_files", "cached_settings", "late_import", "dialect", "function_details"}
 QUICK |= {"cache_is_cleared", "strict_warnings", "locale_of_numbers", "own_temporary_file"}
 QUICK |= {"mock_patch", "signer", "filled_memory", "hash_through_a_function", "caught_refusal"}
-QUICK |= {"removing_a_folder", "large_unnamed_and_changed", "rebound_with_one_label"}
+QUICK |= {
+    "methods_of_items",
+    "removing_a_folder",
+    "large_unnamed_and_changed",
+    "rebound_with_one_label",
+}
 
 
 def programs_in(folder):
@@ -93,7 +98,12 @@ def test_log_records_reach_the_programs_handlers_once(form):
     log = Path("job.log").read_text()
     first, *middle, last = re.findall(r"^__main__ (.*)", log, re.MULTILINE)
     assert (first, last) == ("WARNING imported", "INFO done")
-    assert sorted(middle) == ["ERROR failed", "INFO item 0", "INFO item 1"]
+    assert sorted(middle) == [
+        "ERROR failed",
+        "INFO item 0",
+        "INFO item 1",
+        *["INFO password ***"] * 2,
+    ]
     assert "1 / value" in log and "ZeroDivisionError" in log
     assert Path("detail.log").read_text() == ("long " * 30_000 + "\n") * 2
 

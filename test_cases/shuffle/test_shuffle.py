@@ -16,8 +16,8 @@ import pytest
 
 from mapreduce import MapReduce
 from mrlib.application.contracts import combining
+from mrlib.base.kinds import OutputFormat
 from mrlib.base.progress import Progress
-from mrlib.base.records import OutputFormat
 from mrlib.output.parts import render
 from mrlib.shuffle import batches, keys
 from mrlib.shuffle.grouping import group

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import pytest
 
 from mapreduce import Mapper, MapReduceError, Reducer
-from mrlib.base.records import OutputFormat
+from mrlib.base.kinds import OutputFormat
 from mrlib.output.parts import render
 from mrlib.shuffle import keys
 from mrlib.shuffle.grouping import group

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError
-from mrlib.base.records import Attempt, Phase
+from mrlib.base.kinds import Phase
+from mrlib.base.records import Attempt
 from mrlib.history.events import AttemptStarted, PhaseStarted, Progressed
 from mrlib.history.state import JobState
 from mrlib.views.progress_line import ProgressLine

@@ -10,8 +10,14 @@ logging.basicConfig(filename="job.log", filemode="w", format="%(name)s %(levelna
 LOG.warning("imported")
 
 
+def hide_secrets(record):
+    record.args = tuple("***" if each == "secret" else each for each in record.args)
+    return True
+
+
 def mapper(value, key):
     LOG.debug("hidden")
+    LOG.info("password %s", "secret")
     logging.getLogger(__name__).info("item %d", value)
     LOG.getChild("detail").info("%s", "long " * 30_000)
     try:
@@ -27,6 +33,7 @@ class Job(Mapper):
 
 if __name__ == "__main__":
     LOG.setLevel(logging.INFO)
+    LOG.addFilter(hide_secrets)
     detail = logging.getLogger("__main__.detail")
     detail.addHandler(logging.FileHandler("detail.log"))
     detail.propagate = False

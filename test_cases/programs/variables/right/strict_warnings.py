@@ -26,5 +26,5 @@ class Job(Mapper):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    warnings.simplefilter("error", Mine)
+    warnings.filterwarnings("error", category=Mine, module="__main__")
     compare(Job)

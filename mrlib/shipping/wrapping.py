@@ -1,0 +1,123 @@
+"""The master's half of handing over the variables: a parcel for each, or for a few together.
+
+Two variables may share an object, as after `lookup = TABLE.get`.  Those go in one parcel, which
+is compared and replaced as a whole, so that they still share it afterwards.
+
+A variable that the job does not name has a parcel too, since code can get at it in other ways.
+But it must cost next to nothing.  So if it is large, only its type and its length are sent.
+"""
+
+from collections.abc import Mapping
+from typing import IO, Any
+
+from mrlib.base.tracebacks import last_line_of
+from mrlib.shipping.digests import summarize
+from mrlib.shipping.generators import Seeds
+from mrlib.shipping.packing import Packer
+from mrlib.shipping.parcels import CHANGED, Parcel, Survey, survey
+from mrlib.shipping.places import Variable
+from mrlib.shipping.program import Program
+from mrlib.shipping.reach import Found
+
+LARGE = 2**20  # bytes.  To load a larger value takes a worker less time than to compare it.
+
+_UNLIKE_ANY = "unlike any"  # a digest that no value has
+_UNPICKLABLE = "a worker's import does not make the same value, and it cannot be pickled ({})"
+_UNNAMED = "it is large, and the program may have changed it"
+
+
+class ParcelMaker:
+    """Makes the parcels, and writes their pickles in a file."""
+
+    def __init__(self, file: IO[bytes], packer: Packer, program: Program, seeds: Seeds) -> None:
+        self._file = file
+        self._packer = packer
+        self._program = program
+        self._seeds = seeds
+        self.shared: dict[int, Variable] = {}  # the named variables' own objects, by id
+        self._parts_of_the_named: set[int] = set()
+
+    def named(self, found: Mapping[Variable, Found], assigned: set[str]) -> list[Parcel]:
+        """`assigned` has the names that the job's own code gives a value to."""
+        surveys = {}
+        for variable, (value, summary) in found.items():
+            surveys[variable] = survey([value], True, summary)
+            self._parts_of_the_named.update(summary.changeable)
+            if id(value) in summary.changeable and not callable(value):
+                self.shared[id(value)] = variable
+
+        parcels = []
+        for variables in _groups_that_share(surveys):
+            values = [found[variable].value for variable in variables]
+            surveyed = surveys[variables[0]] if len(variables) == 1 else survey(values, True)
+            parcel = self._parcel(variables, values, surveyed, self._packer)
+            if surveyed.summary.size > LARGE and not parcel.problem:
+                parcel.digest = ""
+            for label in parcel.labels:
+                names = {label.attribute, *(variable.last_name for variable in variables)}
+                if names & assigned:
+                    parcel.opened_by_the_job.append(label)
+            parcels.append(parcel)
+        return parcels
+
+    def unnamed(self, variable: Variable, value: Any) -> Parcel:
+        surveyed = survey([value], is_named=False)
+        if surveyed.is_cut_short:
+            is_trusted = variable.last_name not in self._program.main_block.mentioned
+            digest = surveyed.digest if is_trusted else ""
+            return Parcel([variable], False, digest, problem=_UNNAMED)
+        packer = self._packer.for_an_unnamed_variable(variable, self.shared)
+        parcel = self._parcel([variable], [value], surveyed, packer)
+        parcel.modules = packer.needed
+        if not parcel.problem and self._parts_of_the_named & surveyed.summary.changeable.keys():
+            parcel.digest = _UNLIKE_ANY  # What it shares may be replaced, so it must follow.
+        return parcel
+
+    def _parcel(
+        self, variables: list[Variable], values: list[Any], surveyed: Survey, packer: Packer
+    ) -> Parcel:
+        parcel = Parcel(variables, packer.is_for_the_job, surveyed.digest, surveyed.labels)
+        parcel.kinds = surveyed.kinds
+        for generator in surveyed.summary.generators:
+            parcel.seeds.append(self._seeds.of(generator, parcel.is_named))
+        if parcel.labels and self._is_replaced_by_the_main_block(variables, values, surveyed):
+            parcel.digest = _UNLIKE_ANY
+
+        # It does no harm if this fails, as long as the workers' own values are the same.
+        parcel.offset = self._file.tell()
+        try:
+            packer.pack_variables(self._file, values)
+        except OSError:
+            raise
+        except Exception as error:
+            parcel.problem = _UNPICKLABLE.format(last_line_of(error))
+            if parcel.labels:
+                parcel.problem = CHANGED
+        if parcel.labels and not parcel.problem:  # It is data after all, which no label can judge.
+            parcel.digest = _UNLIKE_ANY
+        return parcel
+
+    def _is_replaced_by_the_main_block(
+        self, variables: list[Variable], values: list[Any], surveyed: Survey
+    ) -> bool:
+        """Two resources may differ and have one label, so the source is asked too."""
+        main_block = self._program.main_block
+        for variable, value in zip(variables, values, strict=True):
+            if main_block.assigns(variable) and summarize(value).resources:
+                return True
+        return any(label.attribute in main_block.attributes for label in surveyed.labels)
+
+
+def _groups_that_share(surveys: Mapping[Variable, Survey]) -> list[list[Variable]]:
+    groups: list[tuple[list[Variable], set[int]]] = []  # each with the ids of its objects
+    for variable, surveyed in surveys.items():
+        variables, objects = [variable], set(surveyed.summary.changeable)
+        apart = []
+        for others, their_objects in groups:
+            if objects.isdisjoint(their_objects):
+                apart.append((others, their_objects))
+            else:
+                variables = others + variables
+                objects |= their_objects
+        groups = [*apart, (variables, objects)]
+    return [variables for variables, _ in groups]

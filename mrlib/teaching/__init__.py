@@ -1,1 +1,0 @@
-"""Small tools for students: --new, --lab, --explain and --show."""

@@ -1,0 +1,264 @@
+"""The trials of one step.
+
+The reference is the plain sequential answer.  Each trial changes one thing about how the job is
+run, so the first whose answer differs names the cause.  variations.py has what the workers run.
+"""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mrlib.application.methods import Wrapper
+from mrlib.base import parsers
+from mrlib.base.errors import MapReduceError
+from mrlib.base.kinds import EngineKind, InputFormat, OutputFormat, Phase, StorageKind
+from mrlib.base.names import ITEMS, TYPED_PAIRS
+from mrlib.base.wording import brief
+from mrlib.job.job import Items, Job
+from mrlib.job.result import JobResult
+from mrlib.tools.check import answers, causes, variations
+from mrlib.tools.check.answers import Line, Rules, read_answer
+from mrlib.tools.check.causes import Cause
+from mrlib.tools.check.differences import Difference, differing_lines, first_difference
+from mrlib.tools.check.trials import CALM, Trials, application_of
+from mrlib.tools.check.verdicts import Finding, Verdict
+from mrlib.views.advice import load_of
+
+USUAL_RULES = Rules()
+_ROUGH_RULES = Rules(tolerance=1e-4)
+
+_ENDS_IN_A_NUMBER = re.compile(r".+[,;:| ]-?[\d.]+\s*")
+
+
+class Checker:
+    """The trials of one step.  Each returns a Finding, or None if the job passed it."""
+
+    def __init__(self, job: Job, step_name: str, trials: Trials, verdict: Verdict) -> None:
+        """Run the job sequentially, for the reference."""
+        self._job = job
+        self._prefix = f"{step_name}: " if step_name else ""  # for the names of its trials
+        self._trials = trials
+        self._verdict = verdict
+        self._defines = application_of(job).defines
+        self._sequential: dict[str, Any] = {
+            "N": 1,
+            "reducers": min(job.options.regions, 1),
+            "map_tasks": 0,
+            "storage": StorageKind.FILES,
+            "memory_mb": 2.0**30,
+        }
+        self.reference = trials.run(job, variations.plain, **self._sequential)
+        self.own = self.reference  # the result with the job's own options, once there is one
+        self._began = time.monotonic()
+        self._model = answers.as_lines(self.reference.pairs())
+
+    def check_step(self) -> None:
+        failure = next(filter(None, self._each_trial()), None)
+        self._note_figures()
+        # A job that varies by itself fails any trial.  So before another cause is blamed,
+        # it gets several chances to show that.
+        unsteady = self._again(times=3 if failure else 1)
+        if unsteady:
+            self._verdict.trials.clear()
+            self.fail(unsteady)
+            return
+        self.fail(failure)
+        if self._job.options.is_streaming and self._defines("reduce"):
+            self._look_for_tabs()
+        options = self._job.options
+        if options.regions and self._defines("reduce") and not options.is_streaming:
+            name = "each key's values in another order"
+            if warning := self._vary(causes.ORDER, name, variations.reordered):
+                self._verdict.warnings.append(warning)
+
+    def _look_for_tabs(self) -> None:
+        """Warn of a mapper that seems to put something else between its keys and its values."""
+        changes: dict[str, Any] = self._sequential | {"reducers": 0}
+        result = self._trials.run(self._job, variations.plain, **changes)
+        example = ""
+        for key, value in result.pairs():
+            if value:
+                return
+            example = example or key
+        # Whole lines may be meant as keys, as for `uniq -c`.  But hardly ones like "fig,1".
+        if example and (not self._verdict or _ENDS_IN_A_NUMBER.fullmatch(example)):
+            cause = causes.no_tab(brief(example, 60))
+            self._verdict.warnings.append(Finding(cause.name, cause.explanation))
+
+    def check_pipeline(self, job: Job) -> None:
+        """After a pipeline's last step, run all of them together."""
+        self._prefix = ""
+        self.fail(self._try(causes.DISTRIBUTION, "the whole pipeline", partial(self._run_own, job)))
+        if self._verdict:
+            self._verdict.counters = dict(self.own.counters)
+            self.fail(self._in_one_process(job))
+
+    def check_against(self, model: list[Line], output_format: str, rules: Rules) -> None:
+        """After the last step, compare the job's own answer with the model."""
+        answer = read_answer(self.own.output, output_format, rules)
+        difference = first_difference(model, answer, rules)
+        explanation = causes.EXPECT.explanation
+        if difference:
+            explanation += differing_lines(model, answer, rules)
+        cause = causes.EXPECT._replace(explanation=explanation)
+        self.fail(self.judge(cause, "the model answer", difference))
+
+    def fail(self, finding: Finding | None) -> None:
+        if finding:
+            self._verdict.failures.append(finding)
+
+    def _each_trial(self) -> Iterator[Finding | None]:
+        """Those that cannot matter to this job are left out."""
+        options = self._job.options
+        if not options.is_streaming:
+            yield from self._more_mappers()
+        if options.regions and options.reducers != 1:  # else it asks for one, as a top-k must
+            yield from self._more_reducers()
+        if options.regions and self._defines("combine"):
+            for rounds, how in (1, "on uneven groups"), (2, "on its own results"):
+                wrapper = partial(variations.recombined, rounds)
+                yield self._vary(causes.COMBINER, f"the combiner {how}", wrapper)
+        cause = causes.COMBINER if self._defines("combine") else causes.DISTRIBUTION
+        yield self._try(cause, "the job's own options", partial(self._run_own, self._job))
+        yield self._with_faults()
+        is_in_a_pipeline = bool(self._prefix)  # which runs in one process as a whole
+        if not options.is_streaming and not is_in_a_pipeline:
+            yield self._in_one_process(self._job)
+
+    def _more_mappers(self) -> Iterator[Finding | None]:
+        options = self._job.options
+        records = self.reference.counters["map_input_records"]
+        has_chunks = options.input_format == InputFormat.CHUNKS
+        cause = causes.CHUNKS if has_chunks else causes.STATE
+        for mappers in sorted({2, 3, 7, options.N} - {1}):
+            yield self._vary(cause, f"{mappers} mappers", N=mappers)
+            if mappers >= records and not has_chunks:
+                break  # each record has had a mapper of its own
+
+    def _more_reducers(self) -> Iterator[Finding | None]:
+        regions = max(self._job.options.regions, 3)
+        if self._defines("partition"):
+            yield self._probe_partitioner(regions)
+        name = f"{regions} reducers"
+        if self._defines("after_reduce"):
+            yield self._vary(causes.STATE_AT_THE_END, name, variations.uncombined, reducers=regions)
+        elif self._defines("reduce"):
+            yield self._vary(causes.STATE, name, variations.uncombined, reducers=regions)
+
+    def _with_faults(self) -> Finding | None:
+        phases = [phase for phase in Phase if self._job.options.tasks(phase)]
+        faults = parsers.faults([f"tear:{phase}:0" for phase in phases])
+        victims = " and ".join(f"a {phase.worker}" for phase in phases)
+        run = partial(self._trials.run, self._job, faults=faults, max_attempts=2)
+        return self._try(causes.FAULTS, f"{victims} killed", run)
+
+    def _again(self, times: int) -> Finding | None:
+        """Repeat the reference, at least a second after it, so that the clock has moved on."""
+        time.sleep(max(0, self._began + 1 - time.monotonic()))
+        for _ in range(times):
+            if finding := self._vary(causes.RANDOMNESS, "a second sequential run"):
+                return finding
+        return None
+
+    def _in_one_process(self, job: Job) -> Finding | None:
+        """Run the job inline, in a child that is itself the one mapper of a job."""
+        folder = self._trials.new_folder()
+        inputs = []
+        for number, each in enumerate(job.inputs):
+            if isinstance(each, Items):  # whose file has no name to pass on
+                path = folder / str(number) / TYPED_PAIRS / ITEMS
+                path.parent.mkdir(parents=True)
+                each._save(path)
+                each = str(path)
+            inputs.append(each)
+        changes = CALM | self._sequential
+        changes["engine"] = EngineKind.INLINE
+        changes["reducers"] = min(job.options.regions, 1)
+        changes["memory_mb"] = job.options.memory_mb
+        options = replace(job.options, **changes)
+        inner = job._replace(options=options, inputs=tuple(inputs), output=folder / "inline")
+
+        application = variations.InOneProcess(inner, self._trials.run_job)
+        outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
+        changes = self._sequential | {"reducers": 0, "output_format": OutputFormat.PAIRS}
+        changes["skip_bad_records"] = 0
+        if job.options.task_timeout:  # The whole inner job is one record of the outer.
+            seconds = max(self.reference._state.now, self.own._state.now)
+            changes["task_timeout"] = job.options.task_timeout + 5 * seconds
+        run = partial(self._trials.run, outer, **changes)
+        return self._try(causes.SHARED_STATE, "everything in one process", run)
+
+    def _probe_partitioner(self, regions: int) -> Finding | None:
+        """Ask for the region of every pair's key, in processes whose hash() differs."""
+        name = f"{self._prefix}the partitioner, with {regions} regions"
+        wrapper = partial(variations.probe, regions)
+        seen: dict[Any, set[int]] = {}  # in key order
+        for number in 1, 2, 3:
+            changes = self._sequential | {"N": number, "output_format": OutputFormat.PAIRS}
+            try:
+                result = self._trials.run(self._job, wrapper, hash_seed=str(number), **changes)
+            except MapReduceError as error:
+                return Finding(causes.PARTITIONER.name, f"The partitioner fails: {error}", name)
+            for key, found in result.pairs():
+                seen.setdefault(key, set()).update(found)
+        for key, found in seen.items():
+            if len(found) > 1:
+                difference = Difference(brief(key), "one region", f"regions {sorted(found)}")
+                return self.judge(self._in_its_words(causes.PARTITIONER), name, difference)
+        return self.judge(causes.PARTITIONER, name, None)
+
+    def _run_own(self, job: Job) -> JobResult:
+        self.own = self._trials.run(job)
+        return self.own
+
+    def _note_figures(self) -> None:
+        """Put in the verdict what a rubric may ask for, even if a trial has failed."""
+        verdict = self._verdict
+        if self.own is self.reference:
+            try:
+                self._run_own(self._job)
+            except MapReduceError:
+                return
+        verdict.counters = dict(self.own.counters)
+        shuffled = sum(map(load_of, self.own._state.step.reducers.wins()))
+        for win in self.reference._state.step.reducers.wins():  # It has one reducer, or none.
+            notes = win.notes
+            if notes.heaviest and shuffled >= (verdict.shuffled_values or 0):
+                verdict.shuffled_values = shuffled
+                verdict.largest_key_share = notes.heaviest[0].values / sum(notes.received)
+
+    def _vary(
+        self, cause: Cause, name: str, wrapper: Wrapper = variations.plain, **changes: Any
+    ) -> Finding | None:
+        """Try the sequential run with one thing changed."""
+        changes = self._sequential | changes
+        return self._try(cause, name, partial(self._trials.run, self._job, wrapper, **changes))
+
+    def _try(self, cause: Cause, name: str, run: Callable[[], JobResult]) -> Finding | None:
+        name = self._prefix + name
+        cause = self._in_its_words(cause)
+        try:
+            result = run()
+        except MapReduceError as error:
+            message = f"{cause.explanation}\nHere it made the job fail: {error}"
+            return Finding(cause.name, message, name, detail=str(error.trouble))
+        answer = answers.as_lines(result.pairs())
+        difference = first_difference(self._model, answer, USUAL_RULES)
+        is_the_combiners = difference and cause.name == causes.COMBINER.name
+        if is_the_combiners and not first_difference(self._model, answer, _ROUGH_RULES):
+            cause = causes.ROUNDING
+        return self.judge(cause, name, difference)
+
+    def _in_its_words(self, cause: Cause) -> Cause:
+        return causes.for_scripts(cause) if self._job.options.is_streaming else cause
+
+    def judge(self, cause: Cause, trial: str, difference: Difference | None) -> Finding | None:
+        """Make a difference into a finding.  With none, note that the trial has passed."""
+        if difference:
+            return Finding(cause.name, cause.explanation, trial, *difference)
+        if trial not in self._verdict.trials:
+            self._verdict.trials.append(trial)
+        return None

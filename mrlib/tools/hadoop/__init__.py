@@ -1,0 +1,1 @@
+"""Hadoop's command line, and a handout's commands.  streaming/ runs the job itself."""
