@@ -97,10 +97,12 @@ def _conflict(flags: argparse.Namespace) -> str:
         return "--grade needs --expect."
     if flags.stage and not flags.lab_check:
         return "--stage needs --lab-check."
-    if flags.lab_check and flags.config and _is_a_master(flags.config):
-        return "--lab-check takes one master. To check several, give a folder that holds them."
+    if flags.role and flags.lab is None and flags.lab_check is None:
+        return "--role needs --lab or --lab-check."
+    if flags.lab_check and flags.config and _is_handed_in(flags.config, flags.role or "master"):
+        return "--lab-check takes one file. To check several, give a folder that holds them."
     if flags.lab_check and flags.json and os.path.isdir(flags.lab_check):
-        return "--lab-check FOLDER prints CSV. --json is for one master."
+        return "--lab-check FOLDER prints CSV. --json is for one file."
     if not flags.expect and (flags.ordered or flags.exact or has_tolerance):
         return "--ordered, --exact and --tolerance say how to compare, so they need --expect."
     if flags.exact and has_tolerance:
@@ -110,8 +112,8 @@ def _conflict(flags: argparse.Namespace) -> str:
     return ""
 
 
-def _is_a_master(word: str) -> bool:
-    return word.endswith(".py") or os.path.isfile(os.path.join(word, "master.py"))
+def _is_handed_in(word: str, role: str) -> bool:
+    return word.endswith(".py") or os.path.isfile(os.path.join(word, f"{role}.py"))
 
 
 def _amount(text: str) -> float:
@@ -142,9 +144,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--explain", metavar="KEY", help="print one key's journey through the job")
     add("--check", action="store_true", help="look for mistakes that only distribution shows")
     add("--hadoop", metavar="FOLDER", help="write the commands hadoop, hdfs, yarn and mapred there")
-    add("--lab", metavar="NAME", help="write the lab: a master to finish, and its assignment")
-    add("--lab-check", metavar="PATH", help="test a master for the lab, or a folder of them")
+    add("--lab", metavar="NAME", help="write a lab: a program to finish, and its assignment")
+    add("--lab-check", metavar="PATH", help="test a lab's program, or a folder of them")
     add = tools.add_argument
+    add("--role", choices=["master", "worker"], help="which of the two labs (default: master)")
     add("--stage", metavar="NAME", help="with --lab-check: run this stage alone")
     add("--expect", metavar="PATH", help="check, and compare with a model answer")
     add("--json", action="store_true", help="check, and print the verdict as JSON")

@@ -82,15 +82,15 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
     elif flags.lab is not None:
         from mrlib.tools.lab.handout import write_lab
 
-        write_lab(flags.lab)
+        write_lab(flags.lab, flags.role or "master")
     elif flags.lab_check is not None and os.path.isdir(flags.lab_check):
-        from mrlib.tools.lab.marking import mark_masters
+        from mrlib.tools.lab.marking import mark_all
 
-        mark_masters(flags.lab_check, flags.stage)
+        mark_all(flags.lab_check, flags.role or "master", flags.stage)
     elif flags.lab_check is not None:
-        from mrlib.tools.lab.stages import check_master
+        from mrlib.tools.lab.marking import check_one
 
-        return check_master(flags.lab_check, flags.stage, flags.json)
+        return check_one(flags.lab_check, flags.role or "master", flags.stage, flags.json)
     elif flags.grade and not flags.submission:
         from mrlib.tools.grading.grading import grade
 

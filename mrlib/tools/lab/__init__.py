@@ -1,10 +1,9 @@
-"""The lab, in which a student writes a master.
+"""The two labs: in one a student writes a master, and in the other a worker.
 
-stages.py    --lab-check: runs a master in each case of each stage, and reports
-cases.py     the cases, and how each is judged
-runs.py      one run of a master, and what it left behind
-roll.py      which processes of a run are alive
-probe.py     the application that the master is given.  It misbehaves on cue.
-deaths.py    how the probe ends its server
-cues.py      what the check tells the probe, and what the probe tells the check
+handout.py   --lab: the assignment and the skeleton, from originals/
+marking.py   --lab-check: one student's result, or a gradebook for a class
+results.py   what a check finds, and how that is told
+roll.py      which processes of a check are alive
+master/      the check of a master, which gives it servers that misbehave
+worker/      the check of a worker, which plays its master
 """

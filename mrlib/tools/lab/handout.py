@@ -17,7 +17,7 @@ _OWN = Path(__file__).with_name("originals")
 _LINK_TO_A_PAGE = re.compile(r"\[(?P<words>[^][]+)\]\(\S+\.md\S*?\)")
 
 
-def write_lab(name: str) -> None:
+def write_lab(name: str, role: str) -> None:
     """Write the lab's skeleton, its assignment, the protocol and a job to try."""
     if not name or os.path.lexists(name):
         raise ConfigError(
@@ -26,10 +26,10 @@ def write_lab(name: str) -> None:
     command, find_servers = "mapreduce", ""
     if IS_A_CLONE:
         command, find_servers = f'python "{os.path.join(ROOT, "mapreduce.py")}"', _FIND_SERVERS
-    write_file(f"{name}/README.md", filled_in(_OWN / "assignment.md", MAPREDUCE=command))
-    write_file(f"{name}/master.py", filled_in(_OWN / "skeleton.txt", FIND_SERVERS=find_servers))
+    write_file(f"{name}/README.md", filled_in(_OWN / f"{role}.md", MAPREDUCE=command))
+    write_file(f"{name}/{role}.py", filled_in(_OWN / f"{role}.txt", FIND_SERVERS=find_servers))
     write_file(f"{name}/protocol.md", _protocol())
-    write_file(f"{name}/Count.py", filled_in(_OWN / "count.txt"))
+    write_file(f"{name}/Count.py", filled_in(_OWN / f"{role}-job.txt"))
     write_file(f"{name}/input.txt", filled_in(ORIGINALS / "input.txt"))
     say(f"Wrote the lab in {name}. Start with {os.path.join(name, 'README.md')}")
 

@@ -1,6 +1,6 @@
-"""A roll call of the processes in one run of a master.
+"""A roll call of the processes that a student's program starts.
 
-A master may launch its servers in any way, so we cannot look for them.  They report to
+It may launch them in any way, so we cannot look for them.  They report to
 us instead.  Python imports a module named `sitecustomize` as it starts, and we put one on
 the run's PYTHONPATH.  It makes a folder that is named after its process, and locks it.  The
 system lets go of a lock when its process ends, however that happens.
@@ -14,6 +14,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from mrlib import ROOT
 from mrlib.output.disk import try_lock
 
 TICK = 0.05  # seconds between two looks at the roll
@@ -40,10 +41,13 @@ class Roll:
     """The processes that are alive.  close() kills those that are left."""
 
     def __init__(self, folder: Path) -> None:
-        """The caller puts the folder on the run's PYTHONPATH."""
-        self._folder = folder
-        folder.mkdir()
-        (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+        """`folder` is the run's own.  The program must be started with `environment`."""
+        self._folder = folder / "site"
+        self._folder.mkdir()
+        (self._folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
+        paths = filter(None, [str(self._folder), ROOT, os.environ.get("PYTHONPATH")])
+        # With TMPDIR, the temporary files of a program that is killed go with the run's folder.
+        self.environment = dict(os.environ, PYTHONPATH=os.pathsep.join(paths), TMPDIR=str(folder))
 
     def _alive(self, kind: str) -> list[int]:
         pids = []

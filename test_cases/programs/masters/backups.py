@@ -1,8 +1,4 @@
-"""A right master for the lab, with the paper's backup tasks.
-
-As soon as one task of a phase is done, every other task gets a second attempt.
-The first reply wins.  The losers run on until the master exits.
-"""
+"""A right master for the lab, with backups: once one task is done, the rest get one."""
 
 import os
 import queue
@@ -11,33 +7,38 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from http.client import HTTPException
-from xml.parsers.expat import ExpatError
 from xmlrpc.client import Fault, ServerProxy
 
-DEAD = OSError, HTTPException, ExpatError
 processes = []
 
 
-def watch(process, url):
-    progress, heard = None, time.monotonic()
-    while process.poll() is None and time.monotonic() - heard < 3:
+def watch(process, url, give_up):
+    """Each sign of progress sets a new timer."""
+    progress, timer = None, threading.Timer(3, give_up)
+    timer.start()
+    while process.poll() is None:
+        with suppress(Exception):
+            if (now := ServerProxy(url).status()["progress"]) != progress:
+                timer.cancel()
+                progress, timer = now, threading.Timer(3, give_up)
+                timer.start()
         time.sleep(0.2)
-        with suppress(*DEAD):
-            now = ServerProxy(url).status()["progress"]
-            if now != progress:
-                progress, heard = now, time.monotonic()
-    process.kill()
 
 
 def call(process, method, arguments, task, news):
+    first = threading.Lock()
+
+    def end(outcome=None):
+        if first.acquire(blocking=False):
+            process.kill()
+            news.put((task, outcome))
+
     try:
         url = process.stdout.readline().decode().strip()
-        threading.Thread(target=watch, args=(process, url), daemon=True).start()
-        news.put((task, getattr(ServerProxy(url), method)(*arguments)))
-    except (Fault, *DEAD) as error:
-        news.put((task, error))
-    process.kill()
+        threading.Thread(target=watch, args=(process, url, end), daemon=True).start()
+        end(getattr(ServerProxy(url), method)(*arguments))
+    except Exception as error:
+        end(error)
 
 
 def run_phase(module, method, tasks):
@@ -55,7 +56,7 @@ def run_phase(module, method, tasks):
         task, outcome = news.get()
         if isinstance(outcome, Fault):
             sys.exit(outcome.faultString)
-        if isinstance(outcome, Exception):
+        if not isinstance(outcome, dict):
             deaths[task] += 1
             if deaths[task] == 4:
                 sys.exit(f"Task {task} of {module} died 4 times.")
@@ -77,16 +78,13 @@ def main(application, source, output, n):
         piece = {"file": source, "first_line": first, "last_line": last}
         map_tasks.append((job, [piece] if first <= last else []))
     mapped = run_phase("mapper_server", "map", map_tasks)
-    reduce_tasks = []
-    for region in range(n):
-        reduce_tasks.append((job, region, [reply["regions"][region] for reply in mapped]))
+    reduce_tasks = [(job, r, [reply["regions"][r] for reply in mapped]) for r in range(n)]
     for region, reply in enumerate(run_phase("reducer_server", "reduce", reduce_tasks)):
         os.replace(reply["file"], os.path.join(output, f"part-{region:05d}"))
 
 
-if __name__ == "__main__":
-    try:
-        main(*sys.argv[1:4], int(sys.argv[4]))
-    finally:
-        for process in processes:
-            process.kill()
+try:
+    main(*sys.argv[1:4], int(sys.argv[4]))
+finally:
+    for process in processes:
+        process.kill()

@@ -1,46 +1,65 @@
 """A right master for the lab: a thread for each task, and a new server for each attempt."""
 
 import os
+import queue
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from http.client import HTTPException
-from xml.parsers.expat import ExpatError
 from xmlrpc.client import Fault, ServerProxy
 
-DEAD = OSError, HTTPException, ExpatError
 ATTEMPTS = {"map": 4, "reduce": 4}
 PATIENCE = 3
 
 
-def watch(process, url, done):
-    """Kill a server whose progress stands still."""
-    progress, heard = None, time.monotonic()
-    while not done.wait(0.2):
-        with suppress(*DEAD):
+def in_a_thread(function, *arguments):
+    """A daemon, since a call may never end."""
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def poll(process, url, heard):
+    """Note the time of each sign of progress."""
+    progress = None
+    while process.poll() is None:
+        with suppress(Exception):
             now = ServerProxy(url).status()["progress"]
             if now != progress:
-                progress, heard = now, time.monotonic()
-        if time.monotonic() - heard > PATIENCE:
-            process.kill()
+                progress = now
+                heard.append(time.monotonic())
+        time.sleep(0.2)
+
+
+def call(url, method, arguments, outcomes):
+    try:
+        outcomes.put(getattr(ServerProxy(url), method)(*arguments))
+    except Exception as error:
+        outcomes.put(error)
+
+
+def attempt(module, method, arguments, patience):
+    """Return the reply, or the exception, or None if the server hung."""
+    process = subprocess.Popen([sys.executable, "-m", module], stdout=subprocess.PIPE)
+    try:
+        url = process.stdout.readline().decode().strip()
+        outcomes, heard = queue.Queue(), [time.monotonic()]
+        in_a_thread(poll, process, url, heard)
+        in_a_thread(call, url, method, arguments, outcomes)
+        while time.monotonic() - heard[-1] < patience:
+            with suppress(queue.Empty):
+                return outcomes.get(timeout=0.2)
+    finally:
+        process.kill()
 
 
 def run_task(module, method, *arguments):
     for _ in range(ATTEMPTS[method]):
-        process = subprocess.Popen([sys.executable, "-m", module], stdout=subprocess.PIPE)
-        done = threading.Event()
-        try:
-            url = process.stdout.readline().decode().strip()
-            threading.Thread(target=watch, args=(process, url, done), daemon=True).start()
-            with suppress(*DEAD):
-                return getattr(ServerProxy(url), method)(*arguments)
-        finally:
-            done.set()
-            process.kill()
-            process.wait()
+        outcome = attempt(module, method, arguments, PATIENCE)
+        if isinstance(outcome, Fault):
+            raise outcome
+        if isinstance(outcome, dict):
+            return outcome
     raise Fault(0, f"A task of {module} died {ATTEMPTS[method]} times.")
 
 
@@ -64,8 +83,7 @@ def main(application, source, output, n):
         list(pool.map(reduce_task, range(n)))
 
 
-if __name__ == "__main__":
-    try:
-        main(*sys.argv[1:4], int(sys.argv[4]))
-    except Fault as fault:
-        sys.exit(fault.faultString)
+try:
+    main(*sys.argv[1:4], int(sys.argv[4]))
+except Fault as fault:
+    sys.exit(fault.faultString)

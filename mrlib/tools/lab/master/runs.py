@@ -13,9 +13,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from mrlib import ROOT
 from mrlib.tools.grading.timed import run_for_a_time
-from mrlib.tools.lab.cues import Cue, Marks
+from mrlib.tools.lab.master.cues import Cue, Marks
 from mrlib.tools.lab.roll import Roll
 
 RUN_SECONDS = 40
@@ -32,7 +31,6 @@ class Setup(NamedTuple):
 class Run:
     def __init__(self, folder: Path, setup: Setup) -> None:
         text, n, cue = setup
-        folder.mkdir()
         cue.save(folder)
         (folder / "input.txt").write_bytes(text.encode())
         shutil.copyfile(Path(__file__).with_name("probe.py"), folder / "Probe.py")
@@ -54,12 +52,9 @@ class Run:
         folder = self._folder
         files = master, folder / "Probe.py", folder / "input.txt", folder / "Output"
         command = ["-u", *map(str, files), str(self.n)]
-        paths = filter(None, [str(folder / "site"), ROOT, os.environ.get("PYTHONPATH")])
-        # With TMPDIR, the temporary files of a master that is killed go with the run's folder.
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), "TMPDIR": str(folder)}
-        with closing(Roll(folder / "site")) as roll, open(folder / "printed", "wb") as printed:
+        with closing(Roll(folder)) as roll, open(folder / "printed", "wb") as printed:
             where = {"cwd": folder, "stdout": printed, "stderr": printed}
-            running = run_for_a_time(command, environment, self.seconds_allowed, stop, **where)
+            running = run_for_a_time(command, roll.environment, self.seconds_allowed, stop, **where)
             with running as status:
                 self.status = status
                 if status is not None:

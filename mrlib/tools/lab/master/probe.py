@@ -14,8 +14,14 @@ from types import FrameType
 
 from mrlib.base.api import Mapper, Reducer
 from mrlib.base.kinds import Phase
-from mrlib.tools.lab.cues import CUE_WORD, ERROR_TEXT, Cue, MapAttempt, Mark, Marks, Trick
-from mrlib.tools.lab.deaths import die_now, die_on_return
+from mrlib.tools.lab.master.cues import CUE_WORD, ERROR_TEXT, Attempt, Cue, Mark, Marks, Trick
+from mrlib.tools.lab.master.deaths import (
+    FOR_EVER,
+    die_now,
+    die_on_return,
+    freeze,
+    leave_a_child_on_the_line,
+)
 
 PAUSE = 0.2  # for one record or key.  It is short, so that progress grows while a task waits.
 HEAD_START = 1  # seconds by which the first attempt that dawdles beats any backup
@@ -24,16 +30,17 @@ HEAD_START = 1  # seconds by which the first attempt that dawdles beats any back
 class Probe(Mapper, Reducer):
     def before_map(self) -> None:
         self.begin(Phase.MAP)
-        self.lines: list[str] = []
+        lines = Path(__file__).with_name("input.txt").read_text().splitlines()
+        self.line_numbers = {line: number for number, line in enumerate(lines)}
 
     def map(self, key: str, value: str) -> Iterator[tuple[str, int]]:
-        self.lines.append(value)
+        """A word's value is the number of its line, so that reduce can see their order."""
+        self.items.append(value)
         self.act(is_cue=CUE_WORD in value.split())
         for word in value.split():
-            yield word, 1
+            yield word, self.line_numbers.get(value, 0)
 
     def after_map(self) -> None:
-        self.marks.note_map_attempt(MapAttempt(self.began, self.lines))
         self.end()
 
     def before_reduce(self) -> None:
@@ -42,8 +49,11 @@ class Probe(Mapper, Reducer):
             self.dawdle_until = time.monotonic() + self.cue.seconds
 
     def reduce(self, key: str, values: Sequence[int]) -> Iterator[tuple[str, int]]:
+        self.items.append(key)
         self.act(is_cue=key == CUE_WORD)
-        yield key, sum(values)
+        if list(values) != sorted(values):
+            self.marks.leave(Mark.DISORDER)
+        yield key, len(values)
 
     def after_reduce(self) -> None:
         self.end()
@@ -55,6 +65,7 @@ class Probe(Mapper, Reducer):
         self.cue = Cue.load(folder)
         self.began = time.time()
         self.name = f"{phase}-{os.getpid()}"
+        self.items: list[str] = []
         self.dawdle_until = 0.0
         self.is_first_to_dawdle = False
 
@@ -66,6 +77,7 @@ class Probe(Mapper, Reducer):
             self.marks.leave(Mark.OUR_MASTER)
 
     def end(self) -> None:
+        self.marks.note_attempt(self.phase, Attempt(self.began, self.items))
         self.marks.remove(Mark.INSIDE, self.name)
         if self.is_first_to_dawdle:
             self.marks.leave(Mark.FINISHED)
@@ -76,6 +88,8 @@ class Probe(Mapper, Reducer):
             return
         if self.cue.trick is Trick.MEET:
             self.wait_for_company()
+        elif self.cue.trick is Trick.DIE_ONCE:
+            self.die_once()
         elif is_cue:
             self.play_trick()
         if time.monotonic() < self.dawdle_until:
@@ -92,16 +106,31 @@ class Probe(Mapper, Reducer):
             marks.leave(Mark.ALONE, phase)
         time.sleep(PAUSE)
 
+    def die_once(self) -> None:
+        """A task is known by its first line."""
+        if len(self.items) == 1 and self.marks.leave(Mark.BEGUN, self.items[0]):
+            die_now(self.cue, self.marks)
+
+    def hang(self) -> None:
+        if not self.marks.leave_next(Mark.HUNG, self.cue.times):
+            self.marks.leave(Mark.REPLACED)
+            return
+        if self.cue.trick is Trick.FREEZE:
+            freeze()
+        if self.cue.trick is Trick.HAUNT:
+            leave_a_child_on_the_line()
+        time.sleep(FOR_EVER)
+
     def play_trick(self) -> None:
         match self.cue.trick:
             case Trick.DIE:
                 die_now(self.cue, self.marks)
             case Trick.DIE_LATE:
                 die_on_return(served_call(self.phase), self.cue, self.marks)
-            case Trick.HANG:
-                if self.marks.leave(Mark.HUNG):
-                    time.sleep(600)
-                self.marks.leave(Mark.REPLACED)
+            case Trick.HANG | Trick.FREEZE | Trick.HAUNT:
+                self.hang()
+            case Trick.LAG if self.phase is Phase.MAP:
+                self.dawdle_until = time.monotonic() + self.cue.seconds
             case Trick.DAWDLE:
                 self.is_first_to_dawdle = self.marks.leave(Mark.DAWDLED)
                 self.dawdle_until = time.monotonic() + self.cue.seconds

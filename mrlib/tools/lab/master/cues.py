@@ -23,9 +23,12 @@ class Trick(Word):
     MEET = "meet"  # wait until another task runs at the same time
     DIE = "die"  # in the middle of the task
     DIE_LATE = "die_late"  # with the task's files written, but before the reply
+    DIE_ONCE = "die_once"  # every task does, at its first record
     HANG = "hang"
+    FREEZE = "freeze"  # hang, and do not answer status() either
+    HAUNT = "haunt"  # hang, with a child that keeps the call open after the server is killed
     DAWDLE = "dawdle"  # take long, but make progress
-    LAG = "lag"  # the first reducer dawdles, so that it is not the first to finish
+    LAG = "lag"  # the first task dawdles, so that it is not the first to finish
     RAISE = "raise"
 
 
@@ -33,36 +36,38 @@ class Cue(NamedTuple):
     trick: Trick = Trick.NONE
     phases: tuple[Phase, ...] = ()
     seconds: float = 0  # how long to wait, or to dawdle
-    deaths: int = 0  # how many attempts die.  The next one lives.
+    times: int = 0  # how many attempts die, or hang.  The next one does not.
 
     def save(self, folder: Path) -> None:
         (folder / "cue.json").write_text(json.dumps(self), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Cue":
-        trick, phases, seconds, deaths = json.loads((folder / "cue.json").read_bytes())
-        return cls(Trick(trick), tuple(map(Phase, phases)), seconds, deaths)
+        trick, phases, seconds, times = json.loads((folder / "cue.json").read_bytes())
+        return cls(Trick(trick), tuple(map(Phase, phases)), seconds, times)
 
 
 class Mark(Word):
     """Something that the probe saw.  A mark's `label` tells it from others of its kind."""
 
     OUR_MASTER = "our_master"  # a call came from the toolkit's own master
+    DISORDER = "disorder"  # a key's values came in another order than the input's
     INSIDE = "inside"  # a task is waiting to meet another
     MET = "met"
     ALONE = "alone"  # it waited in vain
+    BEGUN = "begun"  # a task has had an attempt
     DIED = "died"
     HUNG = "hung"
-    REPLACED = "replaced"  # another attempt got as far as the one that hung
+    REPLACED = "replaced"  # another attempt got as far as those that hung
     DAWDLED = "dawdled"
     FINISHED = "finished"  # the first attempt that dawdled got to its end
 
 
-class MapAttempt(NamedTuple):
-    """An attempt that mapped the whole of its split."""
+class Attempt(NamedTuple):
+    """An attempt that got to the end of its task."""
 
     began: float
-    lines: list[str]
+    items: list[str]  # its lines, or its keys
 
 
 class Marks:
@@ -96,14 +101,18 @@ class Marks:
         except (OSError, ValueError):  # it is not there, or its server was killed as it wrote
             return None
 
-    def note_map_attempt(self, attempt: MapAttempt) -> None:
-        path = self._folder / f"attempt-{os.urandom(8).hex()}"
+    def leave_next(self, mark: Mark, most: int) -> bool:
+        """Leave the next of a series that is labelled 1, 2, 3...  Tell whether there was room."""
+        return any(self.leave(mark, number) for number in range(1, most + 1))
+
+    def note_attempt(self, phase: Phase, attempt: Attempt) -> None:
+        path = self._folder / f"attempt-{phase}-{os.urandom(8).hex()}"
         path.write_text(json.dumps(attempt), encoding="utf-8")
 
-    def map_attempts(self) -> Iterator[MapAttempt]:
-        for path in self._folder.glob("attempt-*"):
+    def attempts(self, phase: Phase) -> Iterator[Attempt]:
+        for path in self._folder.glob(f"attempt-{phase}-*"):
             try:
-                yield MapAttempt(*json.loads(path.read_bytes()))
+                yield Attempt(*json.loads(path.read_bytes()))
             except ValueError:  # its server was killed as it wrote
                 continue
 

@@ -1,51 +1,32 @@
-"""The *cases* of each stage.  A case is a way to run the master, and a judge of that run.
+"""The *judges* of a run of a master.  Each returns the problem that it sees, or None.
 
-A judge returns the problem that it sees, or None.  It looks only at behaviour, so any
-design passes.  Its limits are far beyond what a right master needs on a busy machine, and
-it allows for backup attempts, which make a right master do some work twice.
+A judge looks only at behaviour, so any design passes.  Its limits are far beyond what a right
+master needs on a busy machine, and it allows for backup attempts, which make a right master do
+some work twice.
 """
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import pairwise
 
 from mrlib.base.kinds import Phase
 from mrlib.base.names import part_name
 from mrlib.shuffle.keys import stable_hash
-from mrlib.tools.lab.cues import CUE_WORD, ERROR_TEXT, Cue, MapAttempt, Mark, Trick
-from mrlib.tools.lab.runs import Run, Setup
+from mrlib.tools.lab.master.cues import CUE_WORD, ERROR_TEXT, Attempt, Mark, Trick
+from mrlib.tools.lab.master.runs import Run
+from mrlib.tools.lab.results import Problem
 
-# A hang must be cured in less time than a slow task takes, so no fixed time limit passes both.
-HANG_SECONDS = 12
-SLOW_SECONDS = 13
-MEET_SECONDS = 12  # how long a task waits for another to run beside it
-TOO_MANY_ATTEMPTS = 20  # the assignment asks for about four
+HANG_SECONDS = 12  # in which a hang must be cured
 
-# The cue is early in its split, and its key early in its region, so a task can dawdle after it.
-# No two lines are alike, so we can count how often each was mapped.
-_LONG = f"a b\n{CUE_WORD} a\n" + "".join(f"w{number} w{number % 7} a\n" for number in range(398))
-_SHORT = "the first line\n\nthe third, with no\nline end after the last"
-
-
-class Problem(NamedTuple):
-    seen: str
-    expected: str
-    why: str = ""  # why it matters, where that is not plain
-
-
-Judge = Callable[[Run], Problem | None]
-
-
-class Case(NamedTuple):
-    situation: str  # it follows the word "when"
-    judge: Judge
-    cue: Cue = Cue()
-    n: int = 2
-    text: str = _LONG
-
-    @property
-    def setup(self) -> Setup:
-        return Setup(self.text, self.n, self.cue)
+_WHY_REPLACE = {
+    Trick.HANG: "Any attempt may hang, the second as well as the first. One task that is never "
+    "replaced holds up the whole job.",
+    Trick.FREEZE: "A machine that is swapping, or cut off, answers nothing. If the thread that "
+    "waits for status() is the one that watches the time, nobody is watching.",
+    Trick.HAUNT: "You cannot kill a machine that the network has cut off, so its call may never "
+    "end. A master must give the call up, go on, and exit without it.",
+}
 
 
 def _finished(run: Run) -> Problem | None:
@@ -60,9 +41,9 @@ def _finished(run: Run) -> Problem | None:
     return None
 
 
-def _right_answer(run: Run) -> Problem | None:
+def right_answer(run: Run) -> Problem | None:
     """It may be right for the splits that the master cut.  Wrong ones cost only the first stage."""
-    splits = {tuple(attempt.lines) for attempt in run.marks.map_attempts()}
+    splits = {tuple(attempt.items) for attempt in run.marks.attempts(Phase.MAP)}
     mapped = " ".join(map(" ".join, splits))
     if CUE_WORD in mapped.split() and not _right_counts(run, mapped):
         return _finished(run)
@@ -87,14 +68,25 @@ def _still_running(run: Run, expected: str, why: str = "") -> Problem:
     return Problem(f"it was still running after {run.seconds_allowed} s", expected, why)
 
 
-def _own_answer(run: Run) -> Problem | None:
+def own_answer(run: Run) -> Problem | None:
     if run.marks.has(Mark.OUR_MASTER):
         return Problem(
             "the calls came from the toolkit's own master: they had its private fields",
             "your master calls map and reduce itself, as protocol.md describes",
             "The lab is to write the master. One that hands the job to ours decides nothing.",
         )
-    return _finished(run) or _right_counts(run, run.text) or _right_parts(run)
+    return _finished(run) or _right_counts(run, run.text) or _right_parts(run) or _in_order(run)
+
+
+def _in_order(run: Run) -> Problem | None:
+    if run.marks.has(Mark.DISORDER):
+        return Problem(
+            "a key's values reached reduce in another order than the input's",
+            "the locations are listed in the order of the splits, and those in the input's",
+            "Mappers finish in any order. If that decides the order of the values, a reduce that "
+            "keeps the first value, or joins them, gives another answer in every run.",
+        )
+    return None
 
 
 def _right_parts(run: Run) -> Problem | None:
@@ -106,18 +98,18 @@ def _right_parts(run: Run) -> Problem | None:
     return None
 
 
-def _times_mapped(run: Run, attempts: Iterable[MapAttempt]) -> int:
+def _times_mapped(run: Run, attempts: Iterable[Attempt]) -> int:
     """Return how many times these attempts, between them, mapped the whole input."""
     times: Counter[str] = Counter()
     for attempt in attempts:
-        times.update(attempt.lines)
+        times.update(attempt.items)
     return min(times[line] for line in run.text.splitlines())
 
 
-def _answer_without_waste(run: Run) -> Problem | None:
-    if problem := _own_answer(run):
+def answer_without_waste(run: Run) -> Problem | None:
+    if problem := own_answer(run):
         return problem
-    times = _times_mapped(run, run.marks.map_attempts())
+    times = _times_mapped(run, run.marks.attempts(Phase.MAP))
     if times > 1:
         return Problem(
             f"every line was mapped {times} times or more, though no task failed or was slow",
@@ -127,7 +119,7 @@ def _answer_without_waste(run: Run) -> Problem | None:
     return None
 
 
-def _parallel(run: Run) -> Problem | None:
+def parallel(run: Run) -> Problem | None:
     for phase in Phase:
         waited_in_vain = run.marks.has(Mark.ALONE, phase)
         ended_without_meeting = run.status == 0 and not run.marks.has(Mark.MET, phase)
@@ -136,21 +128,47 @@ def _parallel(run: Run) -> Problem | None:
                 f"no {phase.worker} ever ran beside another",
                 f"two {phase.worker}s at work at the same time",
             )
-    return _right_answer(run)
+    return right_answer(run)
 
 
-def _relaunched(run: Run) -> Problem | None:
-    if problem := _right_answer(run):
+def relaunched(run: Run) -> Problem | None:
+    if problem := right_answer(run):
         return problem
     if run.marks.count(Mark.DIED) < 2:
         return Problem(
             "the task was not run by a server", "a call to a server, and again when it dies"
         )
+    return _other_tasks_kept(run)
+
+
+def _other_tasks_kept(run: Run) -> Problem | None:
+    """After two deaths, a task that did not die has had one attempt, and perhaps a backup."""
+    [phase] = run.cue.phases
+    times: Counter[str] = Counter()
+    for attempt in run.marks.attempts(phase):
+        times.update(attempt.items[:1])
+    if max(times.values(), default=0) > 2:
+        return Problem(
+            f"a {phase} task that never died was run {max(times.values())} times",
+            "only the task that died runs again",
+            "On a thousand machines some server dies in every run, so a phase that starts again "
+            "after each death never ends.",
+        )
     return None
 
 
-def _dead_files_ignored(run: Run) -> Problem | None:
-    problem = _right_answer(run)
+def counts_by_task(run: Run) -> Problem | None:
+    problem = right_answer(run)
+    if problem and run.status:
+        return problem._replace(
+            why="Count the attempts of each task apart. A large job sees hundreds of deaths, "
+            "and none of them is its fault."
+        )
+    return problem
+
+
+def dead_files_ignored(run: Run) -> Problem | None:
+    problem = right_answer(run)
     if problem and run.status == 0:
         return problem._replace(
             why="The dead mapper's files are still in the folder, beside those of the attempt "
@@ -160,14 +178,14 @@ def _dead_files_ignored(run: Run) -> Problem | None:
     return problem
 
 
-def _gave_up(run: Run) -> Problem | None:
+def gave_up(run: Run) -> Problem | None:
     expected = "it gives up after about four attempts"
     why = (
-        "Some tasks kill every server that runs them, as when a record needs too much memory. "
+        "Some tasks fail on every server, as when a record needs too much memory, or loops. "
         "A master that tries for ever never ends, and never tells its user what is wrong."
     )
-    if run.marks.count(Mark.DIED) >= TOO_MANY_ATTEMPTS:
-        return Problem(f"it made {TOO_MANY_ATTEMPTS} attempts at that task", expected, why)
+    if run.marks.count(Mark.DIED) + run.marks.count(Mark.HUNG) >= run.cue.times:
+        return Problem(f"it made {run.cue.times} attempts at that task", expected, why)
     if run.status is None:
         return _still_running(run, expected, why)
     if run.status == 0:
@@ -176,11 +194,9 @@ def _gave_up(run: Run) -> Problem | None:
     return None
 
 
-def _map_work_kept(run: Run) -> Problem | None:
-    if problem := _relaunched(run):
-        return problem
-    first_death = run.marks.time_of(Mark.DIED, 1) or 0
-    later = [attempt for attempt in run.marks.map_attempts() if attempt.began > first_death]
+def map_work_kept(run: Run) -> Problem | None:
+    first_death = run.marks.time_of(Mark.DIED, 1) or math.inf
+    later = [attempt for attempt in run.marks.attempts(Phase.MAP) if attempt.began > first_death]
     if _times_mapped(run, later) > 0:
         return Problem(
             "the whole input was mapped again after the reducer had died",
@@ -188,31 +204,34 @@ def _map_work_kept(run: Run) -> Problem | None:
             "The mappers' files outlive a reducer. On a thousand machines some server dies in "
             "every run, so a job that starts again after each death never ends.",
         )
-    return None
+    return relaunched(run)
 
 
-def _replaced(run: Run) -> Problem | None:
-    hung = run.marks.time_of(Mark.HUNG)
-    replaced = run.marks.time_of(Mark.REPLACED)
-    if hung is None:
-        return _right_answer(run)
-    never = replaced is None and run.status is None
-    too_late = replaced is not None and replaced - hung > HANG_SECONDS
-    if never or too_late:
-        return Problem(
-            f"its task was not tried again within {HANG_SECONDS} s",
-            "a new server, once progress has stood still for 3 s",
-        )
-    return _right_answer(run)
+def replaced(run: Run) -> Problem | None:
+    why = _WHY_REPLACE[run.cue.trick]
+    times = [run.marks.time_of(Mark.HUNG, number + 1) for number in range(run.cue.times)]
+    times.append(run.marks.time_of(Mark.REPLACED))
+    for hung, tried_again in pairwise(times):
+        never = hung and not tried_again and run.status is None
+        too_late = hung and tried_again and tried_again - hung > HANG_SECONDS
+        if never or too_late:
+            return Problem(
+                f"its task was not tried again within {HANG_SECONDS} s",
+                "a new server, once no progress has been seen for 3 s",
+                why,
+            )
+    if run.status is None:
+        return _still_running(run, "it finishes, and exits", why)
+    return right_answer(run)
 
 
-def _left_alone(run: Run) -> Problem | None:
+def left_alone(run: Run) -> Problem | None:
     if run.marks.has(Mark.DAWDLED) and not run.marks.has(Mark.FINISHED):
         return Problem("that server was ended before it had finished", "it is left alone")
-    return _right_answer(run)
+    return right_answer(run)
 
 
-def _reported(run: Run) -> Problem | None:
+def reported(run: Run) -> Problem | None:
     if run.status is None:
         return _still_running(run, "it gives up")
     if run.status == 0:
@@ -225,7 +244,7 @@ def _reported(run: Run) -> Problem | None:
     return None
 
 
-def _tidy(run: Run) -> Problem | None:
+def tidy(run: Run) -> Problem | None:
     if run.status is None:
         return _still_running(run, "it ends, and so do its servers")
     if run.servers_left:
@@ -233,55 +252,5 @@ def _tidy(run: Run) -> Problem | None:
     return None
 
 
-def _tidy_answer(run: Run) -> Problem | None:
-    return _tidy(run) or _finished(run)
-
-
-def _in_each_phase(situation: str, judge: Judge, trick: Trick, seconds: float = 0) -> list[Case]:
-    return [
-        Case(f"a {phase.worker} {situation}", judge, Cue(trick, (phase,), seconds))
-        for phase in Phase
-    ]
-
-
-def _deaths(phase: Phase, judge: Judge) -> list[Case]:
-    twice = Cue(Trick.DIE, (phase,), deaths=2)
-    always = twice._replace(deaths=TOO_MANY_ATTEMPTS)
-    return [
-        Case(f"a {phase.worker} dies in mid-task, twice", judge, twice),
-        Case(f"a {phase} task kills every server that runs it", _gave_up, always),
-    ]
-
-
-_MAP = (Phase.MAP,)
-_REDUCE = (Phase.REDUCE,)
-
-WASTE_CASE = Case("N is 3", _answer_without_waste, Cue(Trick.LAG, _REDUCE, seconds=1), n=3)
-
-STAGES = {
-    "answer": [
-        Case("N is 1", _own_answer, n=1),
-        WASTE_CASE,
-        Case("N is 5, and the input has four lines", _own_answer, n=5, text=_SHORT),
-    ],
-    "parallel": [Case("N is 2", _parallel, Cue(Trick.MEET, tuple(Phase), MEET_SECONDS))],
-    "mapper_dies": [
-        *_deaths(Phase.MAP, _relaunched),
-        Case(
-            "a mapper dies after it has written its files, and before it replies",
-            _dead_files_ignored,
-            Cue(Trick.DIE_LATE, _MAP, deaths=1),
-        ),
-    ],
-    "reducer_dies": _deaths(Phase.REDUCE, _map_work_kept),
-    "hang": _in_each_phase("hangs", _replaced, Trick.HANG),
-    "slow": _in_each_phase(
-        f"takes {SLOW_SECONDS} s, with progress", _left_alone, Trick.DAWDLE, SLOW_SECONDS
-    ),
-    "error": _in_each_phase("raises", _reported, Trick.RAISE),
-    "cleanup": [
-        Case("nothing goes wrong", _tidy_answer, WASTE_CASE.cue, n=3),
-        Case("a mapper raises", _tidy, Cue(Trick.RAISE, _MAP)),
-        Case("a mapper hangs", _tidy, Cue(Trick.HANG, _MAP)),
-    ],
-}
+def tidy_answer(run: Run) -> Problem | None:
+    return tidy(run) or _finished(run)

@@ -2,15 +2,19 @@
 
 import csv
 import json
+import os
 import re
 import subprocess
 import sys
+import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from mrlib.tools.lab import runs, stages
+from mrlib.tools.lab import marking
+from mrlib.tools.lab.master import runs, stages
 
 from support import PROGRAMS, ROOT, alive, cli, command, write
 
@@ -23,13 +27,13 @@ MISTAKES = {
     "mapper_dies": ('"map": 4', '"map": 2'),
     "reducer_dies": ('"reduce": 4', '"reduce": 1'),
     "hang": ("PATIENCE = 3", "PATIENCE = 3000"),
-    "slow": ("progress, heard = now, time.monotonic()", "pass"),
+    "slow": ("heard.append(time.monotonic())", "pass"),
     "error": ("sys.exit(fault.faultString)", "sys.exit('It failed.')"),
-    "cleanup": (
-        "process.kill()\n            process.wait()",
-        "print(process.pid, file=open(PIDS, 'a'))",
-    ),
+    "cleanup": ("process.kill()", "print(process.pid, file=open(PIDS, 'a'))"),
+    "zombie": ("daemon=True", "daemon=False"),
 }
+
+IS_A_REPLY = "        if isinstance(outcome, dict):\n"
 
 # Masters that give the right answer on a good day: a stage, a change, and what they are told.
 BAD_DESIGNS = {
@@ -41,12 +45,59 @@ BAD_DESIGNS = {
     ),
     "starts again": (
         "reducer_dies",
-        "        main(*sys.argv[1:4], int(sys.argv[4]))",
-        "        ATTEMPTS['reduce'] = 1\n"
-        "        for _ in range(4):\n"
-        "            with suppress(Fault):\n"
-        "                sys.exit(main(*sys.argv[1:4], int(sys.argv[4])))",
+        "    main(*sys.argv[1:4], int(sys.argv[4]))",
+        "    ATTEMPTS['reduce'] = 1\n"
+        "    for _ in range(4):\n"
+        "        with suppress(Fault):\n"
+        "            sys.exit(main(*sys.argv[1:4], int(sys.argv[4])))",
         "the whole input was mapped again",
+    ),
+    "starts the phase again": (
+        "mapper_dies",
+        "        mapped = list(pool.map(map_task, range(n)))",
+        "        ATTEMPTS['map'] = 1\n"
+        "        for _ in range(4):\n"
+        "            calls = [pool.submit(map_task, task) for task in range(n)]\n"
+        "            if not any([each.exception() for each in calls]): break\n"
+        "        mapped = [each.result() for each in calls]",
+        "that never died was run 3 times",
+    ),
+    "watches only the first attempt": (
+        "hang",
+        "arguments, PATIENCE)",
+        "arguments, 3000 if _ else PATIENCE)",
+        "the second as well as the first",
+    ),
+    "does not count a hang": (
+        "hang",
+        IS_A_REPLY,
+        "        if outcome is None: return run_task(module, method, *arguments)\n" + IS_A_REPLY,
+        "gives up after about four",
+    ),
+    "has four failures for the job": (
+        "mapper_dies",
+        IS_A_REPLY,
+        "        if isinstance(outcome, Exception) and next(FINISHED) == 3: break\n" + IS_A_REPLY,
+        "each task apart",
+    ),
+    "lists the locations as they come": (
+        "answer",
+        "list(pool.map(map_task, range(n)))",
+        "[f.result() for f in as_completed([pool.submit(map_task, t) for t in range(n)])]",
+        "another order than the input's",
+    ),
+    "waits for its call after the kill": (
+        "zombie",
+        "    finally:\n",
+        "        process.kill()\n        return outcomes.get()\n    finally:\n",
+        "to kill it does not end its call",
+    ),
+    "keeps the time between polls": (
+        "zombie",
+        "while time.monotonic() - heard[-1] < patience:\n",
+        "while time.monotonic() - heard[-1] < patience:\n"
+        "            with suppress(Exception): ServerProxy(url).status()\n",
+        "stops answering status()",
     ),
     "never gives up": ("mapper_dies", '"map": 4', '"map": 10**9', "it made 20 attempts"),
     "never gives up reducing": ("reducer_dies", '"reduce": 4', '"reduce": 10**9', "20 attempts"),
@@ -82,8 +133,9 @@ def wrong_master(right, wrong):
     source = (SOLUTIONS / "threads.py").read_text()
     assert source.count(right) == 1
     preamble = f"from pathlib import Path\nPIDS = {str(Path('pids').absolute())!r}\n"
+    preamble += "from concurrent.futures import as_completed\n"
     preamble += "FINISHED = iter(range(99))\n"
-    return write("master.py", preamble + source.replace(right, wrong))
+    return write("master.py", preamble + source.replace(right, wrong)).absolute()
 
 
 def verdict(master, *flags, status):
@@ -114,7 +166,7 @@ def test_a_right_master_is_short_and_survives_a_death():
 @pytest.mark.slow
 def test_a_bad_design_fails_its_stage_and_is_told_why(design, capsys):
     stage, right, wrong, lesson = BAD_DESIGNS[design]
-    result = stages.run_stages(wrong_master(right, wrong), [stage])
+    result = stages.check(wrong_master(right, wrong), [stage])
     assert result.stages == {stage: False}
     message = " ".join(str(result).split())
     assert lesson in message and "why:" in message
@@ -128,7 +180,7 @@ def test_splits_that_are_a_line_out_cost_one_stage():
 
 
 def test_a_run_that_starts_late_gets_less_time_but_enough():
-    run = runs.Run(Path("run"), stages.WASTE_CASE.setup)
+    run = runs.Run(Path(), stages.WASTE_CASE.setup)
     for seconds_left, allowed in (50, 40), (35, 35), (-5, 30):
         run.hurry(seconds_left)
         assert run.seconds_allowed == allowed
@@ -136,14 +188,14 @@ def test_a_run_that_starts_late_gets_less_time_but_enough():
 
 @pytest.mark.slow
 def test_backups_are_not_taken_for_waste():
-    assert stages.run_stages(SOLUTIONS / "backups.py", ["answer", "reducer_dies"]).passed
+    assert stages.check(SOLUTIONS / "backups.py", ["answer", "reducer_dies"]).passed
 
 
 @pytest.mark.slow
 def test_a_master_that_retries_slowly_for_ever_runs_out_of_time(monkeypatch):
     monkeypatch.setattr(runs, "RUN_SECONDS", 10)
     master = wrong_master('raise Fault(0, f"A task', 'time.sleep(600); (0, f"A task')
-    problem = stages.run_stages(master, ["mapper_dies"]).failures["mapper_dies"].problem
+    problem = stages.check(master, ["mapper_dies"]).failures["mapper_dies"].problem
     assert problem.seen == "it was still running after 10 s" and "gives up" in problem.expected
 
 
@@ -156,7 +208,7 @@ def test_a_master_that_hangs_is_ended_with_what_it_launched(monkeypatch, capsys)
         time.sleep(600)
     """
     monkeypatch.setattr(runs, "RUN_SECONDS", 3)
-    assert not stages.check_master(write("master.py", source), "parallel", False)
+    assert not marking.check_one(write("master.py", source), "master", "parallel", False)
     assert "still running after 3 s" in capsys.readouterr().out
     assert not alive([int(Path("pid").read_text())])
 
@@ -164,7 +216,8 @@ def test_a_master_that_hangs_is_ended_with_what_it_launched(monkeypatch, capsys)
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["threads.py", "pool.py", "backups.py"])
 def test_a_right_master_passes(name):
-    assert verdict(SOLUTIONS / name, status=0)["stages"] == dict.fromkeys(MISTAKES, True)
+    staged = [stage for stage in MISTAKES if stage != "zombie" or os.name == "posix"]
+    assert verdict(SOLUTIONS / name, status=0)["stages"] == dict.fromkeys(staged, True)
 
 
 @pytest.mark.slow
@@ -211,3 +264,32 @@ def test_a_folder_of_masters_gives_a_gradebook():
     for second in "class/bob.py", "class/ann":
         said = cli("--lab-check", "class/ann/master.py", second, status=2).stderr
         assert "give a folder that holds them" in said
+
+
+def test_a_stage_that_cannot_be_staged_is_not_counted(monkeypatch, capsys):
+    monkeypatch.setattr(marking, "CAN_STAGE_A_ZOMBIE", False)
+    assert marking._choose_stages("master", None) == list(MISTAKES)[:-1]
+    assert "not counted" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_in_a_gradebook_a_failed_case_runs_again():
+    unlucky_once = (
+        f"with suppress(FileExistsError):\n    os.mkdir({str(Path('luck').absolute())!r})\n"
+        "    sys.exit('The machine was busy.')\ndef main("
+    )
+    master = wrong_master("def main(", unlucky_once)
+    assert not stages.check(master, ["parallel"]).passed
+    os.rmdir("luck")
+    assert stages.mark(master, ["parallel"]).passed
+
+
+def test_a_part_that_is_missing_or_a_status_that_is_not_zero_fails():
+    for change, seen in [
+        (("    os.replace(", "    os.path.getsize(reply['file']) and os.replace("), "OUTPUT holds"),
+        (("int(sys.argv[4]))", "int(sys.argv[4])); sys.exit(7)"), "status 7"),
+    ]:
+        case = stages.STAGES["answer"][-1]
+        run = runs.Run(Path(tempfile.mkdtemp(dir=".")).absolute(), case.setup)
+        run.perform(wrong_master(*change), threading.Event())
+        assert seen in case.judge(run).seen
