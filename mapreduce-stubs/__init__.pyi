@@ -30,7 +30,7 @@ class _Options(TypedDict, total=False):
     partitioner: str | None
     """prints a region for each line of the map's"""
     python: str | None
-    """the interpreter for a command that is FILE.py, or starts with python"""
+    """the interpreter for a command that is FILE.py or `python FILE.py`"""
     input: _Input | Sequence[_Input] | None
     """files, folders or globs, with commas"""
     output: StrPath | None

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -146,32 +145,6 @@ def test_the_recipe_for_colab():
     assert install.endswith(f" {name.replace('-', '_')}-*.whl")
     python("-m", "IPython", "--ipython-dir=.", "-c", cell)
     assert lines("Counts") == ["be\t2", "not\t1", "or\t1", "to\t2"]
-
-
-RUN_SH = """
-hdfs dfs -put input input
-mapred streaming -files m.sh,r.sh -input input -output output -mapper m.sh -reducer r.sh
-"""
-
-
-@posix_only
-@pytest.mark.slow
-def test_the_recipe_for_a_classs_run_sh_files():
-    write("hw2/input/a.txt", "b\na\nb\n")
-    write("hw2/model", "1 a\n2 b\n")
-    for student, source in {"ann": "tr -d '\\t'", "bob b": "head -1", "cy": "exit 1"}.items():
-        write(f"submissions/{student}/run.sh", RUN_SH)
-        write(f"submissions/{student}/m.sh", f"#!/bin/sh\n{source}")
-        write(f"submissions/{student}/r.sh", "#!/bin/sh\nuniq -c | sed 's/^ *//'")
-    write("bin/mapreduce", f'#!/bin/sh\nexec {shlex.join(MASTER)} "$@"').chmod(0o700)
-    [recipe] = (text for _, text in FENCE.findall(read("docs/grading.md")) if "run.sh" in text)
-    command("bash", "-c", f'PATH="$PWD/bin:$PATH"\n{recipe}')
-    verdicts = [json.loads(path.read_text()) for path in sorted(Path("verdicts").iterdir())]
-    assert [(each["passed"], each["score"]) for each in verdicts] == [
-        (True, 1),
-        (False, 0),
-        (False, 0),
-    ]
 
 
 @posix_only

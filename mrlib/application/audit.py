@@ -109,10 +109,10 @@ def _caller(act: Act) -> str | None:
     """Return the file of the code that asked Python.  Return None if that is of no interest."""
     for frame in _frames():
         file = frame.f_code.co_filename
-        if "importlib" in file and act is not Act.READ:  # It lists folders, and writes bytecode.
-            return None
         if not file.startswith("<frozen ") and not is_standard(file):
             return None if is_ours(file) else file
+        if "importlib" in file and act is not Act.READ:  # It lists folders, and writes bytecode.
+            return None
     return "<a thread>"  # which was given one of Python's own functions to run
 
 

@@ -1,6 +1,7 @@
 """The names of the files that a job leaves.  docs/stored-formats.md says what they hold."""
 
 import os
+import re
 
 FORMAT = 1  # of an output folder
 
@@ -21,9 +22,17 @@ VALUES = "%values"  # among the side files, under a name that none of those has:
 ITEMS = "items"
 STAGED = "output"  # which will become the output folder
 
+VERDICTS = "MAPREDUCE_VERDICTS"  # a variable, by which --grade has a script's jobs checked
+BLANK = "<fill-this-in>"  # in a stored command, for a value that may be a secret
+
 # The running script's name in a worker, where its `__main__` guard must not pass.
 # Stored pickles of the script's classes hold it.
 SCRIPT = "__mapreduce_main__"
+
+
+def is_beside_an_output(name: str) -> bool:
+    """Tell whether it is the name of a job's work folder, or of its folder for failures."""
+    return bool(re.fullmatch(r"\..+\.work-[0-9a-f]+|_.+\.failed", name))
 
 
 def part_name(index: int) -> str:

@@ -62,6 +62,7 @@ class Journey:
 class Notes:
     loading: float = 0.0  # seconds spent on loading the application, and in its before_ hook
     journey: Journey | None = None
+    counter_groups: dict[str, str] = field(default_factory=dict)  # a command's, by their names
     # From a mapper.
     skipped: list[Skipped] = field(default_factory=list)
     wrote: list[float] = field(default_factory=list)  # the size of each of its regions, in bytes

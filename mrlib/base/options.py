@@ -71,7 +71,7 @@ class Options:
     reducer: str = _command("a streaming reducer")
     combiner: str = _command("a streaming combiner")
     partitioner: str = _command("prints a region for each line of the map's")
-    python: str = _command("the interpreter for a command that is FILE.py, or starts with python")
+    python: str = _command("the interpreter for a command that is FILE.py or `python FILE.py`")
     input: tuple[str, ...] = _option(
         (), parsers.texts, "PATH", "files, folders or globs, with commas"
     )

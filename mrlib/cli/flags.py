@@ -6,6 +6,7 @@ that was silently ignored would leave its user believing in it.
 
 import argparse
 import os
+from contextlib import suppress
 from typing import Any
 
 from mrlib import __version__
@@ -33,7 +34,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("give a config, or start an application with --new NAME. See --help.")
     is_from_a_handout = arguments[0] == "--as-hadoop"
     if is_from_a_handout:
-        from mrlib.tools.hadoop.handout import as_hadoop
+        from mrlib.tools.hadoop.shell import as_hadoop
 
         arguments = as_hadoop(*arguments[1:])
     if is_from_a_handout or _is_hadoops(arguments[0]):
@@ -41,7 +42,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
         ours, hadoop_line = command_line.translate(arguments)
     else:
-        ours, hadoop_line = [_respelt(argument, arguments) for argument in arguments], None
+        ours = [_respelt(argument, arguments) for argument in arguments]
+        hadoop_line = None
 
     flags, unknown = parser.parse_known_args(ours)
     if not unknown and flags.config and (hadoop_line or _follows_an_input(flags.config, ours)):
@@ -117,10 +119,10 @@ def _is_handed_in(word: str, role: str) -> bool:
 
 
 def _amount(text: str) -> float:
-    number = float(text)
-    if not 0 <= number < 1e6:
-        raise argparse.ArgumentTypeError(f"it must be a number, 0 or more, and not {text}")
-    return number
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1e6:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"it must be a number from 0 to 1000000, and not {text}")
 
 
 def _parser() -> argparse.ArgumentParser:

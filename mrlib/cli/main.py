@@ -7,21 +7,22 @@ only when it is asked for, so that a plain job starts quickly.
 import argparse
 import io
 import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
 
-from mrlib import ROOT
 from mrlib.application.functions import Functions
 from mrlib.application.loading import find_application
 from mrlib.base.errors import MapReduceError
 from mrlib.base.kinds import InputFormat
+from mrlib.base.names import VERDICTS
 from mrlib.base.options import COMMANDS, TABLE
 from mrlib.base.parsers import assignment
 from mrlib.base.wording import say
 from mrlib.cli.flags import parse
+from mrlib.cli.repeating import command_to_repeat
 from mrlib.job.config import Settings
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
@@ -76,9 +77,10 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 
         show(flags.show)
     elif flags.hadoop is not None:
-        from mrlib.tools.hadoop.handout import write_commands
+        from mrlib.tools.hadoop.cluster import write_cluster
 
-        write_commands(flags.hadoop, flags.python)
+        commands = write_cluster(flags.hadoop, flags.python)
+        print(f'export PATH={shlex.quote(str(commands))}:"$PATH"')
     elif flags.lab is not None:
         from mrlib.tools.lab.handout import write_lab
 
@@ -104,10 +106,22 @@ def _dispatch(flags: argparse.Namespace, arguments: list[str], run_job: RunJob) 
 
         print(explain(Typed(flags.explain), _job(flags, _settings(flags)), run_job))
     else:
-        job = _job(flags, _settings(flags), "output")
-        job = job._replace(command=_without_secrets(_command(arguments)), is_verbose=flags.verbose)
-        run_job(job, *narrators(flags.quiet, flags.verbose))
+        _run(flags, command_to_repeat(arguments), run_job)
     return True
+
+
+def _run(flags: argparse.Namespace, command: tuple[str, ...], run_job: RunJob) -> None:
+    job = _job(flags, _settings(flags), "output")
+    if flags.hadoop_line and VERDICTS in os.environ:
+        from mrlib.tools.grading.scripts import check_before_running
+
+        check_before_running(job, run_job)
+    listeners = narrators(flags.quiet, flags.verbose, tells_counters=not flags.hadoop_line)
+    if flags.hadoop_line and not flags.quiet:
+        from mrlib.tools.hadoop.counters import print_counters
+
+        listeners.append(print_counters)
+    run_job(job._replace(command=command, is_verbose=flags.verbose), *listeners)
 
 
 def _settings(flags: argparse.Namespace) -> Settings:
@@ -131,36 +145,3 @@ def _job(flags: argparse.Namespace, settings: Settings, *required: str) -> Job:
     if isinstance(application, Functions):
         settings.values.setdefault("input_format", InputFormat.CHUNKS)  # as in mapreduce().run
     return settings.job(application)
-
-
-def _command(arguments: list[str]) -> tuple[str, ...]:
-    """Return a command for this job, whether or not its script passes flags on to main()."""
-    python = os.path.basename(sys.executable)
-    typed = sys.argv[1:]
-    were_passed_on = typed and arguments[-len(typed) :] == typed
-    if were_passed_on or typed == arguments:
-        return python, *sys.orig_argv[1:]
-    return python, os.path.join(ROOT, "mapreduce.py"), *arguments
-
-
-def _without_secrets(command: tuple[str, ...]) -> tuple[str, ...]:
-    """The command goes in the output folder.  So a parameter or the like becomes NAME=..."""
-    words = [command[0]]
-    for flag, word in pairwise(command):
-        joined_flag = ""
-        for start in "--param=", "-D":
-            if word.startswith(start) and word != start:
-                flag = joined_flag = start
-        name, equals, _value = word.removeprefix(joined_flag).partition("=")
-        if equals and _is_secret(flag, name):
-            word = f"{joined_flag}{name}=..."
-        words.append(word)
-    return tuple(words)
-
-
-def _is_secret(flag: str, name: str) -> bool:
-    if flag in ("-D", "-jobconf"):
-        from mrlib.streaming.hadoop import is_acted_on
-
-        return not is_acted_on(name.strip())
-    return flag in ("--param", "--param=", "-cmdenv")

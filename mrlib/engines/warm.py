@@ -12,11 +12,10 @@ If anything differs, such as a variable or the working folder, another parent is
 parent dies, its servers go on, and the next one comes from a new parent.  A parent has a lifeline,
 as a server has, so it ends when its master does.
 
-The first half of this file runs in the master.  The second is the parent itself.
+This file runs in the master.  warm_parent.py is the parent itself.
 """
 
 import atexit
-import gc
 import marshal
 import os
 import select
@@ -28,30 +27,17 @@ import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import import_module, invalidate_caches
 from typing import IO, Any
 
-assert sys.platform == "linux"
+from mrlib.engines import warm_parent
 
-# What a server would import, as it starts and as it loads an application.
-PRELOADED = (
-    "encodings.utf_8_sig",
-    "mapper_server",
-    "reducer_server",
-    "mapreduce",
-    "mrlib.shipping.shipment",
-    "mrlib.rpc.server",
-    "runpy",
-    "tempfile",
-)
+assert sys.platform == "linux"
 
 MOST_PARENTS = 4  # --check uses four hash seeds
 ANSWER_SECONDS = 20  # how long a parent may take to start and to fork
 STATUS_SECONDS = 1  # and to tell of a server that has ended
 UNKNOWN_STATUS = 1000  # of a server whose parent died first.  No real one is so large.
 
-_MESSAGE_SIZE = 2**16
-_PIDFD_OPEN = 434  # the number of that system call
 _INHERITED = b"Umask", b"Uid", b"Gid", b"Groups", b"SigIgn", b"Cpus_allowed"  # in /proc
 
 
@@ -70,24 +56,10 @@ def _has_standard_error() -> bool:
 @cache
 def _is_possible() -> bool:
     try:
-        os.close(_open_pidfd(os.getpid()))
+        os.close(warm_parent.open_pidfd(os.getpid()))
     except (ImportError, OSError):
         return False
     return os.path.exists("/proc/self/status")
-
-
-def _open_pidfd(pid: int) -> int:
-    """A *pidfd* lets the master wait for a process that is not its child.  It needs Linux 5.3."""
-    if hasattr(os, "pidfd_open"):
-        return os.pidfd_open(pid)
-
-    import ctypes  # Conda's Pythons are built without that function, so we ask the kernel.
-
-    libc = ctypes.CDLL(None, use_errno=True)
-    pidfd: int = libc.syscall(_PIDFD_OPEN, pid, 0)
-    if pidfd < 0:
-        raise OSError(ctypes.get_errno(), "no pidfd can be opened")
-    return pidfd
 
 
 class Child:
@@ -131,7 +103,7 @@ class Child:
             if self._status is None:
                 self._line.settimeout(STATUS_SECONDS)
                 try:
-                    self._status = int(self._line.recv(_MESSAGE_SIZE))
+                    self._status = int(self._line.recv(warm_parent.MESSAGE_SIZE))
                 except (OSError, ValueError):
                     self._status = UNKNOWN_STATUS
             return self._status
@@ -145,7 +117,7 @@ class _Parent:
         its_lifeline, self._lifeline = _pipe()
         with its_end, its_lifeline:
             self._process = subprocess.Popen(
-                [sys.executable, __file__],
+                [sys.executable, warm_parent.__file__],
                 stdin=its_lifeline,
                 stdout=its_end.fileno(),
                 env=environment,
@@ -161,7 +133,7 @@ class _Parent:
                 files = [its_stdin.fileno(), its_stdout.fileno(), 2, its_line.fileno()]
                 socket.send_fds(self._socket, [marshal.dumps(arguments)], files)
             line.settimeout(ANSWER_SECONDS)
-            pid, (pidfd,), _, _ = socket.recv_fds(line, _MESSAGE_SIZE, 1)
+            pid, (pidfd,), _, _ = socket.recv_fds(line, warm_parent.MESSAGE_SIZE, 1)
         except (OSError, ValueError):
             for each in stdin, stdout, line:
                 each.close()
@@ -245,116 +217,5 @@ def _forget_all() -> None:
     _parents.clear()
 
 
-# The parent.
-
-
-def _serve(requests: socket.socket) -> list[str]:
-    """Fork a child for each request.  This returns only in a child, with its arguments."""
-    lines: dict[int, tuple[int, socket.socket]] = {}  # each child's pid and socket, by its pidfd
-    watcher = select.poll()
-    watcher.register(requests, select.POLLIN)
-    while True:
-        for ready, _ in watcher.poll():
-            if ready in lines:  # That child has ended.
-                watcher.unregister(ready)
-                os.close(ready)
-                _report(*lines.pop(ready))
-                continue
-            message, files, _, _ = socket.recv_fds(requests, _MESSAGE_SIZE, 4)
-            if not message:  # The master has ended.
-                os._exit(0)
-            *streams, line_file = files
-            line = socket.socket(fileno=line_file)
-            pid = os.fork()
-            if pid == 0:
-                for pidfd, (_, other_line) in lines.items():
-                    os.close(pidfd)
-                    other_line.close()
-                line.close()
-                requests.close()
-                _take_streams(streams)
-                arguments: list[str] = marshal.loads(message)
-                return arguments
-            for stream in streams:
-                os.close(stream)
-            pidfd = _open_pidfd(pid)
-            lines[pidfd] = pid, line
-            watcher.register(pidfd, select.POLLIN)
-            with suppress(OSError):  # The master may have stopped waiting.
-                socket.send_fds(line, [b"%d" % pid], [pidfd])
-
-
-def _report(pid: int, line: socket.socket) -> None:
-    _, status = os.waitpid(pid, 0)
-    with line, suppress(OSError):
-        line.send(b"%d" % os.waitstatus_to_exitcode(status))
-
-
-def _take_streams(streams: list[int]) -> None:
-    for number, stream in enumerate(streams):
-        os.dup2(stream, number)
-        os.close(stream)
-
-
-def _run(arguments: list[str]) -> None:
-    """In a child: be what `python ARGUMENTS` would be."""
-    import runpy
-
-    os.setsid()
-    invalidate_caches()  # Files may have come since the parent looked.
-    sys.orig_argv = [sys.executable, *arguments]
-    if arguments[0] == "-m":
-        arguments = arguments[1:]
-    sys.argv = arguments
-    # Our scripts are modules too, and as such they are compiled already.
-    module = os.path.basename(arguments[0]).removesuffix(".py")
-    runpy.run_module(module, run_name="__main__", alter_sys=True)
-
-
-def _warm_up() -> socket.socket:
-    """Import the toolkit, and let go of the master's streams.  Return the socket for requests."""
-    # Python has put this file's folder on the path.  A server has the toolkit's there instead.
-    here = os.path.dirname(os.path.abspath(__file__))
-    root = os.path.dirname(os.path.dirname(here))
-    others = [folder for folder in sys.path if folder != here]
-    sys.path[:] = [root, *others]
-
-    preloaded: list[Any] = []
-    atexit.register(_abandon, preloaded)  # first, so that it runs after all the others
-    gc.disable()  # The imports leave little garbage.
-    for module in PRELOADED:
-        import_module(module)
-    preloaded += sys.modules.values()
-    preloaded.append(preloaded)  # In a frozen cycle, they are never freed.
-    gc.freeze()
-    gc.enable()
-
-    import_module("mrlib.rpc.lifeline").die_with(0)
-    requests = socket.socket(fileno=os.dup(1))
-    with open(os.devnull, "r+b") as nothing:
-        os.dup2(nothing.fileno(), 1)
-        os.dup2(nothing.fileno(), 2)
-    return requests
-
-
-def _abandon(preloaded: list[Any]) -> None:
-    """As a child exits, keep Python from taking the parent's modules apart.
-
-    That would copy most of the pages that they share, and is a third of a short task's time.
-    Python empties those modules that are still in sys.modules and still alive.  The user's must
-    be among them, and so must ours that hold the application, or its files are not flushed.
-    """
-    abandoned = set(map(id, preloaded))
-    for name, module in list(sys.modules.items()):
-        is_needed = name in ("sys", "builtins") or name.startswith("mrlib.shipping")
-        if id(module) in abandoned and not is_needed:
-            del sys.modules[name]
-        else:
-            preloaded.append(module)
-
-
-if __name__ == "__main__":
-    _run(_serve(_warm_up()))
-else:
-    atexit.register(_end_all)
-    os.register_at_fork(after_in_child=_forget_all)
+atexit.register(_end_all)
+os.register_at_fork(after_in_child=_forget_all)

@@ -142,6 +142,11 @@ class JobResult:
         return summary(self.output, self._count, first, self.counters, self._state)
 
 
+def history_of(result: JobResult) -> JobState:
+    """This is for our tools, and so it is no method of the public class."""
+    return result._state
+
+
 def _record(state: AttemptState, step: int) -> AttemptRecord:
     """Programs get plain strings, and not our enums."""
     return AttemptRecord(

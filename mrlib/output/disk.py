@@ -101,10 +101,12 @@ def force_folder(folder: Path) -> None:
 
 def _sync(path: Path, sync: Callable[[int], object]) -> None:
     """Open a file or a folder, and call `sync` with its descriptor."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    except OSError:  # Windows cannot open a folder
-        return
+    mode = os.O_RDONLY
+    if sys.platform == "win32":  # which syncs only what is open for writing, and so no folder
+        if path.is_dir():
+            return
+        mode = os.O_RDWR
+    descriptor = os.open(path, mode)
     try:
         sync(descriptor)
     except OSError as error:

@@ -52,7 +52,7 @@ def look_up_paths(
             path = os.path.abspath(os.path.join(folder, os.path.expanduser(name)))
             if path not in paths_seen and (named := _look_up(path, left_out)):
                 paths_seen.add(path)
-                where = " beside the program" * number
+                where = f" in {folder}" if number else ""
                 found[names[name] + where] = named
     return found
 

@@ -1,10 +1,12 @@
 """Why an attempt failed, and whether another attempt could help.
 
-An attempt fails in one of three ways, and each has a function here that makes a Failure:
+An attempt fails in one of five ways, and each has a function here that makes a Failure:
 
-    of_fault()    the server answered with a Fault
-    of_death()    the server died
-    of_hang()     the master killed it, because it made no progress
+    of_fault()        the server answered with a Fault
+    of_death()        the server died
+    of_hang()         the master killed it, because it made no progress
+    of_lost_reply()   the server lives, but its reply never came
+    of_loss()         an intermediate file that it needs is lost
 
 The master adds each Failure to its FailureHistory, which raises if trying again is useless.
 The history also notices a record on which mappers keep dying (the paper's section 4.6).

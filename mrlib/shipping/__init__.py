@@ -16,7 +16,8 @@ keep.  That decision is Receiver.take(), in variables.py.  Read in this order:
 The master's side is in these:
 
     scope.py         what it finds out about a job's code
-    reach.py         which variables a job names, and which it only might get at
+    reach.py         which variables a job names
+    unnamed.py       and which it only might get at
     sending.py       writing the shipment
     wrapping.py      making the parcels
 

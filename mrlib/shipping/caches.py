@@ -10,6 +10,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from mrlib.base.errors import MapReduceError
+
 MOST_CALLS = 10_000  # A larger cache is there only for speed, so a worker fills its own.
 
 
@@ -35,7 +37,7 @@ def _keys_in(cached: Any, size: int) -> list[Any]:
     for held in reversed(gc.get_referents(cached)):
         if type(held) is dict and held is not vars(cached) and len(held) == size:
             return list(held)
-    return []
+    raise MapReduceError(f"The cache of {cached.__name__} cannot be read, or a thread is using it.")
 
 
 def _arguments_in(key: Any, is_typed: bool) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -20,6 +20,8 @@ from mrlib.application.audit import Access, Act
 from mrlib.base.errors import ApplicationError
 from mrlib.base.tracebacks import format_frames
 
+_FOLDERS_FOR_CACHES = {"__pycache__", ".cache", "Caches"}  # Python's, Linux's and macOS's
+
 
 class _LeftToTheProgram(BaseException):
     """It ends a clean-up that is not a worker's to do."""
@@ -69,4 +71,5 @@ def _does_harm(access: Access) -> bool:
         return True
     # A library has files of its own, which are locks and caches.
     is_a_lock = os.path.isfile(access.path) and os.path.getsize(access.path) == 0
-    return not is_a_lock and "cache" not in access.path.lower()
+    is_a_cache = not _FOLDERS_FOR_CACHES.isdisjoint(access.path.split(os.sep))
+    return not is_a_lock and not is_a_cache

@@ -12,6 +12,7 @@ import stat
 from collections.abc import Iterable
 from zlib import crc32
 
+from mrlib.base.names import is_beside_an_output
 from mrlib.input.documents import checksum_of
 
 LARGE = 8 * 2**20  # A larger file is known by its size and its dates, so that none is read twice.
@@ -87,4 +88,4 @@ def _stamp(entry: os.DirEntry[str]) -> int:
 
 
 def _is_a_jobs(name: str) -> bool:
-    return ".work-" in name or name.endswith(".failed") or name == "__pycache__"
+    return is_beside_an_output(name) or name == "__pycache__"

@@ -54,6 +54,29 @@ class HasNoFile(Exception):
     """A class was met that a worker cannot import."""
 
 
+class _AsksThePacker:
+    """What makes pickle's pickler, or cloudpickle's, follow a Packer's rules."""
+
+    packer: "Packer"
+
+    def reducer_override(self, item: Any) -> Any:
+        if not inspecting.is_class(item):
+            return self.packer.reduce(item)
+        goes_by_name = self.packer.goes_by_name(item)
+        by_cloudpickle = getattr(super(), "reducer_override", None)
+        if not by_cloudpickle and not goes_by_name:
+            raise HasNoFile(item.__qualname__)
+        if not by_cloudpickle or (item.__module__, item.__qualname__) in self.packer.classes:
+            return NotImplemented
+        return by_cloudpickle(item)
+
+
+class _AsksAboutSharing(_AsksThePacker):
+    def persistent_id(self, item: Any) -> tuple[str, str] | None:
+        variable = self.packer.shared.get(id(item))
+        return variable and (variable.module, variable.name)
+
+
 class Packer:
     """The rules for pickling code, and a record of what they met."""
 
@@ -67,7 +90,7 @@ class Packer:
         self._imported = imported
         self._seeds = seeds
         self._with_annotations = with_annotations
-        self._shared: Mapping[int, Variable] = {}  # An object among these goes as its variable.
+        self.shared: Mapping[int, Variable] = {}  # An object among these goes as its variable.
         self._globals: dict[int, dict[str, Any]] = {}  # functions of one module share theirs
         self._suspects: list[tuple[str, Any]] = []  # what functions captured, for errors
         self._extras = Extras({}, [], [])
@@ -80,7 +103,7 @@ class Packer:
         imported = {*self._imported, variable.module}  # by the time that its parcel is taken
         packer = Packer(imported, self._seeds, self._with_annotations)
         packer.is_for_the_job = False
-        packer._shared = shared
+        packer.shared = shared
         return packer
 
     def pack_variables(self, file: IO[bytes], values: list[Any]) -> None:
@@ -94,7 +117,7 @@ class Packer:
     def pack_application(
         self, file: IO[bytes], at_hand: AtHand, shared: Mapping[int, Variable]
     ) -> None:
-        self._shared = shared
+        self.shared = shared
         params: dict[Any, Any] = {}
         for name, value in at_hand.params.items():
             params[self._suspect(name, f"The parameter {name}", value)] = value
@@ -137,29 +160,13 @@ class Packer:
             file.seek(start)
             self._dump(file, value, cloudpickle.Pickler)
 
-    def _dump(self, file: IO[bytes], value: Any, base: Any) -> None:
+    def _dump(self, file: IO[bytes], value: Any, base: type) -> None:
         """Write two pickles in a row: the value, and its Extras."""
-        packer = self
-
-        class Pickler(base):  # type: ignore[misc]
-            def reducer_override(self, item: Any) -> Any:
-                if not inspecting.is_class(item):
-                    return packer.reduce(item)
-                goes_by_name = packer.goes_by_name(item)
-                if base is pickle.Pickler and not goes_by_name:
-                    raise HasNoFile(item.__qualname__)
-                if base is pickle.Pickler or (item.__module__, item.__qualname__) in packer.classes:
-                    return NotImplemented
-                return super().reducer_override(item)
-
-            if packer._shared:  # It is called for every object, so it is not free.
-
-                def persistent_id(self, item: Any) -> tuple[str, str] | None:
-                    variable = packer._shared.get(id(item))
-                    return variable and (variable.module, variable.name)
-
+        # persistent_id() is called for every object, so only a pickler that needs it has it.
+        mixin = _AsksAboutSharing if self.shared else _AsksThePacker
         self._extras = Extras({}, [], [])
-        pickler = Pickler(file, protocol=5)
+        pickler = type("Pickler", (mixin, base), {})(file, protocol=5)
+        pickler.packer = self
         pickler.dump(value)
         pickler.dump(self._extras)  # One pickler remembers them, so none is pickled twice.
 

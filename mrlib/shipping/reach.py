@@ -9,7 +9,7 @@ The walk starts at the application, and follows the user's code wherever it lead
 
 Those are the *named* variables.  But code may read one without naming it, as
 getattr(settings, name) does, and so may a library.  So the other variables of those modules and
-classes are listed too, as the *unnamed* ones.
+classes are listed too, by unnamed.py.
 
 The workers are handed both kinds (wrapping.py).  And --resume keeps work only if what the walk
 has found is as it was.
@@ -19,7 +19,6 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from functools import cached_property
 from importlib.util import resolve_name
 from itertools import pairwise
 from types import FunctionType, ModuleType
@@ -88,7 +87,7 @@ class Reach:
         self.calls_hash = False
         self.has_lost_track = False  # The code may read a variable without naming it.
         self.may_load_objects = False  # whose methods may be those of any class
-        self._reaches_any_module = False
+        self.reaches_any_module = False
         self._unvisited: deque[Any] = deque()
         self._met: dict[int, Any] = {}  # functions, classes and modules, by id
         self._namespaces: list[Any] = []  # the classes and modules among those
@@ -154,7 +153,7 @@ class Reach:
         if tricks or _passes_a_module_on(function):
             self.has_lost_track = True
         if tricks & _FOR_ANY_MODULE:
-            self._reaches_any_module = True
+            self.reaches_any_module = True
         home = home_of(function)
         if home and bare_names & {"globals", "eval", "exec"}:
             self._meet(sys.modules[home])
@@ -173,9 +172,9 @@ class Reach:
         if name in sys.modules:
             if not is_library(name):
                 self._meet(sys.modules[name])
-        elif _is_the_users(locate(name)):  # We cannot see what that code will import.
+        elif is_the_users(locate(name)):  # We cannot see what that code will import.
             self.unseen_modules.add(name)
-            self._reaches_any_module = self.has_lost_track = True
+            self.reaches_any_module = self.has_lost_track = True
 
     def _visit_namespace(self, owner: Any) -> None:
         identity = id(owner)
@@ -185,13 +184,13 @@ class Reach:
             for subclass in type.__subclasses__(owner):
                 self._meet(subclass)
         can_be_found = isinstance(owner, ModuleType) or is_importable(owner)
-        for variable, value in _variables_of(owner):
+        for variable, value in variables_of(owner):
             if self._can_be_read(owner, variable.last_name, value):
                 is_handed_over = can_be_found and self._is_named(owner, variable.last_name, value)
                 self._note_variable(identity, variable, value, is_handed_over)
 
     def _can_be_read(self, owner: Any, name: str, value: Any) -> bool:
-        if _is_special(name):
+        if is_special(name):
             # Python calls a method like __init__ unasked.  The rest are mostly its own notes.
             is_named = name in self.names and name not in ("__dict__", *_ABOUT_A_MODULE)
             return is_named or type(value) in METHODS
@@ -206,7 +205,7 @@ class Reach:
     def _is_named(self, owner: Any, name: str, value: Any) -> bool:
         if type(value) in METHODS:
             return True
-        if isinstance(owner, type) and (_is_special(name) or _is_a_librarys_descriptor(value)):
+        if isinstance(owner, type) and (is_special(name) or _is_a_librarys_descriptor(value)):
             return False
         return name in self.names
 
@@ -235,32 +234,8 @@ class Reach:
         uses_numpy_random = "numpy" in libraries and "random" in self.names
         return uses_numpy_random or bool({"numpy.random", module} & libraries)
 
-    @cached_property
-    def unnamed(self) -> dict[Variable, Any]:
-        """Return the other variables that the code could get at, with their values."""
-        modules = set(self.imported)
-        if self._reaches_any_module or self.may_load_objects:
-            for name in filter(_is_a_users_file, list(sys.modules)):
-                if self._reaches_any_module or _defines_a_class(name):
-                    modules.add(name)
-        namespaces: list[Any] = [sys.modules[module] for module in sorted(modules)]
-        seen = set(map(id, namespaces))
-        found = {}
-        for owner in namespaces:  # which grows meanwhile
-            for variable, value in _variables_of(owner):
-                is_named = variable in self.variables and variable.module in self.imported
-                if is_named or not _may_be_data(owner, variable, value):
-                    continue
-                if not _is_as_it_was_defined(variable, value):
-                    found[variable] = value
-                for namespace in _namespaces_behind(value):
-                    if id(namespace) not in seen:
-                        seen.add(id(namespace))
-                        namespaces.append(namespace)
-        return found
 
-
-def _variables_of(owner: Any) -> Iterator[tuple[Variable, Any]]:
+def variables_of(owner: Any) -> Iterator[tuple[Variable, Any]]:
     """Yield the variables of a module or a class, and the attributes of an enum's members."""
     if isinstance(owner, ModuleType):
         for name, value in list(vars(owner).items()):
@@ -276,22 +251,12 @@ def _variables_of(owner: Any) -> Iterator[tuple[Variable, Any]]:
                     yield Variable(owner.__module__, f"{prefix}.{name}"), value
 
 
-def _is_special(name: str) -> bool:
+def is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-def _is_the_users(file: str | None) -> bool:
+def is_the_users(file: str | None) -> bool:
     return file is not None and is_users(file)
-
-
-def _is_a_users_file(module: str) -> bool:
-    is_a_module = type(sys.modules[module]) is ModuleType and sys.modules[module].__name__ == module
-    return is_a_module and not is_library(module) and _is_the_users(file_of(module))
-
-
-def _defines_a_class(module: str) -> bool:
-    classes = filter(is_class, list(vars(sys.modules[module]).values()))
-    return any(cls.__module__ == module for cls in classes)
 
 
 def _is_code_of(module: str, value: Any) -> bool:
@@ -303,44 +268,6 @@ def _is_a_librarys_descriptor(value: Any) -> bool:
     """Such is a column of an SQLAlchemy model.  It is part of the class, and no data."""
     kind = type(value)
     return hasattr(kind, "__get__") and kind is not LRU_CACHE and is_library(kind.__module__)
-
-
-def _may_be_data(owner: Any, variable: Variable, value: Any) -> bool:
-    """Tell the user's own variables from the notes that Python or a library has put there."""
-    if _is_special(variable.last_name) or not variable.last_name.isidentifier():
-        return False
-    if isinstance(owner, ModuleType) or type(value) in METHODS or is_class(value):
-        return True
-    home = type(value).__module__
-    is_the_users = home == "builtins" or not is_library(home)
-    is_public = not variable.last_name.startswith("_")
-    return is_the_users and is_public and not hasattr(type(value), "__get__")
-
-
-def _is_as_it_was_defined(variable: Variable, value: Any) -> bool:
-    """Tell whether it is a module, a class or a function that is under its own name."""
-    if type(value) in (staticmethod, classmethod):
-        value = value.__func__
-    if type(value) is LRU_CACHE and not value.cache_info().currsize:
-        value = value.__wrapped__
-    if type(value) is ModuleType:
-        return value.__name__.rpartition(".")[2] == variable.last_name
-    if type(value) is FunctionType:
-        return value.__name__ == variable.last_name and vars(value).keys() <= {"__wrapped__"}
-    return is_class(value) and value.__name__ == variable.last_name
-
-
-def _namespaces_behind(value: Any) -> Iterator[Any]:
-    """Yield the user's module that a value is or comes from, and the class that it is."""
-    module = type(value).__module__
-    if type(value) is ModuleType:
-        module = value.__name__
-    elif type(value) is FunctionType or is_class(value):
-        module = value.__module__
-    if module in sys.modules and _is_a_users_file(module):
-        yield sys.modules[module]
-        if is_class(value) and is_importable(value):
-            yield value
 
 
 def _module_to_import(code: Any) -> str | None:

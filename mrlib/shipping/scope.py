@@ -15,6 +15,7 @@ from mrlib.shipping.lookups import with_their_words
 from mrlib.shipping.places import Variable
 from mrlib.shipping.program import Program
 from mrlib.shipping.reach import Found, Reach
+from mrlib.shipping.unnamed import unnamed_in
 
 
 class Scope:
@@ -52,7 +53,7 @@ class Scope:
     def unnamed(self) -> dict[Variable, Any]:
         unnamed = {}
         for reach in self.reaches.values():
-            unnamed.update(reach.unnamed)
+            unnamed.update(unnamed_in(reach))
         return {variable: unnamed[variable] for variable in unnamed if variable not in self.named}
 
     def strings(self, phase: Phase) -> set[str]:

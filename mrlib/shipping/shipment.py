@@ -126,6 +126,16 @@ class Shipment(NamedTuple):
         unpacker = Unpacker(self.file)
         contents: Contents = unpacker.plain(self.contents_offset)
 
+        self._import_as_the_master_did(contents, script, pins, send_log)
+        receiver = self._hand_over_variables(contents, unpacker, pins)
+        at_hand = unpacker.application(contents.application_offset)
+        contents.interpreter.apply_strictness()
+        self._arrange_the_exit(receiver)
+        return at_hand, unpacker.streams + _hidden_streams(contents)
+
+    def _import_as_the_master_did(
+        self, contents: Contents, script: Script, pins: Pins, send_log: Send | None
+    ) -> None:
         contents.interpreter.apply()
         with ExitStack() as stack:
             if contents.logging and send_log:
@@ -134,22 +144,19 @@ class Shipment(NamedTuple):
         contents.interpreter.apply()  # again, since the main block may have overruled the import
         self._check_classes()
 
+    def _hand_over_variables(self, contents: Contents, unpacker: Unpacker, pins: Pins) -> Receiver:
+        """A module that the task imports later gets its own then."""
         receiver = Receiver(contents.parcels, unpacker)
         loaded = sys.modules.keys() - {"__main__"}  # which is there even if the script has not run
         receiver.take_those_of(loaded | set(self.imported))
         pins.after_import = lambda module: receiver.take_those_of([module])
-        at_hand = unpacker.application(contents.application_offset)
-        contents.interpreter.apply_strictness()
+        return receiver
+
+    def _arrange_the_exit(self, receiver: Receiver) -> None:
         atexit.register(receiver.give_back)
         _until_exit.callback(let_go_of_cleaners, self.imported)  # after what the import registered
         if self.imported:
             guard.watch_the_exit()
-
-        streams = unpacker.streams
-        for (module, name), seed in contents.hidden_seeds.items():
-            if module in sys.modules:
-                streams.append(Stream(look_up(module, name), seed))
-        return at_hand, streams
 
     def _import(self, script: Script, pins: Pins) -> None:
         if not self.imported and not self.modules:
@@ -190,6 +197,15 @@ class Shipment(NamedTuple):
                     "class once, at the top level: above the first job that the file launches, "
                     'and outside `if __name__ == "__main__":`.'
                 )
+
+
+def _hidden_streams(contents: Contents) -> list[Stream]:
+    """Return the generators behind functions such as random.random(), if they are imported."""
+    return [
+        Stream(look_up(module, name), seed)
+        for (module, name), seed in contents.hidden_seeds.items()
+        if module in sys.modules
+    ]
 
 
 def _write_files(files: dict[str, bytes], folder: str) -> None:

@@ -10,11 +10,14 @@ from typing import Any, NoReturn
 from mrlib.base.errors import ApplicationError
 
 # Python looks these up on the class, where __getattribute__ is not asked.
-_OPERATIONS = """
-    abs bool bytes call contains delattr delitem enter eq exit float format fspath ge getitem gt
-    hash index int invert iter le len lt ne neg next pos repr reversed round setattr setitem str
-"""
-_ARITHMETIC = "add and floordiv lshift matmul mod mul or pow rshift sub truediv xor"
+_CONVERSIONS = "bool", "bytes", "float", "format", "fspath", "hash", "index", "int", "repr", "str"
+_AS_A_CONTAINER = "contains", "delitem", "getitem", "iter", "len", "next", "reversed", "setitem"
+_AS_AN_OBJECT = "call", "delattr", "enter", "exit", "setattr"
+_COMPARISONS = "eq", "ge", "gt", "le", "lt", "ne"
+_UNARY = "abs", "invert", "neg", "pos", "round"
+# Each of these has a reflected form too, such as __radd__.
+_ARITHMETIC = "add", "floordiv", "matmul", "mod", "mul", "pow", "sub", "truediv"
+_BITWISE = "and", "lshift", "or", "rshift", "xor"
 
 _refusals: list[str] = []  # that this process has raised
 
@@ -31,9 +34,9 @@ def stand_in(refusal: str, is_named: bool) -> Any:
         refuse()
 
     methods: dict[str, Any] = {"__getattribute__": get_attribute}
-    for name in _OPERATIONS.split():
+    for name in _CONVERSIONS + _AS_A_CONTAINER + _AS_AN_OBJECT + _COMPARISONS + _UNARY:
         methods[f"__{name}__"] = refuse
-    for name in _ARITHMETIC.split():
+    for name in _ARITHMETIC + _BITWISE:
         methods[f"__{name}__"] = methods[f"__r{name}__"] = refuse
     # A library may only complain of its type, so that has the refusal as its name.
     return type(refusal, (), methods)()

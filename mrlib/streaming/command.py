@@ -54,21 +54,32 @@ class Command(NamedTuple):
             if not is_there and os.path.normpath(words[1]) not in side_files:
                 raise ApplicationError(f"The {role} script {words[1]} is not in {folder}.")
 
-        named = []
-        for name in names_in(words):
-            path = os.path.join(folder, name)
-            if os.path.isfile(path) and name not in side_files and path != sys.executable:
-                named.append(path)
-        checksums = [(file, checksum_of(file)) for file in files_needed(named).values()]
-        scripts = [word for word in words if word.endswith(".py")]
-        if words[0] != "python" and not words[0].endswith(".py"):
-            python = ""
-        elif python:
-            python = find_python(python, folder)
-        elif scripts:
-            script = os.path.normpath(scripts[0])
-            python = _python_2_of(side_files.get(script, os.path.join(folder, script)))
-        return cls(role, tuple(words), folder, tuple(checksums), python)
+        checksums = _checksums(words, folder, side_files)
+        python = _interpreter(words, folder, side_files, python)
+        return cls(role, tuple(words), folder, checksums, python)
+
+
+def _checksums(
+    words: list[str], folder: str, side_files: Mapping[str, str]
+) -> tuple[tuple[str, int], ...]:
+    named = []
+    for name in names_in(words):
+        path = os.path.join(folder, name)
+        if os.path.isfile(path) and name not in side_files and path != sys.executable:
+            named.append(path)
+    return tuple((file, checksum_of(file)) for file in files_needed(named).values())
+
+
+def _interpreter(words: list[str], folder: str, side_files: Mapping[str, str], chosen: str) -> str:
+    """A command that says which Python it wants, as `python3 map.py` does, is left alone."""
+    if words[0] != "python" and not words[0].endswith(".py"):
+        return ""
+    if chosen:
+        return find_python(chosen, folder)
+    scripts = [os.path.normpath(word) for word in words if word.endswith(".py")]
+    if not scripts:
+        return ""
+    return _python_2_of(side_files.get(scripts[0], os.path.join(folder, scripts[0])))
 
 
 def find_python(name: str, folder: str) -> str:

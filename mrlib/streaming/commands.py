@@ -134,8 +134,12 @@ class _Mapping(_Task):
     def _repeated_pairs(self, lots: Iterable[list[bytes]]) -> Iterator[Iterable[Pair]]:
         """The order of lines does not matter, so equal ones are split only once."""
         for lines in lots:
-            is_watched = self._context.options.watch  # and so they are shown as they were printed
-            for line, times in zip(lines, repeat(1)) if is_watched else Counter(lines).items():
+            counted: Iterable[tuple[bytes, int]]
+            if self._context.options.watch:  # They are shown as they were printed.
+                counted = zip(lines, repeat(1))
+            else:
+                counted = Counter(lines).items()
+            for line, times in counted:
                 yield repeat(self._pair(line, self._habits.from_mapper), times)
 
     def _pair(self, line: bytes, fields: Fields) -> Pair:

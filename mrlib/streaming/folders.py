@@ -53,26 +53,34 @@ def is_a_program(path: str) -> bool:
 
 
 def words_to_run(command: Command, folder: str, habits: Habits, context: TaskContext) -> list[str]:
-    side_files = [os.path.normpath(unquote(name)) for name in context.files]
-    words: list[str] = []
-    for word in command.words:
-        is_the_program = not words
-        path = os.path.join(command.folder, word)
-        sent = os.path.join(context.sent, Path(word).name)
-        is_kept_out = habits.sees_only_what_was_sent and not is_a_program(path)
-        is_a_copy = habits.sees_only_what_was_sent and os.path.isfile(os.path.join(folder, word))
-        if os.path.normpath(word) in side_files or is_a_copy:
-            words.append(os.path.join(folder, word) if is_the_program else word)
-        elif context.sent and os.path.isfile(sent):
-            words.append(sent)
-        elif is_kept_out:
-            words.append(word)
-        elif os.path.isfile(path) and (is_the_program or folder != command.folder):
-            words.append(path)
-        else:
-            words.append(word)
+    """`folder` is where it will run."""
+    words = [
+        _word_to_run(word, index == 0, command.folder, folder, habits, context)
+        for index, word in enumerate(command.words)
+    ]
     if words[0].endswith(".py"):
         return [command.python or sys.executable, *words]
     if command.python or (words[0] in PYTHONS and not shutil.which(words[0])):
         return [command.python or sys.executable, *words[1:]]
     return words
+
+
+def _word_to_run(
+    word: str, is_the_program: bool, home: str, folder: str, habits: Habits, context: TaskContext
+) -> str:
+    """Make a word that names a file in the command's `home` name it in `folder` too."""
+    side_files = [os.path.normpath(unquote(name)) for name in context.files]
+    is_a_copy = habits.sees_only_what_was_sent and os.path.isfile(os.path.join(folder, word))
+    if os.path.normpath(word) in side_files or is_a_copy:  # It is in the folder already.
+        return os.path.join(folder, word) if is_the_program else word
+
+    sent = os.path.join(context.sent, Path(word).name)
+    if context.sent and os.path.isfile(sent):  # This is another machine.
+        return sent
+
+    path = os.path.join(home, word)
+    if habits.sees_only_what_was_sent and not is_a_program(path):  # On Hadoop it would be missing.
+        return word
+    if os.path.isfile(path) and (is_the_program or folder != home):
+        return path
+    return word

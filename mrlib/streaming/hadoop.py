@@ -65,12 +65,17 @@ _STREAM_PROPERTIES = {
 # Hadoop knows these too, and they do not change the answer.
 _HARMLESS = re.compile(r"stream\.(tmpdir|verbose|shipped\.\w+|joindelay\.milli|numinputspecs|\w+_)")
 
+_ONLY_LINES = "Commands read and write plain lines, so leave it out."
+
 # What would change the answer, by a pattern for `name=value`, and what to do instead.
 _NOT_BUILT = {
     r"[^=]*\.class=.*": "There is no Java here, so leave it out.",
-    r"stream\.(map|reduce)\.(input|output)=(?!text$).*|stream\.map\.input\.ignoreKey=(?!true$).*"
-    r"|stream\.recordreader\..*": "Commands read and write plain lines, so leave it out.",
-    r"stream\.(addenvironment|\w+\.streamprocessor|stderr\.reporter\.prefix)=.*": "Leave it out.",
+    r"stream\.(map|reduce)\.(input|output)=(?!text$).*": _ONLY_LINES,
+    r"stream\.map\.input\.ignoreKey=(?!true$).*": _ONLY_LINES,
+    r"stream\.recordreader\..*": _ONLY_LINES,
+    r"stream\.addenvironment=.*": "Leave it out.",
+    r"stream\.\w+\.streamprocessor=.*": "Leave it out.",
+    r"stream\.stderr\.reporter\.prefix=.*": "Leave it out.",
     rf"{_COMPRESS}=(?i:true)": "Parts are not compressed. Compress them afterwards.",
     r"textinputformat\.record\.delimiter=.*": "A record is a line. Cut the input in your mapper.",
     r"[^=]*linerecordreader\.(line\.)?maxlength=.*": "Pass over the long lines in your mapper.",

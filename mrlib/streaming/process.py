@@ -32,10 +32,11 @@ from mrlib.streaming.command import Command
 from mrlib.streaming.folders import is_a_program, words_to_run
 from mrlib.streaming.habits import Habits
 
-ERROR_LINES = 10  # of a failed command's standard error, for the message
+ERROR_LINES = 15  # of a failed command's standard error, for the message
 BLOCK = 2**16
 RUNAWAY = 10**9  # bytes that a command may print after that has stopped counting as progress
 
+_STARTS_OF_A_TRACEBACK = b"Traceback (most recent call last):", b'  File "'
 _COUNTER = re.compile(rb"reporter:counter:([^,]*),(.*),\s*([-+]?\d+)\s*")
 
 
@@ -53,6 +54,7 @@ class CommandProcess:
         self._habits = habits
         self._context = context
         self._errors: deque[str] = deque(maxlen=ERROR_LINES)
+        self._held: list[bytes] = []  # lines of standard error
         self._given = 0  # bytes
         self._output = context.scratch.enter_context(context.scratch.new_file())
         self._write_error: Exception | None = None
@@ -134,12 +136,26 @@ class CommandProcess:
                 if is_a_report or self._habits.any_error_line_is_progress:
                     self._context.progress.advance()
                 if counter := _COUNTER.fullmatch(line):
-                    name = (counter[1] + b"." + counter[2]).decode("utf-8", "replace")
-                    self._context.counters.add(name, int(counter[3]))
+                    self._count(*counter.groups())
                 if not is_a_report:
                     self._errors.append(line[:500].rstrip().decode("utf-8", "replace"))
-                    with suppress(OSError):
-                        os.write(2, line)
+                    self._pass_on(line)
+
+    def _count(self, group: bytes, name: bytes, amount: bytes) -> None:
+        whole_name = (group + b"." + name).decode("utf-8", "replace")
+        self._context.counters.add(whole_name, int(amount))
+        self._context.notes.counter_groups[whole_name] = group.decode("utf-8", "replace")
+
+    def _pass_on(self, line: bytes) -> None:
+        """A traceback is held back.  If the command fails, the job's message will show it, once."""
+        self._held.append(line)
+        if not self._held[0].startswith(_STARTS_OF_A_TRACEBACK) or len(self._held) > ERROR_LINES:
+            self._release()
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        with suppress(OSError):
+            os.write(2, b"".join(held))
 
     # The task's own thread.
 
@@ -172,6 +188,7 @@ class CommandProcess:
         self._refuse_an_edited_script()
         if status and not self._habits.may_exit_with_any_status:
             raise ContractError(self._describe_failure(status, its_input))
+        self._release()
         return self._lines()
 
     def _refuse_an_edited_script(self) -> None:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from mrlib.application.methods import Methods, TaskContext
+from mrlib.application.pipelines import stages_of
 from mrlib.base.errors import ConfigError, ContractError
 from mrlib.base.kinds import OutputFormat, Phase, StorageKind
 from mrlib.base.names import part_name
@@ -21,9 +22,9 @@ from mrlib.base.wording import brief, plural, printable
 from mrlib.history.state import PhaseState, StepState
 from mrlib.job.from_python import RunJob
 from mrlib.job.job import Job
-from mrlib.job.result import JobResult
+from mrlib.job.result import JobResult, history_of
 from mrlib.shuffle import keys
-from mrlib.tools.check.trials import Trials, each_step
+from mrlib.tools.check.trials import Trials, next_step
 from mrlib.worker.tracing import SHOWN, listed, traced
 
 NEAREST = 5
@@ -45,12 +46,13 @@ def explain(key: Any, job: Job, run_job: RunJob) -> str:
     stories: list[str] = []
     results: list[JobResult] = []
     with Trials(run_job) as trials:
-        for name, step in each_step(job, results):
+        for _ in stages_of(job.application):
+            name, step = next_step(job, results)
             census = trials.run(step, _keys_only, **_CENSUS)
             if found := _find(readings, census):
                 position, meant = found
                 results.append(trials.run(step, partial(traced, meant)))
-                story = "\n".join(_story(meant, position, results[-1]._state.step))
+                story = "\n".join(_story(meant, position, history_of(results[-1]).step))
             else:
                 story = _absent(readings[0], census)
                 if step.options.output_format == OutputFormat.PAIRS:  # A later step may need it.

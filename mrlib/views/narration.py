@@ -23,17 +23,18 @@ SKIPS_SHOWN = 10
 TASKS_SHOWN = 30  # of a phase.  Of the rest, only trouble is told.
 
 
-def narrators(quiet: bool, verbose: bool) -> list[Listener]:
+def narrators(quiet: bool, verbose: bool, tells_counters: bool = True) -> list[Listener]:
     if quiet:
         return [give_warnings]
     progress_line = ProgressLine(sys.stderr)
-    return [Narrator(progress_line, verbose), progress_line, give_warnings]
+    return [Narrator(progress_line, verbose, tells_counters), progress_line, give_warnings]
 
 
 class Narrator:
-    def __init__(self, progress_line: ProgressLine, verbose: bool) -> None:
+    def __init__(self, progress_line: ProgressLine, verbose: bool, tells_counters: bool) -> None:
         self._progress_line = progress_line
         self._verbose = verbose
+        self._tells_counters = tells_counters
 
     def __call__(self, event: events.Event, job: JobState) -> None:
         step = job.step
@@ -119,8 +120,9 @@ class Narrator:
 
     def _published(self, event: events.Published, job: JobState) -> None:
         counters = job.counters if self._verbose else users_counters(job.counters)
-        for name, total in counters.items():
-            self._say(f"counter {name}: {total:,}")
+        if self._tells_counters:
+            for name, total in counters.items():
+                self._say(f"counter {name}: {total:,}")
         output = _nearby(event.output)
         answer = plural(event.pairs, "pair")
         if event.parts:

@@ -124,7 +124,9 @@ def test_a_file_that_a_class_holds_is_flushed():
 @linux_only
 @pytest.mark.slow
 def test_a_parent_that_is_killed_while_it_starts_costs_no_attempt(forking, storage):
-    hook = "import os, sys\nsys.orig_argv[-1].endswith('warm.py') and os.kill(os.getpid(), 9)"
+    hook = (
+        "import os, sys\nsys.orig_argv[-1].endswith('warm_parent.py') and os.kill(os.getpid(), 9)"
+    )
     config = write_job("def map(self, key, value): yield value, 1", "a\n")
     cli(config, "-N1", "--storage", storage, env=with_hook(hook))
     assert lines() == ["a\t1"]
@@ -133,7 +135,7 @@ def test_a_parent_that_is_killed_while_it_starts_costs_no_attempt(forking, stora
 
 @linux_only
 def test_a_python_that_cannot_start_is_blamed_for_the_store(forking):
-    hook = "import os, sys\nsys.orig_argv[-1].endswith('warm.py') and os._exit(5)"
+    hook = "import os, sys\nsys.orig_argv[-1].endswith('warm_parent.py') and os._exit(5)"
     done = cli(write_job(WAITS), "--storage=store", env=with_hook(hook), status=1)
     assert re.search("While starting, the key-value store .* forks servers has ended", done.stderr)
 

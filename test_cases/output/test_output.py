@@ -146,7 +146,8 @@ def test_the_output_holds_no_record_and_no_parameter(storage):
     cli(config, "--param", "token=hush", "--param=key=hush", "--storage", storage)
     assert lines() == ["total\t10"]
     assert not files_that_hold("123-45") and not files_that_hold("hush")
-    assert events()[0]["command"][-5:-2] == ["--param", "token=...", "--param=key=..."]
+    blanks = ["--param", "token=<fill-this-in>", "--param=key=<fill-this-in>"]
+    assert events()[0]["command"][-5:-2] == blanks
     assert "--watch" in Path("Output/_job/report.html").read_text("utf-8")
 
 

@@ -199,7 +199,8 @@ def test_only_the_names_of_variables_and_unknown_properties_are_kept():
     secrets = "-D", "key=hush", "-Dother=hush", "-cmdenv", "PW=hush"
     streaming(*secrets, "-D", "mapreduce.job.reduces=1", *COUNT)
     command_kept = " ".join(events()[0]["command"])
-    assert "-D key=... -Dother=... -cmdenv PW=... -D mapreduce.job.reduces=1" in command_kept
+    kept = "-D key=... -Dother=... -cmdenv PW=... -D mapreduce.job.reduces=1"
+    assert kept.replace("...", "<fill-this-in>") in command_kept
     assert not files_that_hold("hush")
 
 

@@ -64,6 +64,8 @@ DISTRIBUTION = Cause(
     "distribution", "The job gives another answer with its own options than sequentially."
 )
 EXPECT = Cause("expect", "The output is not the model answer.")
+THE_MODEL = "the model answer"  # the name of that trial
+LAST_KEY = "last_key"
 
 # The same causes, in words for an application that is made of commands.
 _FOR_SCRIPTS = {
@@ -90,4 +92,12 @@ def no_tab(line: str) -> Cause:
         f"The mapper's lines, such as {line}, have no tab. So each whole line is a key, and lines "
         "that differ after their first field may go to different reducers. Print a tab between "
         "the key and the value.",
+    )
+
+
+def last_key(key: str) -> Cause:
+    return Cause(
+        LAST_KEY,
+        f"The reducer never prints its last key, which here is {key}. It prints a key's line when "
+        "the next key comes, and after the last none does. Print once more, after the loop.",
     )

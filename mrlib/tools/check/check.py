@@ -7,6 +7,7 @@ is then tried as a whole, and last the answer is compared with the model, if the
 import os
 from collections.abc import Callable
 
+from mrlib.application.pipelines import stages_of
 from mrlib.base.errors import ApplicationError, ConfigError, MapReduceError
 from mrlib.base.kinds import OutputFormat
 from mrlib.job.from_python import RunJob
@@ -15,7 +16,7 @@ from mrlib.job.result import JobResult
 from mrlib.tools.check.answers import Rules, read_answer
 from mrlib.tools.check.checker import USUAL_RULES, Checker
 from mrlib.tools.check.credit import Credit
-from mrlib.tools.check.trials import Trials, each_step
+from mrlib.tools.check.trials import Trials, next_step
 from mrlib.tools.check.verdicts import Finding, Verdict
 
 
@@ -64,7 +65,8 @@ def _run_sequentially(
     """Return a checker for each step that ran, and the error of one that did not."""
     checkers: list[Checker] = []
     references: list[JobResult] = []
-    for name, step in each_step(job, references):
+    for _ in stages_of(job.application):
+        name, step = next_step(job, references)
         try:
             checkers.append(Checker(step, name, trials, verdict))
         except MapReduceError as error:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from mrlib.application.methods import Wrapper
@@ -18,11 +19,11 @@ from mrlib.base.kinds import EngineKind, InputFormat, OutputFormat, Phase, Stora
 from mrlib.base.names import ITEMS, TYPED_PAIRS
 from mrlib.base.wording import brief
 from mrlib.job.job import Items, Job
-from mrlib.job.result import JobResult
+from mrlib.job.result import JobResult, history_of
 from mrlib.tools.check import answers, causes, variations
 from mrlib.tools.check.answers import Line, Rules, read_answer
 from mrlib.tools.check.causes import Cause
-from mrlib.tools.check.differences import Difference, differing_lines, first_difference
+from mrlib.tools.check.differences import Difference, compare_with_the_model, first_difference
 from mrlib.tools.check.trials import CALM, Trials, application_of
 from mrlib.tools.check.verdicts import Finding, Verdict
 from mrlib.views.advice import load_of
@@ -65,14 +66,30 @@ class Checker:
             self._verdict.trials.clear()
             self.fail(unsteady)
             return
+        has_a_reducer_script = self._job.options.is_streaming and self._defines("reduce")
+        if has_a_reducer_script and self._job.options.regions:
+            self._look_for_the_last_key()
         self.fail(failure)
-        if self._job.options.is_streaming and self._defines("reduce"):
+        if has_a_reducer_script:
             self._look_for_tabs()
         options = self._job.options
         if options.regions and self._defines("reduce") and not options.is_streaming:
             name = "each key's values in another order"
             if warning := self._vary(causes.ORDER, name, variations.reordered):
                 self._verdict.warnings.append(warning)
+
+    def _look_for_the_last_key(self) -> None:
+        """Warn of a reducer that prints a key's line only when it sees that the key has changed."""
+        try:
+            result = self._trials.run(self._job, variations.with_one_more_key, **self._sequential)
+        except MapReduceError:  # It may insist that its keys come in order.
+            return
+        last_key, *longer = [key for key, _ in result.pairs()] or [""]
+        usual = [key for key, _ in self.reference.pairs()]
+        has_the_key = re.compile(re.escape(last_key) + r"(?!\w)").match
+        if last_key and not any(map(has_the_key, usual)) and any(map(has_the_key, longer)):
+            cause = causes.last_key(brief(last_key, 60))
+            self._verdict.warnings.append(Finding(cause.name, cause.explanation))
 
     def _look_for_tabs(self) -> None:
         """Warn of a mapper that seems to put something else between its keys and its values."""
@@ -99,16 +116,14 @@ class Checker:
     def check_against(self, model: list[Line], output_format: str, rules: Rules) -> None:
         """After the last step, compare the job's own answer with the model."""
         answer = read_answer(self.own.output, output_format, rules)
-        difference = first_difference(model, answer, rules)
-        explanation = causes.EXPECT.explanation
-        if difference:
-            explanation += differing_lines(model, answer, rules)
-        cause = causes.EXPECT._replace(explanation=explanation)
-        self.fail(self.judge(cause, "the model answer", difference))
+        finding = compare_with_the_model(model, answer, rules)
+        if not finding:
+            self._verdict.trials.append(causes.THE_MODEL)
+        self.fail(finding)
 
     def fail(self, finding: Finding | None) -> None:
         if finding:
-            self._verdict.failures.append(finding)
+            self._verdict.fail(finding)
 
     def _each_trial(self) -> Iterator[Finding | None]:
         """Those that cannot matter to this job are left out."""
@@ -166,30 +181,33 @@ class Checker:
     def _in_one_process(self, job: Job) -> Finding | None:
         """Run the job inline, in a child that is itself the one mapper of a job."""
         folder = self._trials.new_folder()
+        application = variations.InOneProcess(self._inline(job, folder), self._trials.run_job)
+        outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
+        changes: dict[str, Any] = self._sequential | {"reducers": 0, "skip_bad_records": 0}
+        changes["output_format"] = OutputFormat.PAIRS
+        if job.options.task_timeout:  # The whole inner job is one record of the outer.
+            seconds = max(history_of(self.reference).now, history_of(self.own).now)
+            changes["task_timeout"] = job.options.task_timeout + 5 * seconds
+        run = partial(self._trials.run, outer, **changes)
+        return self._try(causes.SHARED_STATE, "everything in one process", run)
+
+    def _inline(self, job: Job, folder: Path) -> Job:
+        """Return the job as it is to run in that child."""
         inputs = []
         for number, each in enumerate(job.inputs):
             if isinstance(each, Items):  # whose file has no name to pass on
                 path = folder / str(number) / TYPED_PAIRS / ITEMS
                 path.parent.mkdir(parents=True)
                 each._save(path)
-                each = str(path)
-            inputs.append(each)
+                inputs.append(str(path))
+            else:
+                inputs.append(each)
         changes = CALM | self._sequential
         changes["engine"] = EngineKind.INLINE
         changes["reducers"] = min(job.options.regions, 1)
         changes["memory_mb"] = job.options.memory_mb
         options = replace(job.options, **changes)
-        inner = job._replace(options=options, inputs=tuple(inputs), output=folder / "inline")
-
-        application = variations.InOneProcess(inner, self._trials.run_job)
-        outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
-        changes = self._sequential | {"reducers": 0, "output_format": OutputFormat.PAIRS}
-        changes["skip_bad_records"] = 0
-        if job.options.task_timeout:  # The whole inner job is one record of the outer.
-            seconds = max(self.reference._state.now, self.own._state.now)
-            changes["task_timeout"] = job.options.task_timeout + 5 * seconds
-        run = partial(self._trials.run, outer, **changes)
-        return self._try(causes.SHARED_STATE, "everything in one process", run)
+        return job._replace(options=options, inputs=tuple(inputs), output=folder / "inline")
 
     def _probe_partitioner(self, regions: int) -> Finding | None:
         """Ask for the region of every pair's key, in processes whose hash() differs."""
@@ -223,8 +241,8 @@ class Checker:
             except MapReduceError:
                 return
         verdict.counters = dict(self.own.counters)
-        shuffled = sum(map(load_of, self.own._state.step.reducers.wins()))
-        for win in self.reference._state.step.reducers.wins():  # It has one reducer, or none.
+        shuffled = sum(map(load_of, history_of(self.own).step.reducers.wins()))
+        for win in history_of(self.reference).step.reducers.wins():  # It has one, or none.
             notes = win.notes
             if notes.heaviest and shuffled >= (verdict.shuffled_values or 0):
                 verdict.shuffled_values = shuffled

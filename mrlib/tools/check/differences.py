@@ -7,9 +7,11 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from mrlib.base.wording import brief
+from mrlib.tools.check import causes
 from mrlib.tools.check.answers import Line, Rules
 from mrlib.tools.check.likeness import alike
 from mrlib.tools.check.matching import match
+from mrlib.tools.check.verdicts import Finding
 
 VALUES_SHOWN = 5
 
@@ -89,3 +91,11 @@ def differing_lines(model: list[Line], answer: list[Line], rules: Rules) -> str:
         if len(lines) > LINES_SHOWN:
             text += f"\n  {label:<10}and {len(lines) - LINES_SHOWN:,} more"
     return text
+
+
+def compare_with_the_model(model: list[Line], answer: list[Line], rules: Rules) -> Finding | None:
+    difference = first_difference(model, answer, rules)
+    if not difference:
+        return None
+    explanation = causes.EXPECT.explanation + differing_lines(model, answer, rules)
+    return Finding(causes.EXPECT.name, explanation, causes.THE_MODEL, *difference)

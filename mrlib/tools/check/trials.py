@@ -6,7 +6,6 @@ wrapper round its application.  The answers go to one temporary folder.
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
@@ -60,22 +59,20 @@ def application_of(job: Job) -> Application:
     return job.application
 
 
-def each_step(job: Job, results: list[JobResult]) -> Iterator[tuple[str, Job]]:
-    """Yield each step as a job of its own, after its name if it is one of several.
-
-    The caller adds each step's result to the list, to be the next one's input.
-    """
+def next_step(job: Job, earlier: list[JobResult]) -> tuple[str, Job]:
+    """Take the results of the steps so far.  Return the next one's name, and it as a job."""
     stages = stages_of(job.application)
-    calm = job._replace(options=replace(job.options, **CALM))
-    options = options_of_steps(calm)
+    index = len(earlier)
+    stage = stages[index]
+    name = f"step {index + 1} of {len(stages)}, {stage.application.name}" if len(stages) > 1 else ""
+
     counters: Counter[str] = Counter()
-    for index, stage in enumerate(stages):
-        if results:
-            counters.update(users_counters(results[-1].counters))
-            job = job._replace(inputs=(str(results[-1]._location()),))
-        name = ""
-        if len(stages) > 1:
-            name = f"step {index + 1} of {len(stages)}, {stage.application.name}"
-        params = {**counters, **job.params, **stage.params}
-        step = job._replace(options=options[index], application=stage.application, params=params)
-        yield name, step
+    for result in earlier:
+        counters.update(users_counters(result.counters))
+    calm = job._replace(options=replace(job.options, **CALM))
+    return name, job._replace(
+        options=options_of_steps(calm)[index],
+        application=stage.application,
+        inputs=(str(earlier[-1]._location()),) if earlier else job.inputs,
+        params={**counters, **job.params, **stage.params},
+    )

@@ -1,9 +1,10 @@
 """The ways in which --check varies a job.  These run in its workers.
 
-Each but the last is a wrapper: it takes an application's methods, and returns others.
+Each but InOneProcess is a wrapper: it takes an application's methods, and returns others.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from mrlib.application.methods import Methods, TaskContext
@@ -61,7 +62,8 @@ def _combine_in_lots(methods: Methods, groups: list[Group]) -> list[Group]:
         start += size
         size *= 3
         groups = [(key, values) for key, values in groups if len(values) > start]
-    return sorted(((key, values) for key, values in combined.items() if values), key=rank_of)
+    left = [(key, values) for key, values in combined.items() if values]
+    return sorted(left, key=rank_of)
 
 
 def probe(regions: int, methods: Methods, context: TaskContext) -> Methods:
@@ -113,3 +115,24 @@ class InOneProcess(NamedTuple):
 
     def _run(self, key: Any, value: Any) -> Iterator[Pair]:
         return self.run_job(self.job).pairs()
+
+
+def with_one_more_key(methods: Methods, context: TaskContext) -> Methods:
+    """Give a reducer script its first key again, after its last.  The first pair names the last."""
+    first: list[Group] = []
+    last_key = b""
+
+    def reduce(key: bytes, values: Sequence[bytes]) -> Iterable[Pair]:
+        nonlocal last_key
+        last_key = key
+        if not first:
+            first.append((key, list(islice(values, 1))))
+        return methods.reduce(key, values)
+
+    def after_reduce() -> Iterator[Pair]:
+        yield last_key.decode("utf-8", "surrogateescape").partition("\t")[0], None
+        for key, values in first:
+            yield from methods.reduce(key, values)
+        yield from methods.after_reduce()
+
+    return methods._replace(reduce=reduce, after_reduce=after_reduce)

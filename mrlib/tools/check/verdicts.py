@@ -5,11 +5,12 @@ Both are public.  Their fields are also the keys of the JSON that --json prints,
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from mrlib.base.kinds import Trouble
 from mrlib.base.wording import printable
+from mrlib.tools.check import causes
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,19 @@ class Verdict:
     @classmethod
     def of_error(cls, message: str, detail: Trouble) -> "Verdict":
         return cls([Finding("error", message, detail=detail)])
+
+    def fail(self, finding: Finding) -> None:
+        """A reducer that loses its last key fails in one of two ways.  Then that is the cause."""
+        is_explained = finding.cause in (causes.STATE.name, causes.EXPECT.name)
+        for warning in self.warnings:
+            if is_explained and warning.cause == causes.LAST_KEY:
+                self.warnings.remove(warning)
+                finding = replace(finding, cause=warning.cause, message=warning.message)
+                break
+        self.failures.append(finding)
+
+    def name_its_job(self, name: str) -> None:
+        self.failures = [replace(each, message=f"{name}: {each.message}") for each in self.failures]
 
     @property
     def passed(self) -> bool:

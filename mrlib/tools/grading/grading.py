@@ -33,7 +33,7 @@ from mrlib.tools.check.answers import Line
 from mrlib.tools.check.credit import Credit
 from mrlib.tools.check.verdicts import Finding, Verdict
 from mrlib.tools.grading.gradebook import write_gradebook
-from mrlib.tools.grading.handins import find_submissions
+from mrlib.tools.grading.handins import find_submissions, script_in
 from mrlib.tools.grading.submissions import CREDIT_FILE, out_of_time, read_model
 from mrlib.tools.grading.timed import run_for_a_time
 
@@ -114,8 +114,11 @@ def _check_the_assignment(flags: argparse.Namespace, settings: Settings) -> None
     """An instructor's own mistake must not fail the whole class."""
     if not os.path.isdir(flags.grade):
         raise ConfigError(f"--grade takes a folder of submissions, which {flags.grade} is not.")
-    settings.require("input", "N")
+    scripts = [script_in(submission, settings) for submission in find_submissions(flags.grade)]
+    settings.require("input", "output" if any(scripts) else "N")
     options = make_options(settings.values)
+    if any(scripts) and not all(map(os.path.exists, options.input)):
+        raise ConfigError("For a run.sh, the input is files or folders that exist, with no glob.")
     find_documents(options.input, options.output)
     for path in settings.files.values():
         if not os.path.isfile(path):
@@ -142,10 +145,10 @@ def _check(
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with run_for_a_time(command, environment, seconds, stop, **silent) as status:
             verdict = _verdict_in(file)
-        if verdict is None:
-            verdict = _for_no_verdict(status, seconds)
-        credit = _credit_in(Path(folder, CREDIT_FILE)) or Credit.of_no_answer(model)
-    credit.add_to(verdict)
+        credit = _credit_in(Path(folder, CREDIT_FILE))
+    if verdict is None:
+        verdict = _for_no_verdict(status, seconds, credit)
+    (credit or Credit.of_no_answer(model)).add_to(verdict)
     return Row.of(submission, verdict, time.monotonic() - began)
 
 
@@ -158,9 +161,9 @@ def _verdict_in(file: Path) -> Verdict | None:
     return None
 
 
-def _for_no_verdict(status: int | None, seconds: float) -> Verdict:
+def _for_no_verdict(status: int | None, seconds: float, credit: Credit | None) -> Verdict:
     if status is None:
-        return out_of_time(seconds)
+        return out_of_time(seconds, credit)
     problem = f"It ended the check's own process, with status {status}, before any verdict."
     return Verdict.of_error(problem, Trouble.CRASH)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mrlib.base.errors import ApplicationError, ConfigError
 from mrlib.input.documents import is_litter
+from mrlib.job.config import Settings
 
 _NOTEBOOK = ".ipynb"
 _EXPORT = "Export its code as a .py file, and hand that in."
@@ -38,6 +39,14 @@ def find_submissions(folder: str) -> list[Path]:
     return submissions
 
 
+def script_in(submission: Path, settings: Settings) -> Path | None:
+    """Return its run.sh, unless the assignment is to write a Python application."""
+    if "application" in settings.values or not submission.is_dir():
+        return None
+    scripts = [file for file in _files_below(submission) if file.name == "run.sh"]
+    return _nearest_the_top(scripts)[0] if scripts else None
+
+
 def application_in(submission: Path, expected_name: str) -> Path:
     """Return the file to run.  `expected_name` is the config's name for it, without .py."""
     if submission.is_file():
@@ -49,7 +58,7 @@ def application_in(submission: Path, expected_name: str) -> Path:
     everything = _files_below(submission)
     files = [file for file in everything if file.suffix.lower() == ".py"]
     if not files:
-        problem = f"In {submission.name}, it holds no .py file."
+        problem = f"{submission.name} holds no .py file."
         if any(file.suffix == _NOTEBOOK for file in everything):
             problem += f" A notebook cannot be graded. {_EXPORT}"
         raise ApplicationError(problem)
@@ -58,7 +67,10 @@ def application_in(submission: Path, expected_name: str) -> Path:
     if len(candidates) > 1:
         paths = [file.relative_to(submission) for file in candidates]
         names = " and ".join(map(Path.as_posix, paths))
-        raise ApplicationError(f"In {submission.name}, {names} could each be the application.")
+        problem = f"In {submission.name}, {names} could each be the application."
+        if any(file.stem.startswith("map") for file in candidates):
+            problem += " If they are streaming scripts, set the options mapper and reducer."
+        raise ApplicationError(problem)
     return candidates[0]
 
 

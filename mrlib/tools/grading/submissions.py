@@ -21,7 +21,8 @@ from mrlib.tools.check.check import check
 from mrlib.tools.check.credit import Credit
 from mrlib.tools.check.verdicts import Verdict
 from mrlib.tools.grading.deadline import Deadline
-from mrlib.tools.grading.handins import application_in
+from mrlib.tools.grading.handins import application_in, script_in
+from mrlib.tools.grading.scripts import check_script
 
 CREDIT_FILE = "credit.json"  # beside a verdict's file.  It is there even if the check is killed.
 
@@ -37,8 +38,13 @@ def read_model(flags: argparse.Namespace, settings: Settings) -> list[Line]:
     return read_answer(flags.expect, output_format, rules_in(flags))
 
 
-def out_of_time(seconds: float) -> Verdict:
+def out_of_time(seconds: float, credit: Credit | None) -> Verdict:
     problem = f"The check took more than {seconds:g} s (--time-limit)."
+    if credit and credit.score == 1:
+        problem += (
+            " The answer matched the model. But the check runs each job many times, so it needs "
+            "a quicker job, a smaller input or a higher limit."
+        )
     return Verdict.of_error(problem, Trouble.TIMEOUT)
 
 
@@ -56,7 +62,7 @@ def check_submission(
         if flags.submission:
             Path(flags.submission[1]).with_name(CREDIT_FILE).write_text(json.dumps(credit))
 
-    verdict = _verdict(flags, settings, make_job, run_job, note)
+    verdict = _verdict(flags, settings, make_job, run_job, note, earned)
     if flags.expect and not flags.submission:  # --grade adds the credit itself.
         credit = earned[0] if earned else Credit.of_no_answer(read_model(flags, settings))
         credit.add_to(verdict)
@@ -73,6 +79,7 @@ def _verdict(
     make_job: Callable[[Settings], Job],
     run_job: RunJob,
     on_credit: Callable[[Credit], None],
+    earned: list[Credit],
 ) -> Verdict:
     task_timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
     time_limit = 0 if flags.submission else flags.time_limit or 0  # --grade keeps the time itself.
@@ -80,6 +87,10 @@ def _verdict(
     whole_ends_first = 0 < time_limit <= task_timeout
     loading = Deadline(0 if whole_ends_first else task_timeout)
     try:
+        if flags.submission and (script := script_in(Path(flags.submission[0]), settings)):
+            options = make_options(settings.values)
+            model = read_answer(flags.expect, OutputFormat.BYTES, rules_in(flags))
+            return check_script(script, options, model, rules_in(flags), on_credit)
         if flags.submission:
             _choose(Path(flags.submission[0]), settings)
         with whole.running():
@@ -88,7 +99,7 @@ def _verdict(
             return check(job, run_job, flags.expect, rules_in(flags), on_credit)
     except (ApplicationError, Terminated, KeyboardInterrupt) as error:
         if whole.has_passed:
-            return out_of_time(time_limit)
+            return out_of_time(time_limit, earned[0] if earned else None)
         if loading.has_passed:
             problem = f"It was still being imported after {task_timeout:g} s (task_timeout)."
             return Verdict.of_error(problem, Trouble.TIMEOUT)

@@ -8,6 +8,7 @@ with Hadoop's habits.  What is not built is refused by name.
 import glob
 import os
 import shlex
+import sys
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,24 @@ from mrlib.tools.hadoop.patterns import (
     split_at_commas,
     without_braces,
 )
+
+_USAGE = """\
+Usage: mapred streaming [options]
+       hadoop jar hadoop-streaming.jar [options]
+
+  -input PATH           files, folders or globs. It may be repeated.
+  -output FOLDER        where the parts go
+  -mapper COMMAND
+  -combiner COMMAND
+  -reducer COMMAND      or NONE, for a job that only maps
+  -numReduceTasks N     the default is 1
+  -files A,B#NAME       files to put in each task's working folder. So does -file.
+  -cmdenv NAME=VALUE    a variable for the commands
+  -partitioner CLASS    org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner
+  -D NAME=VALUE         a property
+
+The toolkit's own flags, such as --watch and --check, may stand among these.
+See mapreduce --help."""
 
 _WITH_ONE_VALUE = {
     "-D",
@@ -112,6 +131,9 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
     if words.popleft() == "jar":
         _take_the_jar(words)
     ours, given = _sort_out(words)
+    if "--help" in ours or "-h" in ours:
+        print(_USAGE)
+        sys.exit(0)
     line = _line_of(given)
 
     translated = [f"--reducers={_reducers(given, line)}"]
@@ -125,8 +147,7 @@ def translate(arguments: list[str]) -> tuple[list[str], HadoopLine]:
         translated.append(f"--output={local(output)}")
     translated += [f"--input={location}" for location in _all_inputs(given)]
 
-    needs_none = any(word.startswith(("--mapper", "--help")) for word in ours)
-    if not given["-mapper"] and not needs_none:
+    if not given["-mapper"] and not any(word.startswith("--mapper") for word in ours):
         raise ConfigError(f"-mapper is missing. {INSTEAD_OF_JAVA['mapper']}")
     return translated + ours, line  # Ours come last, so they win.
 

@@ -38,7 +38,7 @@ def make_job(settings: Settings, line: HadoopLine) -> Job:
     if hadoop.least_split(line.properties) > Stream.SMALL:  # No cut can be sure to leave so much.
         options = replace(options, input_format=InputFormat.UNCUT_BYTES)
     sizes = _input_sizes(options.input, options.output)
-    if not options.regions and not options.map_tasks:  # so that part-00000 is never left idle
+    if not options.map_tasks:  # As on Hadoop, a small file has one mapper, and none is idle.
         pieces = sum(map(_pieces_in, sizes.values()))
         options = replace(options, map_tasks=min(pieces, options.N))
     habits = hadoop.habits_of(line.properties, line.variables, options.regions)

@@ -1,13 +1,17 @@
-"""Paths as Hadoop's command lines write them: with `file:`, with commas, and with {a,b}."""
+"""Paths as Hadoop writes them: with `file:`, with commas, with {a,b} and wildcards."""
 
+import os
 import re
+from fnmatch import fnmatchcase
 from itertools import filterfalse
 
 from mrlib.base.errors import ConfigError
 
 MOST_PATTERNS = 20_000  # that the braces of one -input may lead to
 
-_BRACES = re.compile(r"\{([^{}]*)\}")
+_NOT_ESCAPED = r"(?<!\\)" if os.sep == "/" else ""  # On Windows, a backslash ends a folder.
+_BRACES = re.compile(_NOT_ESCAPED + r"\{([^{}]*)\}")
+_ESCAPE = re.compile(r"\\(.)")
 
 
 def local(path: str) -> str:
@@ -49,3 +53,17 @@ def without_braces(pattern: str) -> list[str]:
         if len(patterns) > MOST_PATTERNS:
             raise ConfigError(f"The braces in {pattern} stand for too many paths. Use a wildcard.")
     return list(filterfalse(_BRACES.search, dict.fromkeys(patterns)))
+
+
+def has_wildcards(pattern: str) -> bool:
+    return bool(re.search(r"[*?[]", _ESCAPE.sub("", pattern)))
+
+
+def unescaped(pattern: str) -> str:
+    return _ESCAPE.sub(r"\1", pattern)
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Where Hadoop writes [^a] and \\*, fnmatch writes [!a] and [*]."""
+    pattern = _ESCAPE.sub(r"[\1]", pattern.replace("[^", "[!"))
+    return fnmatchcase(name, pattern)

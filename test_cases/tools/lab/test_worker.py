@@ -94,8 +94,9 @@ MISTAKES = {
     "deletes what it has read": (
         "twice",
         "Fault 3",
-        "    lines = []\n",
-        "    lines = []\n    for each in locations: os.remove(each['file'])\n",
+        "    return write(",
+        "    for each in locations: os.path.exists(f := each['file']) and os.remove(f)\n"
+        "    return write(",
     ),
     "passes over a missing file": (
         "lost",

@@ -51,8 +51,9 @@ def _piece(file: str, first_line: int, last_line: int) -> Struct:
 
 def _plain_splits(trial: Trial) -> list[Split]:
     """Two splits that have the same forty words, in opposite orders."""
-    words = [f"word{number}\n" for number in range(40)]
-    file = trial.write("words.txt", "".join(words + words[::-1]))
+    first = [f"word{number}\n" for number in range(40)]
+    second = [f"word{number} word{number}\n" for number in reversed(range(40))]
+    file = trial.write("words.txt", "".join(first + second))
     return [[_piece(file, 1, 40)], [_piece(file, 41, 80)]]
 
 

@@ -1,0 +1,99 @@
+"""The variables that a job does not name, but could get at.
+
+Code may read a variable by a computed name, as getattr(settings, name) does.  So beside those that
+reach.py has found, a worker is handed the other data of the same modules.  The search starts at the
+modules that a worker imports, and goes on to the modules and classes that their values come from.
+"""
+
+import sys
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+from mrlib.application.inspecting import (
+    LRU_CACHE,
+    METHODS,
+    file_of,
+    is_class,
+    is_importable,
+    is_library,
+)
+from mrlib.shipping.places import Variable
+from mrlib.shipping.reach import Reach, is_special, is_the_users, variables_of
+
+
+def unnamed_in(reach: Reach) -> dict[Variable, Any]:
+    """Return them with their values."""
+    namespaces: list[Any] = [sys.modules[module] for module in sorted(_modules_within(reach))]
+    seen = set(map(id, namespaces))
+    found = {}
+    for owner in namespaces:  # which grows meanwhile
+        for variable, value in variables_of(owner):
+            is_named = variable in reach.variables and variable.module in reach.imported
+            if is_named or not _may_be_data(owner, variable, value):
+                continue
+            if not _is_as_it_was_defined(variable, value):
+                found[variable] = value
+            for namespace in _namespaces_behind(value):
+                if id(namespace) not in seen:
+                    seen.add(id(namespace))
+                    namespaces.append(namespace)
+    return found
+
+
+def _modules_within(reach: Reach) -> set[str]:
+    modules = set(reach.imported)
+    users_files = filter(_is_a_users_file, list(sys.modules))
+    if reach.reaches_any_module:
+        modules.update(users_files)
+    elif reach.may_load_objects:
+        modules.update(filter(_defines_a_class, users_files))
+    return modules
+
+
+def _is_a_users_file(module: str) -> bool:
+    is_a_module = type(sys.modules[module]) is ModuleType and sys.modules[module].__name__ == module
+    return is_a_module and not is_library(module) and is_the_users(file_of(module))
+
+
+def _defines_a_class(module: str) -> bool:
+    classes = filter(is_class, list(vars(sys.modules[module]).values()))
+    return any(cls.__module__ == module for cls in classes)
+
+
+def _may_be_data(owner: Any, variable: Variable, value: Any) -> bool:
+    """Tell the user's own variables from the notes that Python or a library has put there."""
+    if is_special(variable.last_name) or not variable.last_name.isidentifier():
+        return False
+    if isinstance(owner, ModuleType) or type(value) in METHODS or is_class(value):
+        return True
+    home = type(value).__module__
+    is_own_data = home == "builtins" or not is_library(home)
+    is_public = not variable.last_name.startswith("_")
+    return is_own_data and is_public and not hasattr(type(value), "__get__")
+
+
+def _is_as_it_was_defined(variable: Variable, value: Any) -> bool:
+    """Tell whether it is a module, a class or a function that is under its own name."""
+    if type(value) in (staticmethod, classmethod):
+        value = value.__func__
+    if type(value) is LRU_CACHE and not value.cache_info().currsize:
+        value = value.__wrapped__
+    if type(value) is ModuleType:
+        return value.__name__.rpartition(".")[2] == variable.last_name
+    if type(value) is FunctionType:
+        return value.__name__ == variable.last_name and vars(value).keys() <= {"__wrapped__"}
+    return is_class(value) and value.__name__ == variable.last_name
+
+
+def _namespaces_behind(value: Any) -> Iterator[Any]:
+    """Yield the user's module that a value is or comes from, and the class that it is."""
+    module = type(value).__module__
+    if type(value) is ModuleType:
+        module = value.__name__
+    elif type(value) is FunctionType or is_class(value):
+        module = value.__module__
+    if module in sys.modules and _is_a_users_file(module):
+        yield sys.modules[module]
+        if is_class(value) and is_importable(value):
+            yield value
