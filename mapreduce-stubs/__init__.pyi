@@ -88,7 +88,7 @@ class _Options(TypedDict, total=False):
     input_format: str | None
     """lines, file, csv, jsonl, json or path"""
     delimiter: str | None
-    """for csv: a comma, or a tab in .tsv files"""
+    """for csv, if the file does not show it"""
     quoting: bool | None
     """for csv: a field may stand in double quotes"""
     skip_rows: int | None

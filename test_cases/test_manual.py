@@ -91,7 +91,8 @@ RECIPES = dict(
 def test_a_recipe_runs(source):
     for library in re.findall(r"^import (pandas|pyarrow)", source, re.MULTILINE):
         pytest.importorskip(library)
-    assert "assert " in source and python(write("recipe.py", source)).stderr == ""
+    said = python(write("recipe.py", source)).stderr
+    assert "assert " in source and bool(said) == ("quiet=False" in source)
 
 
 def test_the_readmes_programs_run(clone):

@@ -155,6 +155,11 @@ def test_an_installed_toolkit_runs_a_job_from_an_unrelated_directory(how, tmp_pa
     solution = ROOT / "test_cases" / "programs" / "masters" / "threads.py"
     command(scripts / "mapreduce", "--lab-check", solution, "--stage", "answer")
 
+    command(scripts / "mapreduce", "--lab", "lab2", "--role", "worker")
+    assert "def map_task" in Path("lab2/worker.py").read_text()
+    solution = ROOT / "test_cases" / "programs" / "workers" / "simple.py"
+    command(scripts / "mapreduce", "--lab-check", solution, "--role", "worker")
+
     mypy = sys.executable, "-m", "mypy", "--strict", "--python-executable", scripts / "python"
     write("right.py", TYPED_JOB)
     write("wrong.py", TYPED_JOB.replace("N=2", "N=[2]").replace("reducers=", "reducres="))

@@ -53,6 +53,7 @@ class Journey:
     emitted: int = 0  # pairs with the followed key
     origins: list[str] = field(default_factory=list)  # the first records that gave those
     combined: list[str] = field(default_factory=list)  # what each call of combine did to them
+    combining: Call | None = None  # a call of combine: that with the most values
     # In a reducer.
     at_the_end: Call | None = None  # of after_reduce
     key_range: list[str] = field(default_factory=list)  # its first key and its last

@@ -137,7 +137,7 @@ class Options:
 
     input_format: InputFormat = _choice(INPUT_FORMATS, For.READING)
     delimiter: str = _option(
-        "", parsers.delimiter, "CHAR", "for csv: a comma, or a tab in .tsv files", For.READING
+        "", parsers.delimiter, "CHAR", "for csv, if the file does not show it", For.READING
     )
     quoting: bool | None = _switch(None, "for csv: a field may stand in double quotes", For.READING)
     skip_rows: int = _option(

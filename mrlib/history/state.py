@@ -26,6 +26,8 @@ from mrlib.base.records import Attempt, Status
 from mrlib.base.structs import from_struct
 from mrlib.history import events
 
+STILL_SECONDS = 1.5  # without progress.  A shorter pause may only be the gap between two polls.
+
 
 @dataclass
 class AttemptState:
@@ -57,6 +59,13 @@ class AttemptState:
         self.loading = status.get("loading", 0.0)
         if "call" in status:
             self.call = from_struct(Call, status["call"])
+
+    def still_for(self, now: float) -> float:
+        """Return for how long it has made no progress, or had made none when it was ended."""
+        if self.outcome is Outcome.WON or self.status.get("state") != ServerState.WORKING:
+            return 0
+        seconds = (now if self.ended is None else self.ended) - self.heard
+        return seconds if seconds >= STILL_SECONDS or self.outcome is Outcome.HUNG else 0
 
     def times(self, now: float = 0.0) -> "Times":
         """Say where its time has gone.  `now` matters only while it is running."""

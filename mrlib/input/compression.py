@@ -32,9 +32,7 @@ def open_bytes(file: PieceFile, document: Document) -> Iterator[IO[bytes]]:
         raise
     except Exception as error:  # Each module has errors of its own.
         file.read_to_end()  # If the file has changed, this raises the better message.
-        raise MapReduceError(
-            f"{document.name} is cut short or corrupt ({error}). Copy it again."
-        ) from None
+        raise MapReduceError(f"{document.name} cannot be decompressed: {error}") from None
 
 
 def _decompressed(file: PieceFile, suffix: str) -> IO[bytes]:

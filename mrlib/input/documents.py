@@ -177,17 +177,18 @@ class _Search:
 
 def _refuse_parts_among_files(location: str, files: list[str]) -> None:
     """An earlier job may have written its output beside its input.  Is it input now?"""
-    folders = dict.fromkeys(map(os.path.dirname, files))
+    parts = [file for file in files if re.fullmatch(r"part-\d+", os.path.basename(file))]
+    folders = dict.fromkeys(map(os.path.dirname, parts))
     outputs = [folder for folder in folders if os.path.exists(os.path.join(folder, SUCCESS))]
     others = [file for file in files if os.path.dirname(file) not in outputs]
     if not outputs or not others:
         return
     without = ",".join(dict.fromkeys(map(_glob_for, others)))
-    parts = ",".join(os.path.join(glob.escape(folder), "part-*") for folder in outputs)
+    of_the_jobs = ",".join(os.path.join(glob.escape(folder), "part-*") for folder in outputs)
     raise ConfigError(
         f"The input {location} holds files, and also {outputs[0]}, which a job wrote. "
         f"For the files alone, write\n    input={without}\n"
-        f"For that job's parts too, write\n    input={without},{parts}"
+        f"For that job's parts too, write\n    input={without},{of_the_jobs}"
     )
 
 
@@ -248,7 +249,7 @@ def not_text(document: Document) -> str | None:
     if _NOT_TEXT.search(name.lower()):
         return f"{name} is not text. Convert it. {by_hand}"
     if name.lower().endswith(COMPRESSED) and not document.size:
-        return f"{name} is cut short: it has 0 bytes, which no compressed file has. Copy it again."
+        return f"{name} has 0 bytes, which no compressed file has."
     return None
 
 

@@ -201,10 +201,10 @@ class Stream(Lines):
         with open_bytes(self._from_the_top(file), self.document) as data:
             top = data.read(20)
         has_a_mark = top.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-        if has_a_mark or text.looks_like_utf_16(top.decode("latin-1")):
+        if has_a_mark or text.starts_with_nuls(top.decode("latin-1")):
             raise MapReduceError(
-                f"{self.document.name}, line 1: this is UTF-16 or UTF-32, in which a command "
-                "cannot find the lines. Save the file as UTF-8."
+                f"{self.document.name}, line 1: it starts with NUL bytes, or with the mark of "
+                "UTF-16 or UTF-32. A command needs plain lines, so save it as UTF-8 with no NULs."
             )
 
     def can_cut(self) -> bool:

@@ -15,7 +15,7 @@ from mrlib.base.wording import brief, plural
 from mrlib.input import text
 
 # Each usual separator, and how it is written in the option `delimiter`.
-_SEPARATORS = {";": ";", "\t": "tab", "|": "|", ",": ","}
+SPELLINGS = {",": ",", ";": ";", "\t": "tab", "|": "|"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 NO_HEADER = "If the file has no header, name its columns: columns=a,b,c."
 
@@ -27,6 +27,7 @@ class Header(NamedTuple):
     width: int  # counting the unnamed columns that spreadsheets leave at the right
     line: int  # the last line above the data
     spaced: bool  # it was typed as "a, b", so the spaces after delimiters are not data
+    delimiter: str
 
 
 class Top(NamedTuple):
@@ -37,6 +38,7 @@ class Top(NamedTuple):
     skipped_lines: int  # how many lines skip_rows took
     first_row: list[str]
     line: int  # where the first row ends
+    last_line: str  # the text of that line
     rows: int  # how many rows that is from the top, and so the skip_rows that would leave it out
     second_row: list[str]
 
@@ -61,12 +63,11 @@ def own_header(top: Top, spaced: bool, options: Options) -> Header:
     if not top.first_row:
         if options.skip_rows and top.line:
             raise top.refuse("no header is left below skip_rows.")
-        return Header([], 0, top.line, False)
+        return Header([], 0, top.line, False, top.delimiter)
 
     names = _filled_cells(top.first_row)
     if text.MARK in "".join(names):
         raise top.refuse("the header does not decode. Set encoding.")
-    _check_separator(top, names, options)
     _check_width(top, names, options)
     if all(_NUMBER.fullmatch(name) for name in names):
         raise top.refuse(
@@ -74,7 +75,7 @@ def own_header(top: Top, spaced: bool, options: Options) -> Header:
             f"If it is the header, {_as_columns(top, names)}"
         )
     _check_repeats(top, names)
-    return Header(names, len(top.first_row), top.line, spaced)
+    return Header(names, len(top.first_row), top.line, spaced, top.delimiter)
 
 
 def _filled_cells(row: list[str]) -> list[str]:
@@ -90,25 +91,14 @@ def _if_title(top: Top) -> str:
 
 
 def _as_columns(top: Top, names: list[str]) -> str:
-    return f"set skip_rows={top.rows} and columns={','.join(names)}"
-
-
-def _check_separator(top: Top, names: list[str], options: Options) -> None:
-    if excel_hint := re.fullmatch("sep=(.?)", names[0]):
-        separator = excel_hint[1] or top.delimiter  # in "sep=,", the comma has ended the cell
-        raise top.refuse(
-            "this names the separator and is not the header. "
-            f"Set skip_rows={top.rows} and delimiter={_SEPARATORS.get(separator, separator)}"
-        )
-    if options.delimiter:
-        return
-    for separator, spelling in _SEPARATORS.items():
-        columns = "".join(names).count(separator) + 1
-        if columns > len(names) and separator != top.delimiter:
-            raise top.refuse(
-                f"the header seems to be separated by {separator!r}. Set delimiter={spelling} "
-                f"if so, and delimiter={_SEPARATORS[top.delimiter]} if not. {_if_title(top)}"
-            )
+    """The advice must work, so each column gets a name of its own."""
+    distinct: list[str] = []
+    for number, name in enumerate(names, 1):
+        word = name.replace(",", " ")
+        while not word or word in distinct:
+            word = f"{word or 'column'}_{number}"
+        distinct.append(word)
+    return f"set skip_rows={top.rows} and columns={','.join(distinct)}"
 
 
 def _check_width(top: Top, names: list[str], options: Options) -> None:
@@ -136,12 +126,10 @@ def _check_repeats(top: Top, names: list[str]) -> None:
     name, times = Counter(names).most_common(1)[0]
     if times == 1:
         return
+    problem = f"the column name {name!r} is repeated. {NO_HEADER}"
     if not name:
-        raise top.refuse(f"columns have no name. {_if_title(top)}")
-    raise top.refuse(
-        f"the column name {name!r} is repeated. {NO_HEADER} If this is its header, give each "
-        "column its own name."
-    )
+        problem = f"columns have no name. {_if_title(top)}"
+    raise top.refuse(f"{problem} If it is the header, {_as_columns(top, names)}")
 
 
 # A header that the option `columns` gives.
@@ -166,7 +154,8 @@ def given_header(top: Top, options: Options) -> Header:
             f"{plural(len(row), 'field')}: {brief(row)}. Name every column, and "
             "check delimiter and skip_rows."
         )
-    return Header(names, max(len(names), len(row)), top.skipped_lines, is_spaced(row))
+    width = max(len(names), len(row))
+    return Header(names, width, top.skipped_lines, is_spaced(row), top.delimiter)
 
 
 def _letters(name: str) -> str:

@@ -1,13 +1,13 @@
 """The csv input format: a record is a row, as a dict by the names of the columns.
 
-The master reads the header (headers.py), and sends it with every piece, so that a mapper
-can start in the middle of the file.  It cuts only where no quote is open (quotes.py).
+The master finds the separator (separators.py), reads the header (headers.py), and sends
+both with every piece, so that a mapper can start in the middle of the file.  It cuts only where no
+quote is open (quotes.py).
 A mapper parses its piece with Python's csv.reader, and rejects a row that does not
 fit the header.  Whatever could be read in two ways is refused.
 """
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, filterfalse, islice
@@ -16,7 +16,7 @@ from typing import IO, Any
 from mrlib.base.errors import MapReduceError
 from mrlib.base.options import Options
 from mrlib.base.wording import brief, plural
-from mrlib.input import headers, text
+from mrlib.input import headers, separators, text
 from mrlib.input.documents import Document
 from mrlib.input.formats import Lines, Record, Reject, split_chunk
 from mrlib.input.headers import NO_HEADER, Header, Top, is_blank
@@ -24,7 +24,6 @@ from mrlib.input.pieces import Piece, PieceFile
 from mrlib.input.quotes import QuoteTracker
 from mrlib.input.text import TextBlock
 
-_TSV = re.compile(r"\.tsv(\.(b?gz|bz2|xz))?$")
 _NO_QUOTING = "If a quote is an ordinary character in this file, set quoting=false (--no-quoting)."
 _DOUBLE_THEM = 'In CSV, a quote inside a quoted field is written "", so replace each \\" with "".'
 
@@ -48,8 +47,8 @@ class Csv(Lines):
 
     def __init__(self, document: Document, options: Options) -> None:
         super().__init__(document, options)
-        usual_delimiter = "\t" if _TSV.search(document.name.lower()) else ","
-        self._delimiter = options.delimiter or usual_delimiter
+        self._delimiter = options.delimiter or separators.usual_for(document)
+        self._skip_rows = options.skip_rows
         self._has_quoting = options.quoting is not False
 
     def _lines(self, file: PieceFile, piece: Piece) -> Iterator[str]:
@@ -86,7 +85,10 @@ class Csv(Lines):
             return self._header(file)
 
     def _header(self, file: IO[bytes]) -> Header:
+        self._find_the_delimiter(file)
         top = self._top(file, spaced=False)
+        if top.first_row and '\\"' in top.last_line:
+            self._refuse_an_escaped_quote(top)
         if self.options.columns:
             header = headers.given_header(top, self.options)
         else:
@@ -97,10 +99,23 @@ class Csv(Lines):
         self._quotes = QuoteTracker(self._delimiter, header.spaced, self.options.encoding)
         return header
 
+    def _find_the_delimiter(self, file: IO[bytes]) -> None:
+        lines = self._lines(self._from_the_top(file), Piece.whole(self.document))
+        if named := separators.named_in(next(lines, "")):
+            self._skip_rows = max(self._skip_rows, 1)
+            self._delimiter = self.options.delimiter or named
+        elif not self.options.delimiter:
+            usual = separators.usual_for(self.document)
+            tops = {}
+            for separator in separators.SEPARATORS:
+                self._delimiter = separator
+                tops[separator] = self._top(file, spaced=True)
+            self._delimiter = separators.choose(tops, usual, self.options)
+
     def _top(self, file: IO[bytes], spaced: bool) -> Top:
         lines = self._lines(self._from_the_top(file), Piece.whole(self.document))
         reader = self._parse(lines, spaced, strict=False)
-        rows = self.options.skip_rows
+        rows = self._skip_rows
         first_row: list[str] = []
         try:
             for _skipped_row in islice(reader, rows):
@@ -114,20 +129,21 @@ class Csv(Lines):
         except csv.Error as error:
             raise self._refuse(reader.line_num, f"{error}.") from None
         line = reader.line_num
-        if first_row and '\\"' in self._last_line(line):
-            self._refuse_an_escaped_quote(line, spaced)
+        last_line = self._last_line(line) if first_row else ""
         second_row: list[str] = []
         with suppress(csv.Error):  # A mapper will meet it too, and say what is wrong.
             rest = self._parse(lines, spaced, strict=True)
             second_row = next(filterfalse(is_blank, rest), [])
         name = self.document.name
-        return Top(name, self._delimiter, skipped_lines, first_row, line, rows, second_row)
+        return Top(
+            name, self._delimiter, skipped_lines, first_row, line, last_line, rows, second_row
+        )
 
-    def _refuse_an_escaped_quote(self, line: int, spaced: bool) -> None:
+    def _refuse_an_escaped_quote(self, top: Top) -> None:
         try:
-            next(self._parse([self._last_line(line)], spaced, strict=True))
+            next(self._parse([top.last_line], headers.is_spaced(top.first_row), strict=True))
         except csv.Error:
-            raise self._refuse(line, f"its quotes are malformed. {_DOUBLE_THEM}") from None
+            raise top.refuse(f"its quotes are malformed. {_DOUBLE_THEM}") from None
 
     def ends_record(self, lines: bytes) -> bool:
         if self._has_quoting:
@@ -142,6 +158,7 @@ class Csv(Lines):
 
     def _rows(self, file: PieceFile, piece: Piece, reject: Reject) -> Iterator[Record]:
         header = Header(*piece.preface)
+        self._delimiter = header.delimiter
         lines_above = max(header.line, piece.start_line)  # above this piece's first row
         lines = islice(self._lines(file, piece), lines_above - piece.start_line, None)
         reader = self._parse(lines, header.spaced, strict=True)

@@ -24,6 +24,7 @@ LINE_LIMIT = 256 * 2**20
 BLOCK = 2**16
 MARK = "\udfff"  # No real text holds it.
 
+_SWAPPED_LINE_END = "\u0a00"  # which is no character
 _MARKING = "mapreduce-mark"
 _BYTE_ORDER_MARKS = re.compile("^\ufeff+", re.MULTILINE)
 
@@ -72,16 +73,18 @@ def read_text(
         try:
             blocks = whole_lines(reader, last_line_in) if finishes_lines else [reader.read(BLOCK)]
             for text in blocks:
-                if line == 1 and looks_like_utf_16(text):
-                    raise _wrong_encoding(document, line, codec, "encoding=utf-16")
+                if line == 1 and starts_with_nuls(text):
+                    raise not_text(document, line, codec, "it starts with NUL bytes")
+                if line == 1 and codec.startswith("utf-16") and _SWAPPED_LINE_END in text:
+                    raise not_text(document, line, codec, "its bytes are in the other order")
                 if MARK in text and not options.skip_bad_records:
                     bad_line = line + text.count("\n", 0, text.index(MARK))
-                    raise _wrong_encoding(document, bad_line, codec, _CURES)
+                    raise not_text(document, bad_line, codec, "some bytes do not decode")
                 if text := without_byte_order_marks(text):
                     yield TextBlock(text, line)
                 line += text.count("\n")
-        except UnicodeError:  # UTF-16 raises this itself, if it has no byte order mark.
-            raise _wrong_encoding(document, line, codec, "encoding=utf-16-le") from None
+        except UnicodeError as error:  # UTF-16 raises this itself, if it has no byte order mark.
+            raise not_text(document, line, codec, str(error)) from None
 
 
 def without_byte_order_marks(lines: str) -> str:
@@ -91,7 +94,7 @@ def without_byte_order_marks(lines: str) -> str:
     return _BYTE_ORDER_MARKS.sub("", lines)
 
 
-def looks_like_utf_16(text: str) -> bool:
+def starts_with_nuls(text: str) -> bool:
     """Tell whether every second character at the start is NUL.
 
     No error would show it: UTF-16 with no byte order mark is valid UTF-8, and a mark
@@ -104,15 +107,12 @@ def too_long(place: str) -> MapReduceError:
     return MapReduceError(f"{place} is over {LINE_LIMIT >> 20} MiB, the limit for one record.")
 
 
-_CURES = (
-    "encoding=cp1252 or utf-16. If the encoding is right and only a few bytes are junk, keep it, "
-    "and set encoding_errors=replace or skip_bad_records. If the file is not text, use "
-    "input_format=path"
-)
-
-
-def _wrong_encoding(document: Document, line: int, encoding: str, cures: str) -> MapReduceError:
+def not_text(document: Document, line: int, encoding: str, sign: str) -> MapReduceError:
+    """We cannot know which of the causes it is, so the message has them all."""
     return MapReduceError(
-        f"{document.name}, line {line}: this is not {encoding} text. Set encoding to the one that "
-        f"the file was saved in, such as {cures}."
+        f"{document.name}, line {line}: this is not {encoding} text ({sign}). The file may be "
+        "compressed (give it the suffix .gz, .bz2 or .xz), or no text at all (input_format=path), "
+        "or in another encoding (encoding=cp1252, utf-16 or utf-32; with no byte order mark, "
+        "utf-16-le, utf-16-be, utf-32-le or utf-32-be), or damaged (take out any NULs at its "
+        "start; for other junk, set encoding_errors=replace or skip_bad_records)."
     )

@@ -8,6 +8,7 @@ from mrlib.base.notes import Call, Journey
 from mrlib.base.wording import plural
 from mrlib.history.state import StepState
 from mrlib.views.markup import block, code, note, table, text
+from mrlib.views.words import split_of
 
 MAPPERS_SHOWN = 30
 
@@ -18,25 +19,31 @@ def follow_the_data(step: StepState) -> str:
     html = "<h2>Follow the data</h2>" + _splits(step)
     if not step.options.watch:
         html += note(
-            "Your records may be private, so this page shows none. To follow one, run the job "
+            "This job was not watched, so no record was followed. To follow one, run the job "
             "with <code>--watch</code>. To follow a key, use <code>--explain KEY</code>."
         )
     elif step.counters:  # The step has finished.  Until then, the picture shows its data.
         followed = step.followed()
-        stages = _stages(*followed, step) if followed else ["<b>map</b> gave no pair to follow."]
+        stages = _stages(*followed, step) if followed else [_why_nothing_was_followed(step)]
         html += f"<ol id=journey>{''.join(f'<li>{stage}</li>' for stage in stages)}</ol>"
         html += note("To follow any other key, run the job with <code>--explain KEY</code>.")
     return html
 
 
+def _why_nothing_was_followed(step: StepState) -> str:
+    if any(win.notes.journey is None for win in step.mappers.wins()):
+        return "The mappers that were kept from an earlier run were not watched."
+    return "<b>map</b> gave no pair to follow."
+
+
 def _splits(step: StepState) -> str:
     inputs = step.mappers.inputs
     rows = []
-    for task, words in enumerate(inputs[:MAPPERS_SHOWN]):
+    for task in range(min(len(inputs), MAPPERS_SHOWN)):
         pairs = ""
         if win := step.mappers.winners.get(task):
             pairs = f"{win.counters['map_output_records']:,}"
-        rows.append([f"mapper {task}", text(words), pairs])
+        rows.append([f"mapper {task}", text(split_of(step, task)), pairs])
     if len(inputs) > MAPPERS_SHOWN:  # Then a few are enough to show how the input was cut.
         rows[5:] = [["...", f"and {len(inputs) - 5:,} more map tasks", ""]]
     return table(["", "Reads", "Pairs"], rows, numbers=[2])

@@ -31,8 +31,8 @@ from mrlib.history.state import JobState
 from mrlib.output.workspace import Workspace
 from mrlib.rpc.threads import in_thread
 from mrlib.scheduling.news import KillRequested, News
+from mrlib.views.boxes import button_name
 from mrlib.views.markup import code
-from mrlib.views.picture import button_name
 from mrlib.views.report import render
 
 REFRESH_SECONDS = 0.25

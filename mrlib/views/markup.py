@@ -1,7 +1,7 @@
 """Pieces of HTML for the report.
 
-Whatever came from a user goes through text() or code() at the place where it enters the
-page.  Every other function here takes HTML.
+Whatever came from a user goes through text() at the place where it enters the page.  code(),
+block() and attribute() call that.  Every other function here takes HTML.
 """
 
 import re
@@ -11,29 +11,34 @@ from html import escape
 from mrlib.base.wording import printable
 
 _LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
-_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?: +[{_LETTERS}]+)*")  # Hebrew, Arabic and the like
+# Hebrew, Arabic and the like.  Persian has joiners, U+200C and U+200D, inside its words.
+_RIGHT_TO_LEFT = re.compile(f"[{_LETTERS}]+(?:[ \u200c\u200d]+[{_LETTERS}]+)*")
+_CHANGES_THE_ORDER = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 
-def text(value: object) -> str:
-    return escape(printable(str(value)))
+def text(value: object, isolated: str = r"<bdi>\g<0></bdi>") -> str:
+    """Write a user's text so that it stays text, and is drawn in the order in which it is stored.
+
+    Each run of right-to-left words is isolated.  Otherwise a browser would draw the numbers,
+    commas and brackets between two such runs backwards.
+    """
+    visible = _CHANGES_THE_ORDER.sub(lambda found: ascii(found[0])[1:-1], printable(str(value)))
+    return _RIGHT_TO_LEFT.sub(isolated, escape(visible))
+
+
+def attribute(value: object) -> str:
+    """As text(), for where no tag may stand.  Two unseen characters do the work of <bdi>."""
+    return text(value, isolated="\u2068\\g<0>\u2069")
 
 
 def code(value: object) -> str:
     """Show a key, a value or a name exactly."""
-    return f"<code dir=ltr>{_in_order(str(value))}</code>"
+    return f"<code>{text(value)}</code>"
 
 
 def block(lines: str, style: str = "plain") -> str:
     """As code(), for some lines."""
-    return f"<pre dir=ltr class={style}>{_in_order(lines)}</pre>"
-
-
-def _in_order(words: str) -> str:
-    """Isolate each run of right-to-left words.
-
-    Otherwise a browser would draw the numbers, commas and brackets between them backwards.
-    """
-    return _RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", text(words))
+    return f"<pre class={style}>{text(lines)}</pre>"
 
 
 def note(html: str) -> str:

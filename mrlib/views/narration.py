@@ -88,7 +88,10 @@ class Narrator:
         before = phase.neighbour(attempt, -1)
         earlier = f"pid {before.pid}" if before and before.pid else "the attempt before it"
         if not before:
-            self._say(f"{_who(state)} has {phase.inputs[attempt.task]}")
+            its_input = phase.inputs[attempt.task]
+            if phase is step.mappers:
+                its_input = words.split_of(step, attempt.task)
+            self._say(f"{_who(state)} has {its_input}")
         elif state.is_backup:
             self._say(f"{_who(state)} is a backup: it races {earlier}, a straggler")
         else:

@@ -10,12 +10,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mrlib.base.kinds import OutputFormat
+from mrlib.base.names import BLANK
 from mrlib.base.options import INPUT_FORMATS
 from mrlib.base.records import worker_name
 from mrlib.base.wording import plural
 from mrlib.history.state import JobState, StepState
 from mrlib.views import advice, data_flow, shuffle, timeline, words
-from mrlib.views.markup import alert, block, code, note, table, text
+from mrlib.views.markup import alert, attribute, block, code, note, table, text
 
 _PAGE = """\
 <!DOCTYPE html>
@@ -36,8 +37,8 @@ _NOTHING_BUT_STYLE = (
 
 
 def render(job: JobState, head: str = _NOTHING_BUT_STYLE, foot: str = "") -> str:
-    title = text(_title(job))
-    sections = [f"<h1>{title}</h1>", _alerts(job), note(f"Started at {job.start.date}")]
+    title = _title(job)
+    sections = [f"<h1>{text(title)}</h1>", _alerts(job), note(f"Started at {job.start.date}")]
     style = _style("report.css")
     if job.start.options.watch:
         from mrlib.views.picture import picture
@@ -51,7 +52,7 @@ def render(job: JobState, head: str = _NOTHING_BUT_STYLE, foot: str = "") -> str
     sections += [_command(job), foot]
     # Each keeps its place even while it is empty, so a page that follows a job stays steady.
     body = "\n".join(f"<section>{section}</section>" for section in sections)
-    return _PAGE.format(head=head, title=title, style=style, body=body)
+    return _PAGE.format(head=head, title=attribute(title), style=style, body=body)
 
 
 def _style(name: str) -> str:
@@ -63,7 +64,8 @@ def _title(job: JobState) -> str:
     name = job.start.options.application or planned or "MapReduce job"
     if not job.is_over:
         if job.step.name:
-            name = f"Step {job.step.number} of {job.step_count}, {job.step.name}"
+            step = f"Step {job.step.number} of {job.step_count}, {job.step.name}"
+            return f"{step}. The whole job has been running for {job.now:.0f} s"
         return f"{name}: running for {job.now:.0f} s"
     if not job.failure:
         return f"{name}: finished in {job.now:.2f} s"
@@ -152,13 +154,19 @@ def _command(job: JobState) -> str:
     start = job.start
     if not start.command:
         how = "It was started from Python. Give the same application and parameters these options."
-        return f"<h2>{heading}</h2>{note(how)}<pre>{text(_keywords(job, resumes))}</pre>"
+        return f"<h2>{heading}</h2>{note(how)}{block(_keywords(job, resumes))}"
     command = list(start.command)
     if start.repeat and "--seed" not in command:
         command += ["--seed", str(start.options.seed)]
     if resumes and not start.options.resume:
         command.append("--resume")
-    return f"<h2>{heading}</h2><pre>{text(shlex.join(command))}</pre>"
+    html = f"<h2>{heading}</h2>"
+    if any(word.endswith(BLANK) for word in command):
+        html += note(
+            f"A value may be a secret, so it is not kept. The command will not run until you have "
+            f"put it in the place of {code(BLANK)}."
+        )
+    return html + block(shlex.join(command))
 
 
 def _keywords(job: JobState, resumes: bool) -> str:

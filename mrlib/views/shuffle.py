@@ -60,7 +60,7 @@ def _heaviest(notes: Notes, step: StepState) -> str:
             if "combine" in step.plan.defines:
                 others = "other " if named else ""
                 most = plural(each.values, "value")
-                named.append(f"the combiner has evened the load: no {others}key has over {most}")
+                named.append(f"after the combiner, no {others}key has over {most}")
             else:
                 named.append(f"{ties:,} keys tie at {each.values:,}")
             break

@@ -171,14 +171,16 @@ def _where_the_time_went(attempts: list[AttemptState], now: float) -> str:
     each = [attempt.times(now) for attempt in attempts]
     starting = sum(times.starting for times in each)
     loading = sum(times.loading for times in each)
-    working = sum(times.working for times in each)
+    still = sum(min(attempt.still_for(now), attempt.times(now).working) for attempt in attempts)
+    working = sum(times.working for times in each) - still
+    stuck = f"<span class=item>with no progress {still:.2f} s</span>" if still else ""
     return (
         '<p class="note legend times">'
         f"<span class=item>Added up over {plural(len(attempts), 'attempt')}:</span>"
         f'<span class=item><i class="swatch starting"></i> starting {starting:.2f} s</span>'
         f'<span class=item><i class="swatch loading"></i> loading the application and its '
         f"before_ hooks {loading:.2f} s</span>"
-        f"<span class=item>working {working:.2f} s</span></p>"
+        f"<span class=item>working {working:.2f} s</span>{stuck}</p>"
     )
 
 

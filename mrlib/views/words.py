@@ -1,9 +1,9 @@
 """Phrases that the narration and the report share."""
 
-from mrlib.base.kinds import DeathKind, FaultKind, Killer
+from mrlib.base.kinds import DeathKind, FaultKind, Killer, Outcome
 from mrlib.base.wording import plural, shorten
 from mrlib.history.events import OutputLost, WorkNotKept
-from mrlib.history.state import AttemptState
+from mrlib.history.state import AttemptState, JobState, StepState
 
 # What resuming cannot know.  It is said whenever work is kept.
 NOT_COMPARED = (
@@ -27,6 +27,22 @@ def _range(run: list[int]) -> str:
     if len(run) == 1:
         return str(run[0])
     return f"{run[0]}-{run[-1]}"
+
+
+def split_of(step: StepState, task: int) -> str:
+    """Every step's parts have the same names, so say whose they are."""
+    split = step.mappers.inputs[task]
+    return f"{split}, from step {step.number - 1}" if step.number > 1 else split
+
+
+def countdown(state: AttemptState, job: JobState) -> str:
+    """Return nothing unless the attempt is running, and stands still."""
+    still = state.still_for(job.now)
+    if state.outcome is not Outcome.RUNNING or not still:
+        return ""
+    if timeout := job.step.options.task_timeout:
+        return f"no progress for {still:.0f} s, of the {timeout:g} allowed"
+    return f"no progress for {still:.0f} s"
 
 
 def must_run_again(event: WorkNotKept) -> str:

@@ -4,6 +4,7 @@ A task notes a few of its calls, each with what it was given and what it gave:
 
     the latest, about ten times a second    for the picture on the live page
     a mapper's first that gives a pair      for the report, whose reducers then follow its key
+    a combiner's with the most values       for the picture
     those of the key that is followed       for the report, and for --explain
 
 Any other call passes by, untouched.
@@ -36,7 +37,7 @@ LONGEST_KEY = 1000  # bytes.  A larger key is not followed.
 def traced(followed: Any, methods: Methods, context: TaskContext) -> Methods:
     """`followed` is a key, or else NOTHING."""
     tracer = _Tracer(followed, methods, context)
-    if methods.combine and followed is not NOTHING:
+    if methods.combine:
         methods = methods._replace(combine=tracer.combine)
     return methods._replace(
         map=tracer.map,
@@ -150,11 +151,24 @@ class _Tracer:
         groups = list(groups)
         before = [self._listed(values) for key, values in groups if key == self._followed]
         after = self._listed([])
+        heaviest = self._note_the_heaviest(groups)
         for key, values in self._methods.combine(groups):
             if key == self._followed:
                 after = self._listed(values)
+            if key == heaviest and self._journey.combining:
+                self._journey.combining.gave = self._first_of(values)
+                self._journey.combining.gave_count = len(values)
             yield key, values
         self._journey.combined += [f"{values} became {after}" for values in before]
+
+    def _note_the_heaviest(self, groups: list[Group]) -> Any:
+        """Note the largest group so far, before combine can change it.  Return its key."""
+        key, values = max(groups, key=lambda group: len(group[1]), default=(NOTHING, []))
+        if len(values) <= (self._journey.combining or Call()).value_count:
+            return NOTHING
+        shown = self._wording.item(key)
+        self._journey.combining = Call("", shown, self._first_of(values), len(values))
+        return key
 
     def _listed(self, values: Sequence[Any]) -> str:
         return listed(self._first_of(values), len(values))

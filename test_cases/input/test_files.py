@@ -105,7 +105,7 @@ def test_a_table_with_no_header(capsys, storage):
         ("3,3,x\n1,2,y\n", {}, "repeated. If the file has no header, name its columns"),
         ("1::1193::5\n", {"delimiter": "::"}, r'input_format=lines.*value.split\("::"\)'),
         ("a,b\n1,2\n", {"columns": "a,b"}, "leave columns out"),
-        ("1\t2\n", {"columns": "a,b"}, "check delimiter"),
+        ("1:2\n", {"columns": "a,b"}, "check delimiter"),
         ("1,2,3\n", {"columns": "a,b"}, "Name every column"),
         ("1,2\n", {"columns": "a,a"}, "a different name for each"),
     ],
@@ -142,7 +142,7 @@ def test_a_junk_byte(data, input_format, good, name, capsys):
 
 @pytest.mark.parametrize("cure", [{"skip_bad_records": 99}, {"encoding_errors": "replace"}])
 def test_utf_16_is_not_taken_for_junk(cure):
-    with pytest.raises(MapReduceError, match="such as encoding=utf-16.\n"):
+    with pytest.raises(MapReduceError, match="starts with NUL bytes.*utf-16"):
         records("tea\ncake\n".encode("utf-16"), **cure)
 
 

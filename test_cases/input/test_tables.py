@@ -91,8 +91,6 @@ def test_a_long_field_and_a_stray_quote():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("id;note\n1;a\n", "table.csv, line 1: .*Set delimiter=;"),
-        ("sep=;\nid;note\n1;a\n", "table.csv, line 1: .*skip_rows=1 and delimiter=;"),
         ("Notes\nid,note\n1,a\n", "table.csv, line 1: .*skip_rows=1"),
         ("Notes,,\nid,note,n\n1,a,2\n", "table.csv, line 1: .*skip_rows=1"),
         ("id,id\n1,2\n", "table.csv, line 1: the column name 'id' is repeated"),

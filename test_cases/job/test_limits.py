@@ -2,7 +2,7 @@
 
 import re
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
@@ -10,6 +10,7 @@ import pytest
 
 from mapreduce import MapReduce, MapReduceError
 from mrlib.input import text
+from mrlib.streaming import process
 
 from support import COUNT, MASTER, cli, lines, posix_only, read_until, started, write, write_job
 
@@ -51,3 +52,12 @@ def test_slow_strangers_at_the_live_page_do_not_stop_the_job():
         write("go", "")
         assert master.wait() == 0, master.stderr.read()
     assert lines() == ["a\t1"]
+
+
+@pytest.mark.parametrize("timeout", [600, 0])
+def test_a_command_that_prints_without_end(timeout, monkeypatch):
+    monkeypatch.setattr(process, "RUNAWAY", 10**6)
+    write("map.py", "for _ in range(5000): print('x' * 999)")
+    options = {"input": write("in.txt", "x"), "engine": "inline", "N": 1, "task_timeout": timeout}
+    with pytest.raises(MapReduceError, match="in a loop") if timeout else nullcontext():
+        assert MapReduce.run("map.py", **options).counters["map_output_records"] == 5000

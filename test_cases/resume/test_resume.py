@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError, mapreduce
+from mrlib.base.wording import format_size
 from mrlib.output import disk, workspace
+from mrlib.output.workspace import Workspace
 from mrlib.resume.journal import Journal
+from mrlib.shipping.lookups import listing_of
 
 import jobs
 from support import (
@@ -79,6 +82,8 @@ def test_a_master_that_is_ended_loses_only_running_attempts(how, storage):
         said = master.stderr.read()
     if how == "terminate":
         assert re.search(r"2 finished tasks \([\d.]+ k?B\) is kept in .*work.* add --resume", said)
+        kept = [path for path in Path("_Output.failed/_job/work").rglob("*") if path.is_file()]
+        assert f"({format_size(sum(path.stat().st_size for path in kept))})" in said
         assert "interrupted after" in Path("_Output.failed/_job/report.html").read_text("utf-8")
     os.remove("hang-w25")
     assert "Kept 2 of 4 map tasks from before: 0-1" in cli(config, "--resume").stderr
@@ -414,3 +419,21 @@ def test_a_map_task_that_wins_again_makes_the_reducers_void():
     for phase, task in ("map", 0), ("reduce", 0), ("map", 0), ("reduce", 1):
         journal.record(phase, task, "", {})
     assert list(Journal(Path.cwd()).winners["reduce"]) == [1]
+
+
+def test_the_newest_unfinished_work_is_taken_over():
+    for job_id, written in ("a" * 12, 1000), ("b" * 12, 3000), ("c" * 12, 2000):
+        os.utime(write(f".Output.work-{job_id}/journal.jsonl", "{}\n"), (written, written))
+    workspace = Workspace(Path("Output").absolute())
+    workspace.open(resume=True, is_shared=False)
+    taken = workspace.folder.name
+    workspace.clear_earlier_work()
+    workspace.close(False)
+    assert taken.endswith("b" * 12)
+
+
+def test_a_users_file_is_not_taken_for_a_work_folder():
+    for name in "home.work-1.csv", "tests.failed", "_Output.failed", ".Output.work-0a1b":
+        write(f"data/{name}", "")
+    assert sorted(listing_of("data")) == ["home.work-1.csv", "tests.failed"]
+    os.remove("data/.Output.work-0a1b")

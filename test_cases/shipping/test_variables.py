@@ -250,3 +250,24 @@ def test_an_inline_job_leaves_pythons_own_functions_as_they_were():
     run(jobs.Count, "a", engine="inline")
     assert (open, os.stat, os.listdir) == before and type(open) is type(len)
     assert [path.name for path in Path().glob("*.txt")] == ["input.txt"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "writing"),
+    [("importlib_hw", "open('notes', 'w').close()"), ("cache_lab", "numpy.savetxt('notes', [1])")],
+)
+def test_a_folders_name_does_not_open_the_guard(folder, writing):
+    pytest.importorskip("numpy")
+    source = f"""if True:
+        import numpy
+        from mapreduce import Mapper, MapReduce
+        {writing}
+        class Job(Mapper):
+            def map(self, key, value): yield key, 1
+        if __name__ == "__main__":
+            with open("notes", "a") as notes: notes.write("mine")
+            MapReduce.run(Job, input=MapReduce.items([1]), N=1, reducers=0)
+    """
+    write(f"{folder}/job.py", source)
+    assert "main guard" in python("job.py", cwd=folder, status=1).stderr
+    assert Path(folder, "notes").read_text().endswith("mine")

@@ -196,7 +196,7 @@ def test_line_ends_and_byte_order_marks_are_tidied(text):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
 def test_a_command_is_not_given_utf_16(encoding):
-    with pytest.raises(MapReduceError, match="text, line 1: this is UTF-16 or UTF-32"):
+    with pytest.raises(MapReduceError, match="text, line 1: .*UTF-16 or UTF-32"):
         stream(input=write("text", "fig pear\n".encode(encoding)))
 
 

@@ -109,7 +109,8 @@ def test_the_load_is_diagnosed_rightly():
     tied = load_of(jobs.CombinedCount, f"{words}{words}\n" * 8, 2)
     assert re.search(r"The busiest, reducer \d.*, got 1.\d\d times the average", tied)
     assert (
-        "The combiner saved 50% of" in tied and "evened the load: no key has over 8 values" in tied
+        "The combiner saved 50% of" in tied
+        and "after the combiner, no key has over 8 values" in tied
     )
     assert "'w" not in tied.partition("Load per reducer")[2]
 

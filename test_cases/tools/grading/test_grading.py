@@ -11,6 +11,7 @@ import pytest
 
 from mrlib.base.errors import ApplicationError
 from mrlib.tools.check.answers import Rules, read_answer
+from mrlib.tools.check.credit import Credit
 from mrlib.tools.check.differences import first_difference
 from mrlib.tools.check.matching import match
 from mrlib.tools.grading.handins import application_in
@@ -246,6 +247,7 @@ def test_a_line_with_no_key_is_shown_as_it_was_written():
 def test_missing_and_extra_lines_are_found_in_any_order():
     answers = read_both("a\t1\nb\t2\nb\t2\nc\t3\n", "d\t04\nc\t3.0\nb\t2\na\t9\n")
     missing, extra = match(*answers, Rules())
+    assert Credit.of(*answers, Rules()).score == 2 / max(map(len, answers))
     assert [line.text for line in missing] == ["a\t1", "b\t2"]
     assert [line.text for line in extra] == ["a\t9", "d\t04"]
 
@@ -319,7 +321,6 @@ def test_a_files_functions_get_chunks_and_the_configs_storage():
     assert lines() == ["input.txt\t['a\\nb\\n']"] and "key-value store" not in said
 
 
-@pytest.mark.slow
 def test_a_combiner_that_rounds_is_told_so():
     methods = """
         def map(self, key, value): yield "sum", float(value)
@@ -328,7 +329,7 @@ def test_a_combiner_that_rounds_is_told_so():
         combine = reduce
     """
     said = cli(write_job(methods, "1000.0004\n" * 9), "--check", status=1).stdout
-    assert "do not round in it" in said
+    assert "less than 1 in 10,000" in said and "do not round in it" in said
 
 
 @pytest.mark.slow
