@@ -111,6 +111,7 @@ class Options:
         parsers.seconds,
         "SECONDS",
         "kill an attempt after this long without progress; 0 waits for ever",
+        For.WORKERS,
     )
     backups: bool = _switch(False, "run a second attempt beside a straggler")
     skip_bad_records: int = _option(

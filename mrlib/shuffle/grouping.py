@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mrlib.base.records import Group, Pair
-from mrlib.shuffle.keys import admit, part_code
+from mrlib.shuffle.keys import PLAIN, admit, part_code
 from mrlib.shuffle.values import ATOMS, as_pair, capture
 
 # In bytes, beyond the objects themselves.
@@ -78,7 +78,10 @@ def _fill(pairs: Iterator[Pair], memory: int) -> Spill:
                 kept, size = capture(value)
             room -= size
 
-        if values is None:
+        if values is None and type(key) in PLAIN:  # admit() would do the same
+            values = values_of[key] = []
+            room -= key.__sizeof__() + KEY_OVERHEAD
+        elif values is None:
             admitted, size, is_plain = admit(key, texts)
             values = values_of.setdefault(admitted, [])  # as admitted, it may be a known key
             room -= size + KEY_OVERHEAD

@@ -23,9 +23,10 @@ from mrlib.shuffle.ranks import Rank
 from mrlib.shuffle.ranks import sort_key as sort_key
 from mrlib.shuffle.values import SEQUENCE_SIZE, SLOT_SIZE, capture
 
-_PLAIN = frozenset({str, int, bool, bytes, type(None), dt.date})  # and float, unless it is NaN
+PLAIN = frozenset({str, int, bool, bytes, type(None), dt.date})  # and float, unless it is NaN
 
-_TEXT_OVERHEAD = 100  # bytes, for a string in a tuple: its header, and its entry in `texts`
+_TEXT_OVERHEAD = 50  # bytes, for a string's entry in `texts`
+_BLOCK = 32  # neighbouring numbers
 
 # The two ways to compare groups.
 key_of = itemgetter(0)
@@ -45,21 +46,22 @@ def admit(key: Any, texts: dict[str, str]) -> tuple[Any, int, bool]:
     in `texts`, which makes them quicker to compare and to pickle.
     """
     kind = type(key)
-    if kind in _PLAIN or (kind is float and key == key):
+    if kind in PLAIN or (kind is float and key == key):
         return key, key.__sizeof__(), True
     if kind is tuple:
         parts = []
-        size = SEQUENCE_SIZE
+        size = SEQUENCE_SIZE + SLOT_SIZE * len(key)
         all_plain = True
         for part in key:
-            if type(part) is str:
-                part = texts.setdefault(part, part)
-                bytes_per_letter = 1 if part.isascii() else 4
-                size += _TEXT_OVERHEAD + len(part) * bytes_per_letter
-            else:
+            if type(part) is not str:
                 part, part_size, is_plain = admit(part, texts)
-                size += SLOT_SIZE + part_size
+                size += part_size
                 all_plain = all_plain and is_plain
+            elif part in texts:
+                part = texts[part]
+            else:
+                texts[part] = part
+                size += _TEXT_OVERHEAD + part.__sizeof__()
             parts.append(part)
         return tuple(parts), size, all_plain
     if convert := ranks.python_type(key.__class__):
@@ -94,7 +96,8 @@ def stable_hash(key: Any) -> int:
     if kind is tuple:
         return crc32(b"".join(map(part_code, key)))
     if kind is int:
-        return _hash_number(key)
+        block, place = divmod(hash(key), _BLOCK)  # _hash_number(), without the price of a call
+        return _start_of(block) + place
     return _hash_rank(sort_key(key))
 
 
@@ -118,6 +121,11 @@ def _hash_rank(rank: Rank) -> int:
 
 def _hash_number(number: Any) -> int:
     # hash() is stable for numbers.  Neighbours go to neighbouring regions, and each
-    # block of 32 starts somewhere else, so that multiples of the region count spread too.
-    code = hash(number)
-    return code % 32 + crc32(b"%x" % (code // 32))
+    # block of them starts somewhere else, so that multiples of the region count spread too.
+    block, place = divmod(hash(number), _BLOCK)
+    return _start_of(block) + place
+
+
+@lru_cache(2**14)
+def _start_of(block: int) -> int:
+    return crc32(b"%x" % block)
