@@ -41,10 +41,10 @@ def label(key: object, limit: int = 70) -> str:
 
 def printable(text: str) -> str:
     """Escape the characters that a terminal would obey or an encoder refuse."""
-    return re.sub(_UNPRINTABLE, _escaped, text)
+    return re.sub(_UNPRINTABLE, escaped, text)
 
 
-def _escaped(character: re.Match[str]) -> str:
+def escaped(character: re.Match[str]) -> str:
     return ascii(character[0]).strip("'")
 
 

@@ -105,7 +105,9 @@ def _combining(call: Call) -> str:
 
 def _listed(shown: list[str], count: int) -> str:
     """A `+4` beside numbers would read as a sum."""
-    return code(", ".join([*shown, "..."] if count > len(shown) else shown))
+    if count > len(shown):
+        shown = [*shown, "..."]
+    return code(", ".join(shown))
 
 
 def _reducing(call: Call) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
-from mrlib.base.wording import printable
+from mrlib.base.wording import escaped, printable
 
 _LETTERS = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
 # Hebrew, Arabic and the like.  Persian has joiners, U+200C and U+200D, inside its words.
@@ -22,7 +22,8 @@ def text(value: object, isolated: str = r"<bdi>\g<0></bdi>") -> str:
     Each run of right-to-left words is isolated.  Otherwise a browser would draw the numbers,
     commas and brackets between two such runs backwards.
     """
-    visible = _CHANGES_THE_ORDER.sub(lambda found: ascii(found[0])[1:-1], printable(str(value)))
+    visible = printable(str(value))
+    visible = _CHANGES_THE_ORDER.sub(escaped, visible)
     return _RIGHT_TO_LEFT.sub(isolated, escape(visible))
 
 

@@ -22,7 +22,8 @@ def summary(
     outcomes: Counter[str] = Counter()
     for step in job.steps:
         outcomes.update(attempt.outcome for attempt in step.attempts())
-    tally = ", ".join(f"{times} {outcome}" for outcome, times in outcomes.items()) or "none"
+    counted = [f"{times} {outcome}" for outcome, times in outcomes.items()]
+    tally = ", ".join(counted) or "none"
     html += f"<p>Attempts: {tally}. The full report is <code>_job/report.html</code>.</p>"
     totals = [[code(name), f"{total:,}"] for name, total in counters.items()]
     return html + table(["Counter", "Total"], totals, numbers=[1])

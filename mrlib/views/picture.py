@@ -26,7 +26,8 @@ def picture(job: JobState) -> str:
     reducers = _in_their_places(step.reducers, step.options.regions)
     splits = [_split(step, place, state) for place, state in enumerate(mappers)]
     regions = [_region(step, region) for region in range(step.options.regions)]
-    parts = [_part(step, task) for task in range(len(regions) or step.options.tasks(Phase.MAP))]
+    last_phase = Phase.REDUCE if regions else Phase.MAP
+    parts = [_part(step, task) for task in range(step.options.tasks(last_phase))]
 
     map_boxes = _workers(job, step.mappers, mappers)
     reduce_boxes = _workers(job, step.reducers, reducers)

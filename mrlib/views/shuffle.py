@@ -130,7 +130,8 @@ def _few_rows(by_task: Mapping[int, Sequence[float]]) -> dict[str, list[float]]:
     rows = {}
     for start in range(0, len(tasks), in_a_row):
         some = tasks[start : start + in_a_row]
-        columns = zip(*(by_task[task] for task in some), strict=True)
+        amounts = [by_task[task] for task in some]
+        columns = zip(*amounts, strict=True)
         rows[words.ranges(some)] = [sum(column) for column in columns]
     return rows
 

@@ -171,7 +171,9 @@ def _where_the_time_went(attempts: list[AttemptState], now: float) -> str:
     each = [attempt.times(now) for attempt in attempts]
     starting = sum(times.starting for times in each)
     loading = sum(times.loading for times in each)
-    still = sum(min(attempt.still_for(now), attempt.times(now).working) for attempt in attempts)
+    still = 0.0
+    for attempt, times in zip(attempts, each, strict=True):
+        still += min(attempt.still_for(now), times.working)
     working = sum(times.working for times in each) - still
     stuck = f"<span class=item>with no progress {still:.2f} s</span>" if still else ""
     return (

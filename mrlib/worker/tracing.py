@@ -163,7 +163,9 @@ class _Tracer:
 
     def _note_the_heaviest(self, groups: list[Group]) -> Any:
         """Note the largest group so far, before combine can change it.  Return its key."""
-        key, values = max(groups, key=lambda group: len(group[1]), default=(NOTHING, []))
+        if not groups:
+            return NOTHING
+        key, values = max(groups, key=lambda group: len(group[1]))
         if len(values) <= (self._journey.combining or Call()).value_count:
             return NOTHING
         shown = self._wording.item(key)

@@ -70,9 +70,9 @@ def next_step(job: Job, earlier: list[JobResult]) -> tuple[str, Job]:
     for result in earlier:
         counters.update(users_counters(result.counters))
     calm = job._replace(options=replace(job.options, **CALM))
-    return name, job._replace(
-        options=options_of_steps(calm)[index],
-        application=stage.application,
-        inputs=(str(earlier[-1]._location()),) if earlier else job.inputs,
-        params={**counters, **job.params, **stage.params},
-    )
+    options = options_of_steps(calm)[index]
+    params = {**counters, **job.params, **stage.params}
+    step = job._replace(options=options, application=stage.application, params=params)
+    if earlier:
+        step = step._replace(inputs=(str(earlier[-1]._location()),))
+    return name, step

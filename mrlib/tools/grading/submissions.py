@@ -87,12 +87,13 @@ def _verdict(
     whole_ends_first = 0 < time_limit <= task_timeout
     loading = Deadline(0 if whole_ends_first else task_timeout)
     try:
-        if flags.submission and (script := script_in(Path(flags.submission[0]), settings)):
-            options = make_options(settings.values)
-            model = read_answer(flags.expect, OutputFormat.BYTES, rules_in(flags))
-            return check_script(script, options, model, rules_in(flags), on_credit)
         if flags.submission:
-            _choose(Path(flags.submission[0]), settings)
+            submission = Path(flags.submission[0])
+            if script := script_in(submission, settings):
+                model = read_answer(flags.expect, OutputFormat.BYTES, rules_in(flags))
+                options = make_options(settings.values)
+                return check_script(script, options, model, rules_in(flags), on_credit)
+            _choose(submission, settings)
         with whole.running():
             with loading.running():
                 job = make_job(settings)

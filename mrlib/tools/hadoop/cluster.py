@@ -70,7 +70,8 @@ def root_of_hdfs(script: str, program: str) -> Path:
         script = script.removesuffix("../hdfs") + program
     real = Path(script).resolve()
     root = real.parent.parent / "hdfs"
-    if not all(_is_ours(real.with_name(name)) for name in PROGRAMS) or not root.is_dir():
+    scripts = map(real.with_name, PROGRAMS)
+    if not all(map(_is_ours, scripts)) or not root.is_dir():
         raise ConfigError(
             f"This {program} is not in the folder that --hadoop made. Run --hadoop again, and "
             "link to its commands if you want them elsewhere."

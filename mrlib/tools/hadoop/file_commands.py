@@ -110,8 +110,12 @@ def _refusal(name: str) -> str:
     return f"{problem}. The commands are: {' '.join(COMMANDS)}"
 
 
+def _is_a_flag(word: str) -> bool:
+    return word.startswith("-") and word not in ("-", "--")
+
+
 def _flags_and_paths(command: Command, words: list[str]) -> tuple[set[str], list[str]]:
-    flags = list(takewhile(lambda word: word.startswith("-") and word not in ("-", "--"), words))
+    flags = list(takewhile(_is_a_flag, words))
     for flag in flags:
         if flag not in command.flags.split():
             raise UsageError(f"Illegal option {flag}")

@@ -57,8 +57,8 @@ def test(call: Call) -> None:
     if len(call.flags) != 1:
         raise UsageError("Only one test flag is allowed" if call.flags else "No test flag given")
     [flag] = call.flags
-    entries = call.matches(call.words[0])
-    if not entries or not all(_passes(entry, flag) for entry in entries):
+    answers = [_passes(entry, flag) for entry in call.matches(call.words[0])]
+    if not answers or not all(answers):
         call.status = 1
 
 

@@ -58,9 +58,18 @@ def _localized(words: list[str], hdfs: Hdfs) -> Iterator[str]:
         elif flag == "-output":
             yield _output(word, hdfs)
         elif flag == "-files":
-            yield re.sub("hdfs:[^,#]*", lambda name: str(hdfs.place(name[0])), word)
+            yield _files(word, hdfs)
         else:
             yield word
+
+
+def _files(word: str, hdfs: Hdfs) -> str:
+    """Unlike the other paths, these are local unless they say otherwise."""
+
+    def local(name: re.Match[str]) -> str:
+        return str(hdfs.place(name[0]))
+
+    return re.sub("hdfs:[^,#]*", local, word)
 
 
 def _inputs(word: str, hdfs: Hdfs) -> Iterator[str]:

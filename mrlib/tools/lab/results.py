@@ -29,7 +29,8 @@ class Failure(NamedTuple):
         lines = [f"when:     {self.situation}", f"seen:     {seen}", f"expected: {expected}"]
         lines += textwrap.wrap(why, WIDTH, initial_indent="why:      ", subsequent_indent=" " * 10)
         lines.append(f"read:     `{self.stage}` in the lab's README.md, and protocol.md")
-        if printed := [line for line in self.printed.splitlines() if line.strip()]:
+        printed = list(filter(str.strip, self.printed.splitlines()))
+        if printed:
             lines.append("The last that it printed:")
             lines += [f"  {line[:150]}" for line in printed[-LINES_SHOWN:]]
         return printable(textwrap.indent("\n".join(lines), " " * 6))

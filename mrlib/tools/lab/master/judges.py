@@ -56,7 +56,8 @@ def _right_counts(run: Run, text: str) -> Problem | None:
         for line in path.read_text("utf-8", "replace").splitlines():
             word, _, _ = line.partition("\t")
             seen.setdefault(word, []).append(line)
-    right = {word: [f"{word}\t{count}"] for word, count in Counter(text.split()).items()}
+    counts = Counter(text.split())
+    right = {word: [f"{word}\t{counts[word]}"] for word in counts}
     for word in sorted(seen.keys() | right.keys()):
         lines, right_lines = seen.get(word, []), right.get(word, [])
         if lines != right_lines:

@@ -43,8 +43,11 @@ def check(master: Path, stages: Sequence[str], gives_second_chances: bool = Fals
             return None
 
         # Cases with the same setup judge the same run.
-        setups = dict.fromkeys(case.setup for stage in stages for case in STAGES[stage])
-        runs = {setup: new_run(setup) for setup in setups}
+        runs: dict[Setup, Run] = {}
+        for stage in stages:
+            for case in STAGES[stage]:
+                if case.setup not in runs:
+                    runs[case.setup] = new_run(case.setup)
         _perform(runs, master)
         return LabResult.of({stage: first_failure(stage) for stage in stages})
 

@@ -111,13 +111,18 @@ def _sequential_answer(texts: dict[str, str]) -> list[str]:
         for line in text.splitlines():
             for key, value in probe.map(file, line):
                 groups.setdefault(key, []).append(value)
-    pairs = [pair for key in sorted(groups) for pair in probe.reduce(key, groups[key])]
-    return [f"{key}\t{value}" for key, value in pairs]
+    lines = []
+    for key in sorted(groups):
+        for new_key, value in probe.reduce(key, groups[key]):
+            lines.append(f"{new_key}\t{value}")
+    return lines
 
 
 def _expect_the_answer(parts: Sequence[str], texts: dict[str, str]) -> None:
     right = _sequential_answer(texts)
-    lines = [line for part in parts for line in part.splitlines()]
+    lines = []
+    for part in parts:
+        lines += part.splitlines()
     for line, right_line in zip_longest(sorted(lines), sorted(right)):
         if line != right_line:
             raise Mistake(f"the parts have {_shown(line)}", _shown(right_line))
@@ -195,7 +200,8 @@ def _same_calls_twice(trial: Trial) -> None:
     job = trial.new_job(reducers=1)
     server = trial.launch()
     for _ in range(2):
-        locations = [locations_in(server.call("map", job, split), job)[0] for split in splits]
+        replies = [server.call("map", job, split) for split in splits]
+    locations = [locations_in(reply, job)[0] for reply in replies]
     for _ in range(2):
         _expect_alike([part_in(server.call("reduce", job, 0, locations))], calm)
 

@@ -96,7 +96,8 @@ class Server:
 
     def start(self, method: str, *arguments: object) -> Future[Any]:
         """Make a call, and do not wait for it."""
-        return in_a_thread(partial(getattr(ServerProxy(self._url()), method), *arguments))
+        function = getattr(ServerProxy(self._url()), method)
+        return in_a_thread(partial(function, *arguments))
 
     def reply_to(self, call: Future[Any], method: str) -> Any:
         """Wait for a call.  A Fault is left for the case to judge."""
