@@ -203,3 +203,10 @@ def test_two_scripts_without_their_options_are_told_of_those():
     write("class/ann/reducer.py", "")
     flags = "--input", write("in", "a"), "--expect", "in", "--grade", "class"
     assert "set the options mapper and reducer" in cli(*flags).stdout
+
+
+def test_a_reducer_that_never_prints_its_last_key_is_told_so():
+    shutil.copy(PROGRAMS / "hadoop/add_up.py", ".")
+    flags = "--input", write("in", "a\t1\nb\t1\nzebra\t1\n"), "--mapper=cat", "-N2", "--check"
+    said = cli(*flags, "--reducer=add_up.py forget", status=1).stdout
+    assert "FAIL  The reducer never prints its last key, which here is 'zebra'" in said
