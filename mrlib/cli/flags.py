@@ -48,6 +48,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     flags, unknown = parser.parse_known_args(ours)
     if not unknown and flags.config and (hadoop_line or _follows_an_input(flags.config, ours)):
         unknown = [flags.config]
+    if unknown and hadoop_line:
+        raise command_line.unexpected(unknown[0])
     if unknown:
         parser.error(_unexpected(unknown[0], flags))
     if problem := _conflict(flags):
@@ -101,6 +103,8 @@ def _conflict(flags: argparse.Namespace) -> str:
         return "--stage needs --lab-check."
     if flags.role and flags.lab is None and flags.lab_check is None:
         return "--role needs --lab or --lab-check."
+    if not flags.role and os.path.basename(flags.lab_check or "") == "worker.py":
+        return "--lab-check tests a master, unless you add --role worker."
     if flags.lab_check and flags.config and _is_handed_in(flags.config, flags.role or "master"):
         return "--lab-check takes one file. To check several, give a folder that holds them."
     if flags.lab_check and flags.json and os.path.isdir(flags.lab_check):

@@ -16,7 +16,7 @@ from pathlib import Path
 from mrlib.base.errors import ConfigError
 from mrlib.base.options import parse_option
 from mrlib.base.parsers import assignment
-from mrlib.base.wording import warn
+from mrlib.base.wording import suggest, warn
 from mrlib.input.documents import is_marker
 from mrlib.streaming import hadoop
 from mrlib.tools.hadoop.patterns import (
@@ -110,6 +110,15 @@ def refuse_outside_streaming(argument: str, arguments: list[str]) -> None:
             f"{flag} is one of Hadoop's flags. To run the job as Hadoop would, put `streaming` in "
             f"front:\n    mapreduce streaming {shlex.join(arguments)}"
         )
+
+
+def unexpected(word: str) -> ConfigError:
+    advice = 'Put quotes around a command of several words, as in -mapper "python3 map.py". '
+    advice += "In a list, put no space after a comma."
+    if word.startswith("-"):
+        nearest = suggest(word, _WITH_ONE_VALUE | _WITH_MANY_VALUES, likeness=0.8)
+        advice = nearest.strip() or "-help lists the flags."
+    return ConfigError(f"unexpected {word}. {advice}")
 
 
 def _refuse_if_not_built(flag: str) -> None:

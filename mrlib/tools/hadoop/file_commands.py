@@ -106,6 +106,8 @@ def _refusal(name: str) -> str:
             f"{name} is not supported. This is one folder on one disk, so it has no blocks, "
             "replicas, owners or permissions of its own."
         )
+    if f"-{name}" in COMMANDS:
+        return f"{name}: Unknown command. Did you mean -{name}?"
     problem = f"{name} is not supported" if name else "A command is missing"
     return f"{problem}. The commands are: {' '.join(COMMANDS)}"
 

@@ -45,7 +45,7 @@ def check_one(file: str, role: str, stage: str | None, as_json: bool) -> bool:
     lab = LABS[role]
     say(
         f"Running {program.name} as a {role}, in {plural(len(stages), 'stage')}. "
-        f"The whole check takes {lab.duration}."
+        f"A right one passes them all in {lab.duration}."
     )
     result = lab.check(program.absolute(), stages)
     print(result.json() if as_json else result)

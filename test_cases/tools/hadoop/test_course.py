@@ -78,6 +78,8 @@ def test_what_a_job_says_to_a_script_and_to_a_student(sh):
     assert sh("hdfs dfs -cat out/part-00000").stdout == "a b\t\nb\t\n"
     assert "not exist: nothere\n" in sh(job.replace(" in ", " nothere "), status=2).stderr
     assert sh("mapred streaming --help").stdout.startswith("Usage: mapred streaming")
+    assert "Put quotes" in sh(job.replace("'", "").replace(" out ", " o "), status=2).stderr
+    assert "Did you mean -ls?" in sh("hdfs dfs ls", status=255).stderr
     assert sh("hadoop version").stdout.startswith("Hadoop 3.3.4\n")
     sh("HADOOP_USER_NAME=ann hdfs dfs -touchz hers")
     assert (CLUSTER / "hdfs/user/ann/hers").exists()

@@ -54,6 +54,13 @@ MISTAKES = {
         '["file"], encoding="utf-8"',
         '["file"], encoding="latin-1"',
     ),
+    "cuts lines at a form feed": (
+        "answer",
+        "parts",
+        "in file]\n    return lines",
+        "in file.read().splitlines()]\n    return lines",
+    ),
+    "keeps a CR": ("answer", "parts", '["file"], encoding', '["file"], newline="", encoding'),
     "makes values text": ("answer", "parts", "[key, value]", "[key, str(value)]"),
     "writes keys as they are": (
         "answer",
@@ -84,7 +91,7 @@ MISTAKES = {
         "lambda: state",
         "lambda: {'progress': int(__import__('time').monotonic()) + state['progress']}",
     ),
-    "keeps its groups": ("twice", "calm day", "groups = {}", "groups = vars(load)"),
+    "keeps its groups": ("twice", "a server of its own", "groups = {}", "groups = vars(load)"),
     "names files by its pid": (
         "twice",
         "",
@@ -155,6 +162,7 @@ def test_the_skeleton_runs_and_is_told_what_it_lacks():
     said = cli("--lab-check", "lab/worker.py", "--role=worker", "--stage=answer", status=1).stdout
     assert "Fault 2: map is not written yet." in said
     assert re.findall(r"## Stage `(\w+)`", Path("lab/README.md").read_text()) == list(STAGES)
+    assert "add --role worker" in cli("--lab-check", "lab/worker.py", status=2).stderr
     assert "--role needs" in cli("--new", "X", "--role", "worker", status=2).stderr
 
 

@@ -4,9 +4,11 @@ Only `answer` compares with the sequential answer.  The other stages compare wit
 worker gives when nothing goes wrong, so a wrong answer does not fail them too.
 """
 
+import io
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -31,8 +33,12 @@ from mrlib.tools.lab.worker.trial import (
 STILL_SECONDS = 1.2  # for which a held task is watched.  A clock that ticks in seconds shows.
 CUTS = 120  # lengths at which a file is cut.  One of so many falls between two records.
 
-_FIRST = "zebra the\nthe café Zoo\n\n  TAB the \nLF twice nothing\nCR apple the\nQUOTE TAB\nthe end"
-_SECOND = "a second the\nfile, the TAB\n"
+_FIRST = "zebra the\nthe café\fZoo\u2028\n\n  TAB the \nLF twice nothing\nCR apple the\nQUOTE TAB\nthe end"
+_SECOND = "a second the\r\nfile, the TAB\r\n"
+_WHAT_A_LINE_SHOWS = (
+    "However a job is cut up, it must give what one loop over the input would give. The check's "
+    "map gives each word with its line, and its reduce lists the values that it got."
+)
 
 
 class Case(NamedTuple):
@@ -69,7 +75,8 @@ def _expect_alike(parts: Sequence[str], calm_parts: Sequence[str]) -> None:
     calm_lines = "".join(calm_parts).splitlines()
     for line, calm_line in zip_longest(lines, calm_lines):
         if line != calm_line:
-            raise Mistake(f"the part has {_shown(line)}", f"{_shown(calm_line)}, as on a calm day")
+            expected = f"{_shown(calm_line)}, as when each call has a server of its own"
+            raise Mistake(f"the part has {_shown(line)}", expected)
 
 
 def _shown(line: str | None) -> str:
@@ -108,8 +115,8 @@ def _sequential_answer(texts: dict[str, str]) -> list[str]:
     probe = Probe()
     groups: dict[str, list[object]] = {}
     for file, text in texts.items():
-        for line in text.splitlines():
-            for key, value in probe.map(file, line):
+        for line in io.StringIO(text, newline=None):  # splitlines() would cut at a form feed too
+            for key, value in probe.map(file, line.removesuffix("\n")):
                 groups.setdefault(key, []).append(value)
     lines = []
     for key in sorted(groups):
@@ -123,9 +130,15 @@ def _expect_the_answer(parts: Sequence[str], texts: dict[str, str]) -> None:
     lines = []
     for part in parts:
         lines += part.splitlines()
-    for line, right_line in zip_longest(sorted(lines), sorted(right)):
-        if line != right_line:
-            raise Mistake(f"the parts have {_shown(line)}", _shown(right_line))
+    missing = list(Counter(right) - Counter(lines))
+    extra = list(Counter(lines) - Counter(right))
+    if missing:
+        key, _, _ = missing[0].partition("\t")
+        with_its_key = [line for line in extra if line.startswith(f"{key}\t")]
+        seen = _shown(with_its_key[0]) if with_its_key else f"no such line for the key {key}"
+        raise Mistake(f"the parts have {seen}", _shown(missing[0]), _WHAT_A_LINE_SHOWS)
+    if extra:
+        raise Mistake(f"the parts have {_shown(extra[0])}", "no more lines", _WHAT_A_LINE_SHOWS)
     for part in parts:
         if part.splitlines() != sorted(part.splitlines(), key=right.index):
             keys = [line.partition("\t")[0] for line in part.splitlines()]
@@ -274,8 +287,7 @@ _METHODS = "map", "reduce"
 
 STAGES = {
     "answer": Stage(
-        "However a job is cut up, it must give what one loop over the input would give. Each "
-        "line here shows a key and the values that its reduce got, in their order.",
+        "However a job is cut up, it must give what one loop over the input would give.",
         [
             Case("two files are cut into four uneven splits, for 3 reducers", _uneven_splits),
             Case("the input has one word, and there are 2 reducers", _one_word),
@@ -296,7 +308,7 @@ STAGES = {
     ),
     "twice": Stage(
         "A reply can be lost, and then the master calls again. So a call must leave nothing that "
-        "changes a later one, and must take nothing away.",
+        "changes a later one, and must neither remove nor overwrite an earlier one's files.",
         [Case("one server gets each call of a job twice", _same_calls_twice)],
     ),
     "zombie": Stage(
