@@ -70,7 +70,8 @@ def _history(phase: PhaseState, state: AttemptState) -> str:
     if state.is_backup:
         return f"<p class=trouble>a backup for pid {before.pid}</p>"
     label = ending_of(before).label
-    return f"<p class=trouble>replaces pid {before.pid} ({label})</p>"
+    number = state.attempt.number
+    return f"<p class=trouble>attempt {number} replaces pid {before.pid} ({label})</p>"
 
 
 def _data(phase: PhaseState, state: AttemptState) -> str:

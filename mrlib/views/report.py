@@ -154,7 +154,7 @@ def _command(job: JobState) -> str:
     start = job.start
     if not start.command:
         how = "It was started from Python. Give the same application and parameters these options."
-        return f"<h2>{heading}</h2>{note(how)}{block(_keywords(job, resumes))}"
+        return f"<h2>{heading}</h2>{note(how)}<pre>{text(_keywords(job, resumes))}</pre>"
     command = list(start.command)
     if start.repeat and "--seed" not in command:
         command += ["--seed", str(start.options.seed)]
@@ -166,7 +166,7 @@ def _command(job: JobState) -> str:
             f"A value may be a secret, so it is not kept. The command will not run until you have "
             f"put it in the place of {code(BLANK)}."
         )
-    return html + block(shlex.join(command))
+    return f"{html}<pre>{text(shlex.join(command))}</pre>"
 
 
 def _keywords(job: JobState, resumes: bool) -> str:

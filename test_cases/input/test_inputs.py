@@ -74,7 +74,7 @@ def test_an_empty_input(storage):
 @pytest.mark.slow
 def test_another_encoding_is_named_and_then_read(encoding, word, line, storage):
     write("menu.txt", f"tea\n{word}\n".encode(encoding))
-    with pytest.raises(MapReduceError, match=f"menu.txt, line {line}: .* Set encoding"):
+    with pytest.raises(MapReduceError, match=f"menu.txt, line {line}: .* in another encoding"):
         records(input="menu.txt", storage=storage)
     got = records(input="menu.txt", storage=storage, encoding=encoding)
     assert got == [("menu.txt", "tea"), ("menu.txt", word)]

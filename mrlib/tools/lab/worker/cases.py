@@ -33,7 +33,8 @@ from mrlib.tools.lab.worker.trial import (
 STILL_SECONDS = 1.2  # for which a held task is watched.  A clock that ticks in seconds shows.
 CUTS = 120  # lengths at which a file is cut.  One of so many falls between two records.
 
-_FIRST = "zebra the\nthe café\fZoo\u2028\n\n  TAB the \nLF twice nothing\nCR apple the\nQUOTE TAB\nthe end"
+_FIRST = "zebra the\nthe café\fZoo\u2028\n"
+_FIRST += "\n  TAB the \nLF twice nothing\nCR apple the\nQUOTE TAB\nthe end"
 _SECOND = "a second the\r\nfile, the TAB\r\n"
 _WHAT_A_LINE_SHOWS = (
     "However a job is cut up, it must give what one loop over the input would give. The check's "
