@@ -90,15 +90,10 @@ def sorted_runs(task: RunningTask, pairs: Iterator[Pair]) -> Iterator[SortedRun]
         with task.progress.interruption("writing"):
             for region, unsorted in enumerate(partition(task, spill.groups)):
                 if unsorted:
-                    groups = take_sorted(unsorted, spill.plain_keys)
-                    yield SortedRun(region, spill.plain_keys, combine(task, groups))
-
-
-def combine(task: RunningTask, groups: Iterator[Group]) -> Iterable[Group]:
-    """Let the user's combiner, if there is one, shrink each key's values."""
-    if task.methods.combine:
-        return task.methods.combine(groups)
-    return task.progress.each("writing", groups)
+                    groups: Iterable[Group] = take_sorted(unsorted, spill.plain_keys)
+                    if task.methods.combine:
+                        groups = task.methods.combine(groups)
+                    yield SortedRun(region, spill.plain_keys, groups)
 
 
 def partition(task: RunningTask, groups: list[Group]) -> list[list[Group]]:

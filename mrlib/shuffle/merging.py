@@ -95,19 +95,27 @@ class Merge:
     def _by_key(self, groups: Iterator[Group]) -> Iterator[WholeGroup]:
         """Join the neighbours that have one key.  This loop runs once for every group."""
         order = self._order
-        group = next(groups, None)
-        while group:
-            place = order(group)
-            key, first = group
-            values: Any = list(first)  # a copy, or its batch would keep them all alive
-            limit = self._loaded + self._key_room
-            while (group := next(groups, None)) and order(group) == place:
-                if self._loaded > limit:
-                    values = self._on_disk(values, group[1])
-                else:
-                    values += group[1]
-            self._given += 1
-            yield key, values
+        first = next(groups, None)
+        if first is None:
+            return
+        place = order(first)
+        key = first[0]
+        values: Any = first[1].copy()  # or else its batch would keep them all alive
+        limit = self._loaded + self._key_room
+        for each in groups:
+            next_place = order(each)
+            if next_place != place:
+                self._given += 1
+                yield key, values
+                place = next_place
+                key, its_first = each
+                values = its_first.copy()
+                limit = self._loaded + self._key_room
+            elif self._loaded > limit:
+                values = self._on_disk(values, each[1])
+            else:
+                values += each[1]
+        yield key, values
 
     def _on_disk(self, values: list[Any] | DiskValues, more: list[Any]) -> DiskValues:
         """Add to one key's values, which no longer fit in memory."""

@@ -25,6 +25,7 @@ from typing import IO
 from mrlib.base.errors import LostOutput
 from mrlib.base.kinds import Phase
 from mrlib.base.options import Options
+from mrlib.base.progress import Progress
 from mrlib.base.records import Location, Reply, Struct, Task
 from mrlib.base.wording import plural
 from mrlib.input.reader import open_in_place
@@ -37,8 +38,9 @@ from mrlib.storage.contract import PartFiles, SortedRun, Storage, size_of, wire_
 class WorkerFiles:
     """The worker's half: it writes a mapper's regions, and reads a reducer's."""
 
-    def __init__(self, folder: str, regions: int) -> None:
+    def __init__(self, folder: str, regions: int, progress: Progress) -> None:
         self._folder = folder
+        self._advance = progress.advance
         self.regions = regions
 
     def side_file(self, name: str, path: str) -> str:
@@ -54,7 +56,7 @@ class WorkerFiles:
             open(f"{stem}_{region}", "wb").close()
             locations.append(Location(file=f"{stem}_{region}", size=0, plain_keys=True))
         for run in runs:
-            _append(run, locations[run.region])
+            self._append(run, locations[run.region])
         for location in locations:
             _, location["checksum"] = _read_headers(location["file"], location["size"])
             location["size"] = wire_size(location["size"])
@@ -81,6 +83,16 @@ class WorkerFiles:
                 typed.write(block.typed)
         return PartFiles(text.name, typed.name)
 
+    def _append(self, run: SortedRun, location: Location) -> None:
+        """Count what is written, to tell later whether it is all still there."""
+        with open(location["file"], "ab") as file:
+            if location["size"]:  # An empty batch stands between two runs.
+                location["size"] += file.write(batches.encode([]))
+            for batch in batches.pack(run.groups):
+                location["size"] += file.write(batch)
+                self._advance()
+        location["plain_keys"] &= run.plain_keys
+
     def _claim(self, prefix: str, suffix: str) -> str:
         """Make this attempt's first file, and return the stem for the names of all of them."""
         numbers = _numbers_for(os.getpid())
@@ -97,16 +109,6 @@ class WorkerFiles:
 def _numbers_for(pid: int) -> Iterator[int]:
     """A server that runs many tasks numbers the files of the later ones past its pid."""
     return count(pid)
-
-
-def _append(run: SortedRun, location: Location) -> None:
-    """Count what is written, to tell later whether it is all still there."""
-    with open(location["file"], "ab") as file:
-        if location["size"]:  # An empty batch stands between two runs.
-            location["size"] += file.write(batches.encode([]))
-        for batch in batches.pack(run.groups):
-            location["size"] += file.write(batch)
-    location["plain_keys"] &= run.plain_keys
 
 
 def _sources_in(location: Location) -> list[Source]:

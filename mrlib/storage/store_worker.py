@@ -71,6 +71,7 @@ class WorkerStore:
         size = 0
         plain_keys = True
         for row in _rows(runs):
+            self._advance()
             size += len(row["groups"])
             if row["is_ranked"]:
                 plain_keys = False

@@ -119,7 +119,7 @@ class RunningTask:
         else:
             if not job.is_from_our_master:  # which makes its own
                 os.makedirs(job.folder, exist_ok=True)
-            storage = WorkerFiles(os.path.abspath(job.folder), job.options.regions)
+            storage = WorkerFiles(os.path.abspath(job.folder), job.options.regions, self.progress)
         if job.fault and job.fault is not FaultKind.LOSE:  # which strikes after the task has won
             from mrlib.worker.sabotage import Sabotage
 
