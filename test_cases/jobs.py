@@ -176,6 +176,20 @@ class Plods(Count):
         yield from super().map(key, value)
 
 
+class SlowToPickle:
+    def __reduce__(self):
+        time.sleep(0.01)
+        return SlowToPickle, (), {"padding": os.urandom(5000)}
+
+
+class WritesSlowly(Mapper, Reducer):
+    def map(self, key, value):
+        yield value, SlowToPickle()
+
+    def reduce(self, key, values):
+        yield key, len(values)
+
+
 class StallsOnce(Count):
     def map(self, key, value):
         if value == "stall" and first_time("stall"):

@@ -28,41 +28,49 @@ def is_application(item: object) -> bool:
 
 def application_in(module: ModuleType, name: str, any_name: bool) -> Found:
     """Return a module's application, which is called `name` unless `any_name` will do."""
-    items = _distinct_values(module)
-    classes = [item for item in items if is_subclass(item, Mapper | Reducer)]
-    own_classes = [cls for cls in classes if cls.__module__ == module.__name__]  # not imported
-    mappers = [cls for cls in own_classes if issubclass(cls, Mapper)]
-    reducers = _most_derived([cls for cls in own_classes if cls not in mappers])
-
     found = getattr(module, name, None)
     if any_name and not is_application(found):
-        pipelines = [item for item in items if isinstance(item, Pipeline)]
-        candidates = pipelines or _most_derived(mappers)
+        pipelines = [item for item in _distinct_values(module) if isinstance(item, Pipeline)]
+        candidates = pipelines or _most_derived(_own_mappers(module))
         if len(candidates) > 1:
             raise _too_many(module, name, candidates)
         if candidates:
             found = candidates[0]
-            mappers = candidates
         elif _has_a_plain_mapper(module):
             return _functions_in(module)
     if found is None:
-        where = getattr(module, "__file__", module.__name__)
-        hint = suggest(name, [cls.__name__ for cls in mappers])
-        raise ApplicationError(
-            f"{where} has no class {name}, nor any other subclass of Mapper.{hint} "
-            "It may have the two functions mapper(chunk, doc_id) and reducer(values) instead. "
-            + AS_A_COMMAND
-        )
+        raise _no_such_class(module, name)
     if isinstance(found, Pipeline):
         return found
-
-    # Where there are several mappers, a Reducer may be meant for another of them.
-    if hasattr(found, "reduce") or not reducers or len(mappers) > 1:
+    if hasattr(found, "reduce") or not is_application(found):  # which Classes.of() refuses
         return Classes.of(found)
-    if len(reducers) > 1:
-        rivals = " and ".join(cls.__name__ for cls in reducers)
-        raise ApplicationError(f"{rivals} could each be {name}'s reducer. Keep one.")
-    return Classes.of(found, reducers[0])
+    return Classes.of(found, _reducer_for(found, module))
+
+
+def _own_mappers(module: ModuleType) -> list[Any]:
+    mappers = [item for item in _distinct_values(module) if is_subclass(item, Mapper)]
+    return [cls for cls in mappers if cls.__module__ == module.__name__]  # and not imported
+
+
+def _reducer_for(mapper: type, module: ModuleType) -> type | None:
+    """Return the Reducer that goes with a Mapper that has no `reduce`, if there is one."""
+    classes = [item for item in _distinct_values(module) if is_subclass(item, Mapper | Reducer)]
+    spare = [cls for cls in _most_derived(classes) if not issubclass(cls, Mapper)]
+    spare = [cls for cls in spare if cls is not Reducer]
+    if not spare:
+        return None
+    own: list[type] = [cls for cls in spare if cls.__module__ == module.__name__]
+    if len(own) > 1:
+        rivals = " and ".join(cls.__name__ for cls in own)
+        problem = f"{rivals} could each be {mapper.__name__}'s reducer. Keep one."
+    elif own and all(issubclass(mapper, other) for other in _own_mappers(module)):
+        return own[0]
+    else:  # It may be meant for another mapper, or have come with `import *`.
+        problem = f"{(own or spare)[0].__name__} may or may not be {mapper.__name__}'s reducer."
+    raise ApplicationError(
+        f"{problem} To choose, write `class {mapper.__name__}(Mapper, ITS_REDUCER)`. "
+        f"If it needs no reducer, write `reduce = None` in {mapper.__name__}."
+    )
 
 
 def _has_a_plain_mapper(module: ModuleType) -> bool:
@@ -91,6 +99,16 @@ def _most_derived(classes: list[Any]) -> list[Any]:
     for cls in classes:
         bases.update(cls.__mro__[1:])
     return [cls for cls in classes if cls not in bases]
+
+
+def _no_such_class(module: ModuleType, name: str) -> ApplicationError:
+    where = getattr(module, "__file__", module.__name__)
+    hint = suggest(name, [cls.__name__ for cls in _own_mappers(module)])
+    return ApplicationError(
+        f"{where} has no class {name}, nor any other subclass of Mapper.{hint} "
+        "It may have the two functions mapper(chunk, doc_id) and reducer(values) instead. "
+        + AS_A_COMMAND
+    )
 
 
 def _too_many(module: ModuleType, name: str, candidates: list[Any]) -> ApplicationError:

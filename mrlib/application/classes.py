@@ -99,12 +99,13 @@ class Classes(NamedTuple):
     def _owner(self, method: str) -> type | None:
         """Return the class that has a method.  Either may: `combine` is often the reducer's."""
         if method in METHODS[Phase.MAP]:
-            candidates = self.mapper, self.reducer
+            candidates = [self.mapper, self.reducer]
+        elif _has(self.mapper, "reduce") and _has(self.reducer, "reduce"):
+            candidates = [self.reducer]  # The mapper's own is replaced, and its hooks go with it.
         else:
-            candidates = self.reducer, self.mapper
-        placeholders = None, Mapper.map, Reducer.reduce
+            candidates = [self.reducer, self.mapper]
         for cls in candidates:
-            if getattr(cls, method, None) not in placeholders:
+            if _has(cls, method):
                 return cls
         return None
 
@@ -133,6 +134,11 @@ class Classes(NamedTuple):
             if name == "partition":
                 methods["region_of"] = method
         return Methods(**methods)
+
+
+def _has(cls: type, method: str) -> bool:
+    placeholders = None, Mapper.map, Reducer.reduce
+    return getattr(cls, method, None) not in placeholders
 
 
 def _new_instance(cls: type, context: TaskContext) -> Any:

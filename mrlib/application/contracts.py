@@ -51,41 +51,47 @@ def giving_pairs(function: Callable[..., Any]) -> Callable[..., Iterable[Pair]]:
     if code and inspect.isgeneratorfunction(function) and not _may_return_pairs(code):
         return function
 
-    def pairs_in(result: Any) -> Iterable[Pair]:
-        # This runs for every record, so the usual cases come first.
-        if result is None:
-            return ()
-        if type(result) is list:
-            return result
-        if type(result) is GeneratorType and _may_return_pairs(result.gi_code):
-            return and_its_return(result)
-        if isinstance(result, tuple):
-            # Unless it holds only pairs, it is from `return key, value`, and is refused below.
-            if all(map(_is_a_pair, result)):
-                if len(result) == 2:
-                    raise _two_readings(result)
-                return result
-        elif isinstance(result, Iterable) and not isinstance(result, str | bytes | Mapping):
-            return result
-        raise ContractError(
-            f"It returned {brief(result)} where a list of (key, value) pairs was expected. "
-            "Write `yield key, value`, or `return [(key, value)]`."
-        )
-
-    def and_its_return(generator: Any) -> Iterator[Pair]:
-        result = yield from generator  # which a `for` loop would throw away
-        if not isinstance(result, int | float | str):
-            yield from pairs_in(result)
-        elif result and result is not True:  # `return 0` and `return True` are early exits
-            raise ContractError(
-                f"It yields, and also returned {brief(result)}, which is no pair. To put that in "
-                "the answer, yield it with a key. To leave it out, write a bare `return`."
-            )
-
     def checked(*arguments: Any) -> Iterable[Pair]:
-        return pairs_in(function(*arguments))
+        return _pairs_in(function(*arguments))
 
     return checked
+
+
+def _pairs_in(result: Any) -> Iterable[Pair]:
+    # This runs for every record, so the usual cases come first.
+    if result is None:
+        return ()
+    if type(result) is list:
+        return result
+    if type(result) is GeneratorType and _may_return_pairs(result.gi_code):
+        return _and_its_return(result)
+    if isinstance(result, tuple):
+        if not all(map(_is_a_pair, result)):  # It is from `return key, value`.
+            raise _not_pairs(result)
+        if len(result) == 2:
+            raise _two_readings(result)
+        return result
+    if not isinstance(result, Iterable) or isinstance(result, str | bytes | Mapping):
+        raise _not_pairs(result)
+    return result
+
+
+def _and_its_return(generator: Any) -> Iterator[Pair]:
+    result = yield from generator  # which a `for` loop would throw away
+    if not isinstance(result, int | float | str):
+        yield from _pairs_in(result)
+    elif result and result is not True:  # `return 0` and `return True` are early exits
+        raise ContractError(
+            f"It yields, and also returned {brief(result)}, which is no pair. To put that in "
+            "the answer, yield it with a key. To leave it out, write a bare `return`."
+        )
+
+
+def _not_pairs(result: Any) -> ContractError:
+    return ContractError(
+        f"It returned {brief(result)} where a list of (key, value) pairs was expected. "
+        "Write `yield key, value`, or `return [(key, value)]`."
+    )
 
 
 def _is_a_pair(item: Any) -> bool:

@@ -20,7 +20,7 @@ from mrlib.base.names import SCRIPT
 from mrlib.base.owners import is_users
 
 LRU_CACHE = type(functools.cache(len))
-METHODS = FunctionType, staticmethod, classmethod  # as a class holds them
+METHOD_TYPES = FunctionType, staticmethod, classmethod  # as a class holds them
 
 GLOBAL_OPERATIONS = "LOAD_GLOBAL", "LOAD_NAME"
 

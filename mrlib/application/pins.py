@@ -9,7 +9,7 @@ import linecache
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from pathlib import Path
@@ -25,7 +25,7 @@ class Pins:
 
     def __init__(self, folder: str = "") -> None:
         self._folder = folder
-        self.after_import: Callable[[str], None] = lambda module: None
+        self.around_import: Callable[[str], AbstractContextManager[object]] = nullcontext
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -79,5 +79,5 @@ class _Loader(SourceFileLoader):
         return self._pins.compile(fullname, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        self._pins.after_import(self.name)
+        with self._pins.around_import(self.name):
+            super().exec_module(module)

@@ -99,6 +99,8 @@ def _conflict(flags: argparse.Namespace) -> str:
     has_tolerance = flags.tolerance is not None
     if flags.grade and not flags.expect:
         return "--grade needs --expect."
+    if flags.explain is not None and (flags.check or flags.expect or flags.json):
+        return "--explain does not go with --check, --expect or --json. Run it by itself."
     if flags.stage and not flags.lab_check:
         return "--stage needs --lab-check."
     if flags.role and flags.lab is None and flags.lab_check is None:

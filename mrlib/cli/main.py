@@ -38,7 +38,8 @@ def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None
     arguments = list(map(str, argv))
     try:
         with _printing_any_letter():
-            has_passed = _dispatch(parse(arguments), arguments, run_job)
+            flags = parse(arguments)
+            has_passed = _dispatch(flags, arguments, run_job)
     except MapReduceError as error:
         say(str(error))
         raise SystemExit(error.exit_status) from None
@@ -46,7 +47,7 @@ def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None
         raise SystemExit(130) from None
     except BrokenPipeError:  # as in `--show FILE | head`.  Python would flush again at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return
+        has_passed = flags.show is not None  # A verdict that nobody has read is no pass.
     if not has_passed:
         raise SystemExit(1)
 

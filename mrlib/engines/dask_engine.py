@@ -205,7 +205,7 @@ class DaskWorker(Worker):
         self._on_launch = on_launch  # the server is launched where the call lands
 
     def post(self, host: str, path: str, body: bytes, timeout: float | None) -> bytes:
-        is_for_status = timeout is not None
+        is_for_status = timeout is not None  # The call of a task may take any time.
         return self.latest_status() if is_for_status else self.submit(body)
 
     def hear(self, bulletin: Bulletin) -> None:

@@ -91,6 +91,11 @@ class Win(NamedTuple):
     notes: Notes
     by: AttemptState | None  # None if an earlier run left it
 
+    @property
+    def load(self) -> int:
+        """How many values a reducer received."""
+        return sum(self.notes.received)
+
 
 @dataclass
 class PhaseState:

@@ -26,7 +26,6 @@ from mrlib.base.errors import ConfigError
 from mrlib.base.names import JOURNAL, RECORD, STAGED, TYPED_PAIRS
 from mrlib.output import disk
 from mrlib.output.disk import Lock
-from mrlib.output.disk import exchange as _exchange
 
 _OLD = "old"  # in a work folder: the earlier output, between the two renames of a swap
 _ID_BYTES = 6
@@ -178,7 +177,7 @@ class Workspace:
         except OSError:
             if not self.output.exists():
                 raise
-        if _exchange(self.staged, self.output):
+        if disk.exchange(self.staged, self.output):
             return
         try:
             self.output.rename(self.folder / _OLD)

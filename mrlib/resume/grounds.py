@@ -133,8 +133,12 @@ def _of_the_seeds(scope: Scope, phase: Phase) -> Digests:
     digests: Digests = {}
     for module, name in generators.HIDDEN:
         generator = look_up(module, name)
-        is_named = scope.reaches[phase].names_the_generator_in(module)
-        if generator and generators.has_a_seed(generator, is_named and scope.program.sets_a_seed):
+        if hasattr(generator, "_bit_generator"):  # NumPy's forgets its entropy when it is seeded.
+            has_a_seed = generator._bit_generator._seed_seq is None
+        else:  # Python's cannot tell, so we go by the source.
+            is_named = scope.reaches[phase].names_the_generator_in(module)
+            has_a_seed = is_named and scope.program.sets_a_seed
+        if generator and has_a_seed:
             library = module.removesuffix(".mtrand")
             digests[f"the seed of {library}"] = generators.state_of(generator).hex()
     return digests

@@ -12,6 +12,7 @@ keep.  That decision is Receiver.take(), in variables.py.  Read in this order:
     shipment.py      what a worker does with the program, before its task
     variables.py     the decision: the worker's own value, the master's copy, or a refusal
     parcels.py       what a worker is told of each variable
+    imports.py       undoing what a worker's import has set a second time
 
 The master's side is in these:
 

@@ -41,7 +41,7 @@ def _keys_in(cached: Any, size: int) -> list[Any]:
 
 
 def _arguments_in(key: Any, is_typed: bool) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """A key is the arguments, a mark, each keyword's name and value, and perhaps their types."""
+    """The key of f(1, b=2) is (1, MARK, "b", 2).  If it is typed, then (int, int) follow."""
     parts = key if type(key) is tuple else (key,)
     marks = [index for index, part in enumerate(parts) if part is _MARK]
     if not marks:
@@ -49,7 +49,8 @@ def _arguments_in(key: Any, is_typed: bool) -> tuple[tuple[Any, ...], dict[str, 
         return parts[:count], {}
     arguments, rest = parts[: marks[0]], parts[marks[0] + 1 :]
     if is_typed:
-        rest = rest[: (len(rest) - len(arguments)) // 3 * 2]
+        keyword_count = (len(rest) - len(arguments)) // 3  # Each has a name, a value and a type.
+        rest = rest[: 2 * keyword_count]
     return arguments, dict(zip(rest[::2], rest[1::2], strict=True))
 
 

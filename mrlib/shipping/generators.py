@@ -13,7 +13,8 @@ The *hidden* generators are the two behind random.random() and numpy.random.rand
 import pickle
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -46,18 +47,12 @@ def state_of(generator: Any) -> bytes:
     return blake2b(pickle.dumps(generator), digest_size=16).digest()
 
 
-def has_a_seed(hidden: Any, seems_to: bool) -> bool:
-    """NumPy's forgets where its own seed came from when it is given one.  Python's cannot tell."""
-    if hasattr(hidden, "_bit_generator"):
-        return hidden._bit_generator._seed_seq is None
-    return seems_to
-
-
 class Seeds:
     """In the master: one launch's seeds."""
 
     def __init__(self) -> None:
-        self._seeds: dict[int, tuple[str, Any]] = {}  # by id, and beside what keeps that id
+        # By id.  Each generator is kept beside its seed, so that no other can get that id.
+        self._seeds: dict[int, tuple[str, Any]] = {}
 
     def of(self, generator: Any, is_named: bool) -> str:
         """A generator that the job may never use is not drawn from, since the program would see."""
@@ -91,17 +86,51 @@ class Stream(NamedTuple):
             self.generator.seed(list(hashed))
 
 
-def before_the_hook(streams: Iterable[Stream], task: str) -> Callable[[], None]:
-    """Get ready for a task's before_ hook.  Return what must be called after it."""
-    states = []
-    for stream in streams:
-        if stream.is_a_copy:  # A hook that made a generator from it would make one for all tasks.
-            stream.begin(f"the hook of {task}")
-        states.append((stream, state_of(stream.generator)))
+class Streams:
+    """In a worker: all the generators that it has met so far."""
 
-    def after_the_hook() -> None:
-        unused = [stream for stream, state in states if state_of(stream.generator) == state]
-        for stream in unused:
-            stream.begin(task)
+    def __init__(self, hidden_seeds: dict[tuple[str, str], str]) -> None:
+        self._streams: list[Stream] = []
+        self._hidden_seeds = dict(hidden_seeds)  # of those whose modules are not imported yet
+        self._task = ""  # the one that is running, once its hook is over
 
-    return after_the_hook
+    def add(self, streams: Iterable[Stream]) -> None:
+        for stream in streams:
+            self._streams.append(stream)
+            if self._task:  # It has come with a late import.
+                stream.begin(self._task)
+
+    def add_the_hidden(self) -> None:
+        for module, name in list(self._hidden_seeds):
+            if module in sys.modules:
+                seed = self._hidden_seeds.pop((module, name))
+                self.add([Stream(look_up(module, name), seed)])
+
+    def before_the_hook(self, task: str) -> Callable[[], None]:
+        """Get ready for a task's before_ hook.  Return what must be called after it."""
+        self._task = ""
+        states = []
+        for stream in self._streams:
+            # A copy has the same state in every task.  If the hook seeded another generator
+            # from it, as in Random(RNG.random()), then all the tasks would get the same numbers.
+            if stream.is_a_copy:
+                stream.begin(f"the hook of {task}")
+            states.append((stream.generator, state_of(stream.generator)))
+
+        def after_the_hook() -> None:
+            used = {id(generator) for generator, state in states if state_of(generator) != state}
+            for stream in self._streams:
+                if id(stream.generator) not in used:
+                    stream.begin(task)
+            self._task = task
+
+        return after_the_hook
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """Undo what the block does to the hidden generators, such as `random.seed(1)`."""
+        hidden = [stream.generator for stream in self._streams if home_of(stream.generator)]
+        states = [generator.__getstate__() for generator in hidden]
+        yield
+        for generator, state in zip(hidden, states, strict=True):
+            generator.__setstate__(state)

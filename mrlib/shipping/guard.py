@@ -11,16 +11,21 @@ each attempt before it happens: see audit.py.
 import atexit
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from mrlib.application import audit
 from mrlib.application.audit import Access, Act
+from mrlib.application.inspecting import is_library
 from mrlib.base.errors import ApplicationError
 from mrlib.base.tracebacks import format_frames
+from mrlib.shipping.places import variables_in
 
 _FOLDERS_FOR_CACHES = {"__pycache__", ".cache", "Caches"}  # Python's, Linux's and macOS's
+
+until_exit = ExitStack()  # It closes after all that the user's imports have left to `atexit`.
+atexit.register(until_exit.close)
 
 
 class _LeftToTheProgram(BaseException):
@@ -43,9 +48,23 @@ def _refuse_harm(access: Access) -> None:
         )
 
 
-def watch_the_exit() -> None:
-    """Call this after the import, so that it comes before what the import has left to `atexit`."""
-    atexit.register(_begin_the_exit)
+def arrange_the_exit(modules: list[str], give_back: Callable[[], None]) -> None:
+    """Call this after importing the modules, since `atexit` runs the latest function first.
+
+    So the guard is up, and `give_back` has been called, before the modules' own functions run.
+    """
+    atexit.register(give_back)
+    if modules:
+        atexit.register(_begin_the_exit)
+    until_exit.callback(_let_go_of_objects_with_del, modules)
+
+
+def _let_go_of_objects_with_del(modules: list[str]) -> None:
+    """Have each __del__ of the user's run while Python's own modules still work."""
+    for variables in map(variables_in, modules):
+        for name, value in list(variables.items()):
+            if hasattr(type(value), "__del__") and not is_library(type(value).__module__):
+                del variables[name]
 
 
 def _begin_the_exit() -> None:

@@ -33,7 +33,8 @@ class Interpreter(NamedTuple):
     most_digits: int | None  # that int() and str() convert, from Python 3.10.7
     warning_filters: list[WarningFilter]
     numpy_errors: dict[str, str]  # as numpy.seterr() takes them
-    environment: dict[str, str | None] = {}  # for a worker that does not inherit it; None is unset
+    # Only for a cluster, whose workers do not inherit it.  A variable that is not set has None.
+    environment: dict[str, str | None] | None = None
 
     @classmethod
     def now(cls) -> "Interpreter":
@@ -64,7 +65,7 @@ class Interpreter(NamedTuple):
         sys.setrecursionlimit(self.recursion_limit)
         if self.most_digits is not None:
             sys.set_int_max_str_digits(self.most_digits)
-        for name, value in self.environment.items():
+        for name, value in (self.environment or {}).items():
             if value is None:
                 os.environ.pop(name, None)
             else:

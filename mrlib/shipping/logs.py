@@ -58,10 +58,12 @@ class Logging(NamedTuple):
         handler = _sending_handler(send)
         self._apply(handler)  # so that basicConfig() finds its work done, and opens no file
         logging.disable(logging.CRITICAL)
-        yield
-        self._apply(handler)  # again, since the import may have added handlers of its own
-        logging.disable(self.disabled_up_to)
-        logging.captureWarnings(self.captures_warnings)
+        try:
+            yield
+        finally:  # A task may catch an ImportError, and go on.
+            self._apply(handler)  # again, since the import may have added handlers of its own
+            logging.disable(self.disabled_up_to)
+            logging.captureWarnings(self.captures_warnings)
 
     def _apply(self, handler: Any) -> None:
         import logging

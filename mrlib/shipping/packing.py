@@ -63,12 +63,14 @@ class _AsksThePacker:
         if not inspecting.is_class(item):
             return self.packer.reduce(item)
         goes_by_name = self.packer.goes_by_name(item)
-        by_cloudpickle = getattr(super(), "reducer_override", None)
-        if not by_cloudpickle and not goes_by_name:
+        self.packer.note_class(item, goes_by_name)
+        base: Any = super()
+        if hasattr(base, "reducer_override"):  # It is cloudpickle's.
+            is_the_users = (item.__module__, item.__qualname__) in self.packer.classes
+            return NotImplemented if is_the_users else base.reducer_override(item)
+        if not goes_by_name:
             raise HasNoFile(item.__qualname__)
-        if not by_cloudpickle or (item.__module__, item.__qualname__) in self.packer.classes:
-            return NotImplemented
-        return by_cloudpickle(item)
+        return NotImplemented  # so pickle writes its name
 
 
 class _AsksAboutSharing(_AsksThePacker):
@@ -173,26 +175,29 @@ class Packer:
     def goes_by_name(self, cls: type) -> bool:
         if inspecting.is_standard_module(cls.__module__):
             return True
-        file = inspecting.file_of(cls.__module__)
-        is_in_main = cls.__module__ == "__main__"
-        is_in_notebook = is_in_main and not file
-        if is_in_notebook or not inspecting.is_importable(cls):
-            if is_in_main:
-                self._extras.by_value[cls.__name__] = cls
-            return False
-        if is_in_main and not self.is_for_the_job and "__main__" not in self._imported:
-            return False  # The script is not run for the sake of a variable that may go unused.
-        self.needed.add(cls.__module__)
-        if file and is_users(file):
-            self.note_module(cls.__module__)
-            self.classes[cls.__module__, cls.__qualname__] = shape_of(cls)
-        return True
+        if cls.__module__ == "__main__":
+            if not inspecting.file_of("__main__"):  # It is in a notebook.
+                return False
+            if not self.is_for_the_job and "__main__" not in self._imported:
+                return False  # The script is not run for the sake of a variable that may go unused.
+        return inspecting.is_importable(cls)
+
+    def note_class(self, cls: type, goes_by_name: bool) -> None:
+        module = cls.__module__
+        if goes_by_name:
+            self._need(module)
+            file = inspecting.file_of(module)
+            if file and is_users(file) and not inspecting.is_standard_module(module):
+                self.note_module(module)
+                self.classes[module, cls.__qualname__] = shape_of(cls)
+        elif module == "__main__":
+            self._extras.by_value[cls.__name__] = cls
 
     def reduce(self, item: Any) -> Any:
         """Return a recipe for an object, as __reduce__ would, or else NotImplemented."""
         kind: type = type(item)
         if hasattr(kind, "__del__") and not inspecting.is_standard_module(kind.__module__):
-            self._extras.cleaners.append(item)
+            self._extras.with_del.append(item)
         if is_a_plain_class(kind):
             return NotImplemented
         if kind in (FunctionType, inspecting.LRU_CACHE):

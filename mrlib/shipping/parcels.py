@@ -23,7 +23,8 @@ _FOR_A_RESOURCE = (
 class Parcel:
     variables: list[Variable]
     is_named: bool  # by the job's code
-    digest: str  # It is empty for a large value, which is not compared.
+    digest: str | None  # None if a worker's own value will not do, however like it seems
+    is_large: bool = False
     labels: list[Label] = field(default_factory=list)  # of its resources
     kinds: Set[str] = frozenset()  # the names of their types
     opened_by_the_job: list[Label] = field(default_factory=list)  # those that it makes on first use

@@ -3,7 +3,7 @@
 import sys
 from typing import Any, NamedTuple
 
-from mrlib.application.inspecting import is_library, look_up
+from mrlib.application.inspecting import look_up
 from mrlib.base.names import SCRIPT
 
 ABSENT = object()  # in a worker, the value of a variable that only the main block sets
@@ -36,13 +36,9 @@ def assign(variable: Variable, value: Any) -> None:
         vars(owner)[name] = value
 
 
-def let_go_of_cleaners(modules: list[str]) -> None:
-    """As a worker exits: have each __del__ of the user's run while Python's modules still work."""
-    for module in modules:
-        owner, _ = _place_of(Variable(module, ""))
-        for name, value in list(getattr(owner, "__dict__", {}).items()):
-            if hasattr(type(value), "__del__") and not is_library(type(value).__module__):
-                del vars(owner)[name]
+def variables_in(module: str) -> dict[str, Any]:
+    owner, _ = _place_of(Variable(module, ""))
+    return getattr(owner, "__dict__", {})
 
 
 def _place_of(variable: Variable) -> tuple[Any, str]:

@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 from mrlib.application.inspecting import (
     GLOBAL_OPERATIONS,
     LRU_CACHE,
-    METHODS,
+    METHOD_TYPES,
     file_of,
     globals_of,
     home_of,
@@ -190,10 +190,15 @@ class Reach:
                 self._note_variable(identity, variable, value, is_handed_over)
 
     def _can_be_read(self, owner: Any, name: str, value: Any) -> bool:
+        """Tell whether the job might read a variable of a module or a class that it has reached.
+
+        Of a module, that is only what it names, as in `helper.LIMIT`.  Of a class it is
+        everything, since a library may call any method.
+        """
         if is_special(name):
             # Python calls a method like __init__ unasked.  The rest are mostly its own notes.
             is_named = name in self.names and name not in ("__dict__", *_ABOUT_A_MODULE)
-            return is_named or type(value) in METHODS
+            return is_named or type(value) in METHOD_TYPES
         if name in self.names:
             return True
         if id(value) in self._other_phase:
@@ -203,7 +208,8 @@ class Reach:
         return self.has_lost_track and _is_code_of(owner.__name__, value)
 
     def _is_named(self, owner: Any, name: str, value: Any) -> bool:
-        if type(value) in METHODS:
+        """Tell whether such a variable is handed over whatever its size.  See unnamed.py."""
+        if type(value) in METHOD_TYPES:
             return True
         if isinstance(owner, type) and (is_special(name) or _is_a_librarys_descriptor(value)):
             return False
@@ -212,6 +218,7 @@ class Reach:
     def _note_variable(
         self, owner: int, variable: Variable, value: Any, is_handed_over: bool
     ) -> None:
+        """Digest a variable, once, for --resume.  If it is handed over, keep its value too."""
         is_new = (owner, variable.name) not in self._noted
         if is_new or (is_handed_over and variable not in self.variables):
             self._noted.add((owner, variable.name))

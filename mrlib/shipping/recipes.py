@@ -13,7 +13,7 @@ from functools import lru_cache
 from importlib import import_module
 from operator import methodcaller
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from mrlib.application.inspecting import is_library, look_up, package_of
@@ -86,20 +86,28 @@ def _recipe_for_a_mapped_array(array: Any) -> Recipe | None:
     if not whole.filename or not os.path.isfile(whole.filename):
         raise TypeError("it is mapped from a file that has no name")
     mode = "r" if whole.mode == "r" else "r+"  # "w+" would empty the file
-    stretch = os.fspath(whole.filename), mode, whole.offset, whole.nbytes
+    stretch = _Stretch(os.fspath(whole.filename), mode, whole.offset, whole.nbytes)
     start = array.ctypes.data - whole.ctypes.data
-    layout = array.shape, array.dtype, start, array.strides
-    return _map_again, (*stretch, type(array), *layout)
+    return _map_again, (stretch, type(array), array.shape, array.dtype, start, array.strides)
+
+
+class _Stretch(NamedTuple):
+    """The bytes of a file that are mapped."""
+
+    path: str
+    mode: str
+    offset: int
+    size: int
 
 
 def _map_again(
-    path: str, mode: str, offset: int, size: int, kind: Any, shape: Any, dtype: Any, *view: Any
+    stretch: _Stretch, kind: Any, shape: Any, dtype: Any, start: int, strides: Any
 ) -> Any:
     numpy = import_module("numpy")
-    stretch = numpy.memmap(path, "uint8", mode, offset, size)
-    array = numpy.ndarray.__new__(kind, shape, dtype, stretch, *view)
+    mapped = numpy.memmap(stretch.path, "uint8", stretch.mode, stretch.offset, stretch.size)
+    array = numpy.ndarray.__new__(kind, shape, dtype, mapped, start, strides)
     if kind is numpy.memmap:
-        array.__array_finalize__(stretch)  # which gives it its file's name and its mode
+        array.__array_finalize__(mapped)  # which gives it its file's name and its mode
     return array
 
 

@@ -87,7 +87,8 @@ def _describe(resource: Any, depth: int) -> list[Any]:
     kind = type(resource)
     if kind.__module__ in ("unittest.mock", "mock.mock"):
         return ["a mock", os.urandom(8)]  # No two are known to do the same.
-    if hasattr(kind, "fetchone") and hasattr(kind, "connection"):  # A cursor is made to change.
+    if hasattr(kind, "fetchone") and hasattr(kind, "connection"):
+        # It is a cursor.  Every query changes it, so only its connection is compared.
         return _describe(resource.connection, depth)
     if _is_sqlite(resource):
         settings = resource.row_factory, resource.text_factory, resource.isolation_level
@@ -139,7 +140,7 @@ def _contents_of(resource: Any) -> str | None:
 
 
 def _position_of(resource: Any) -> int | str | None:
-    """Return how far a file has been read.  A file that is written is read by nobody."""
+    """Return how far a file has been read.  One that is open for writing has None."""
     if not isinstance(resource, io.IOBase) or resource.writable() or not resource.seekable():
         return None
     try:

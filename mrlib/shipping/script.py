@@ -43,8 +43,8 @@ class Script:
         if self._path and variables.get("__getattr__") == self._run_and_get:
             del variables["__getattr__"]
             variables.update(__file__=self._path, __package__=self._package)
-            loading.execute(self.module, self._path, self._pins)
-            self._pins.after_import("__main__")
+            with self._pins.around_import("__main__"):
+                loading.execute(self.module, self._path, self._pins)
 
     def _run_and_get(self, name: str) -> Any:
         # Many tools ask every module for names such as __file__.  That is no need to run it.

@@ -24,10 +24,7 @@ from mrlib.shipping.logs import Logging
 from mrlib.shipping.lookups import environment_named
 from mrlib.shipping.packing import READING_ANNOTATIONS, Packer
 from mrlib.shipping.scope import Scope
-from mrlib.shipping.shipment import (
-    Contents,
-    Shipment,
-)
+from mrlib.shipping.shipment import Contents, Shipment
 from mrlib.shipping.wrapping import ParcelMaker
 
 
@@ -90,7 +87,9 @@ def make_shipment(at_hand: AtHand, scope: Scope, path: str, is_for_a_cluster: bo
             parcels.append(maker.unnamed(variable, value))
         hidden_seeds = _hidden_seeds(scope, seeds)
         contents_offset = file.tell()
-        contents = Contents(parcels, application_offset, interpreter, Logging.now(), hidden_seeds)
+        contents = Contents(
+            parcels, application_offset, interpreter, Logging.now(), hidden_seeds, set(sys.modules)
+        )
         pickle.dump(contents, file)
 
     imported = scope.imported | {module for module, _ in packer.classes}

@@ -12,11 +12,10 @@ modules, the script, the parameters' values and the globals of functions that ca
 value all last from task to task.  Only the instances of Mapper and Reducer are new.
 """
 
-import atexit
 import os
+import pickle
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -30,12 +29,12 @@ from mrlib.application.pins import Pins
 from mrlib.base.errors import ApplicationError, MapReduceError
 from mrlib.base.names import last_name
 from mrlib.base.tracebacks import format_error
-from mrlib.shipping import children, generators, guard, stand_ins
-from mrlib.shipping.generators import Stream
+from mrlib.shipping import children, guard, stand_ins
+from mrlib.shipping.generators import Streams
+from mrlib.shipping.imports import Importer
 from mrlib.shipping.interpreter import Interpreter
 from mrlib.shipping.logs import Logging, Send
 from mrlib.shipping.parcels import Parcel
-from mrlib.shipping.places import let_go_of_cleaners
 from mrlib.shipping.script import Script
 from mrlib.shipping.unpacking import ClassName, Unpacker, shape_of
 from mrlib.shipping.variables import Receiver
@@ -49,6 +48,7 @@ class Contents(NamedTuple):
     interpreter: Interpreter
     logging: Logging | None
     hidden_seeds: dict[tuple[str, str], str]  # by the home of each hidden generator
+    programs_modules: set[str]  # all that the master has imported
 
 
 class Shipment(NamedTuple):
@@ -77,7 +77,7 @@ class Shipment(NamedTuple):
         application, params = _held.at_hand
         context = context._replace(params={**context.params, **params}, sent=_held.sent)
 
-        begin_streams = generators.before_the_hook(_held.streams, f"{context.phase} {context.task}")
+        begin_streams = _held.streams.before_the_hook(f"{context.phase} {context.task}")
         methods = application.start(context)
         return methods._replace(
             before_map=partial(_one_then_the_other, methods.before_map, begin_streams),
@@ -86,8 +86,7 @@ class Shipment(NamedTuple):
 
     def _take_in(self, context: TaskContext, send_log: Send) -> "_Held":
         """Make the shipment ready for use, in this process and in any that it starts."""
-        if self.imported:
-            audit.install()  # now, so that the guard knows the folders below for our own
+        audit.install()  # now, so that the guard knows the folders below for our own
         local, sent = self, ""
         if self.files is not None:
             import tempfile
@@ -96,7 +95,7 @@ class Shipment(NamedTuple):
             _write_files(self.files, sent)
             local = self._moved_to(sent)
         # The user's Pool may outlive this task, so the folder for its children does too.
-        children.provide(local, _until_exit.enter_context(context.scratch.new_folder()))
+        children.provide(local, guard.until_exit.enter_context(context.scratch.new_folder()))
         at_hand, streams = local.load(send_log)
         return _Held(self, at_hand, streams, sent)
 
@@ -115,55 +114,50 @@ class Shipment(NamedTuple):
             script=script, modules=modules, path=[folder, ROOT], pins="", files=None
         )
 
-    def load(self, send_log: Send | None = None) -> tuple[AtHand, list[Stream]]:
+    def load(self, send_log: Send | None = None) -> tuple[AtHand, Streams]:
         """Make this process like the master's.  Return the application, and its generators."""
         sys.path[:] = dict.fromkeys([*self.path, *sys.path])  # each folder once
         sys.argv[:] = self.argv
         pins = Pins(self.pins)
-        _until_exit.enter_context(pins.installed())
+        guard.until_exit.enter_context(pins.installed())
         script = Script(self.script, self.package, pins)
         script.install()
-        unpacker = Unpacker(self.file)
-        contents: Contents = unpacker.plain(self.contents_offset)
-
-        self._import_as_the_master_did(contents, script, pins, send_log)
-        receiver = self._hand_over_variables(contents, unpacker, pins)
-        at_hand = unpacker.application(contents.application_offset)
-        contents.interpreter.apply_strictness()
-        self._arrange_the_exit(receiver)
-        return at_hand, unpacker.streams + _hidden_streams(contents)
-
-    def _import_as_the_master_did(
-        self, contents: Contents, script: Script, pins: Pins, send_log: Send | None
-    ) -> None:
-        contents.interpreter.apply()
-        with ExitStack() as stack:
-            if contents.logging and send_log:
-                stack.enter_context(contents.logging.around_the_import(send_log))
-            self._import(script, pins)
-        contents.interpreter.apply()  # again, since the main block may have overruled the import
-        self._check_classes()
-
-    def _hand_over_variables(self, contents: Contents, unpacker: Unpacker, pins: Pins) -> Receiver:
-        """A module that the task imports later gets its own then."""
+        contents = self._contents()
+        streams = Streams(contents.hidden_seeds)
+        unpacker = Unpacker(self.file, streams)
         receiver = Receiver(contents.parcels, unpacker)
+        importer = Importer(
+            contents.interpreter,
+            contents.logging,
+            send_log,
+            contents.programs_modules,
+            receiver,
+            streams,
+        )
+
+        with importer.early():
+            self._import(script, pins)
+        self._check_classes()
         loaded = sys.modules.keys() - {"__main__"}  # which is there even if the script has not run
         receiver.take_those_of(loaded | set(self.imported))
-        pins.after_import = lambda module: receiver.take_those_of([module])
-        return receiver
+        pins.around_import = importer.late
 
-    def _arrange_the_exit(self, receiver: Receiver) -> None:
-        atexit.register(receiver.give_back)
-        _until_exit.callback(let_go_of_cleaners, self.imported)  # after what the import registered
-        if self.imported:
-            guard.watch_the_exit()
+        at_hand = unpacker.application(contents.application_offset)
+        streams.add_the_hidden()
+        contents.interpreter.apply_strictness()
+        guard.arrange_the_exit(self.imported, receiver.give_back)
+        return at_hand, streams
+
+    def _contents(self) -> Contents:
+        with open(self.file, "rb") as file:
+            file.seek(self.contents_offset)
+            contents: Contents = pickle.load(file)
+        return contents
 
     def _import(self, script: Script, pins: Pins) -> None:
-        if not self.imported and not self.modules:
-            return
         folder = os.getcwd()
         try:
-            with loading.importing(), guard.importing():
+            with loading.importing():
                 for name, path in self.modules.items():
                     if name not in sys.modules:
                         loading.import_file(name, path, pins)
@@ -182,7 +176,6 @@ class Shipment(NamedTuple):
                 f"Each worker runs the top level again, in {folder}. Put what should be done "
                 'only once, such as os.chdir(), under `if __name__ == "__main__":`.'
             ) from error
-        os.chdir(folder)
 
     def _check_classes(self) -> None:
         """Refuse a class that has the name of the master's, but is another."""
@@ -197,15 +190,6 @@ class Shipment(NamedTuple):
                     "class once, at the top level: above the first job that the file launches, "
                     'and outside `if __name__ == "__main__":`.'
                 )
-
-
-def _hidden_streams(contents: Contents) -> list[Stream]:
-    """Return the generators behind functions such as random.random(), if they are imported."""
-    return [
-        Stream(look_up(module, name), seed)
-        for (module, name), seed in contents.hidden_seeds.items()
-        if module in sys.modules
-    ]
 
 
 def _write_files(files: dict[str, bytes], folder: str) -> None:
@@ -226,11 +210,9 @@ class _Held(NamedTuple):
 
     shipment: Shipment
     at_hand: AtHand
-    streams: list[Stream]
+    streams: Streams
     sent: str  # on a cluster, the folder that its files were unpacked in
 
 
-# Loading changes sys.path and sys.modules, which belong to the whole process.  So do these.
+# Loading changes sys.path and sys.modules, which belong to the whole process.  So does this.
 _held: _Held | None = None
-_until_exit = ExitStack()
-atexit.register(_until_exit.close)

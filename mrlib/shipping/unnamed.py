@@ -12,7 +12,7 @@ from typing import Any
 
 from mrlib.application.inspecting import (
     LRU_CACHE,
-    METHODS,
+    METHOD_TYPES,
     file_of,
     is_class,
     is_importable,
@@ -65,7 +65,7 @@ def _may_be_data(owner: Any, variable: Variable, value: Any) -> bool:
     """Tell the user's own variables from the notes that Python or a library has put there."""
     if is_special(variable.last_name) or not variable.last_name.isidentifier():
         return False
-    if isinstance(owner, ModuleType) or type(value) in METHODS or is_class(value):
+    if isinstance(owner, ModuleType) or type(value) in METHOD_TYPES or is_class(value):
         return True
     home = type(value).__module__
     is_own_data = home == "builtins" or not is_library(home)

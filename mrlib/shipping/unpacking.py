@@ -15,7 +15,7 @@ from mrlib.application import inspecting, loading
 from mrlib.application.methods import AtHand
 from mrlib.base.errors import ApplicationError, MapReduceError
 from mrlib.base.tracebacks import last_line_of
-from mrlib.shipping.generators import Stream
+from mrlib.shipping.generators import Stream, Streams
 from mrlib.shipping.places import Variable, value_of
 
 MAKE_IT_THERE = "Pass its contents instead, or make it inside the function."
@@ -28,7 +28,7 @@ class Extras(NamedTuple):
 
     by_value: dict[str, Any]  # the classes and functions of `__main__` that it holds, by name
     streams: list[Stream]  # of its generators of random numbers
-    cleaners: list[Any]  # its objects that have __del__
+    with_del: list[Any]  # its objects that have a method __del__
 
 
 class Captured(NamedTuple):
@@ -42,19 +42,16 @@ class Captured(NamedTuple):
 
 def shape_of(cls: type) -> set[str]:
     """Return the names of a class's bases and methods, which tell it from another of its name."""
-    methods = {name for name, item in vars(cls).items() if isinstance(item, inspecting.METHODS)}
+    methods = {
+        name for name, item in vars(cls).items() if isinstance(item, inspecting.METHOD_TYPES)
+    }
     return methods | {base.__name__ for base in cls.__mro__}
 
 
 class Unpacker:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, streams: Streams) -> None:
         self._path = path
-        self.streams: list[Stream] = []  # of the generators that have been met so far
-
-    def plain(self, offset: int) -> Any:
-        with open(self._path, "rb") as file:
-            file.seek(offset)
-            return pickle.load(file)
+        self.streams = streams
 
     def values(self, offset: int, are_for_the_job: bool = True) -> Any:
         with open(self._path, "rb") as file, loading.importing():
@@ -62,8 +59,8 @@ class Unpacker:
             unpickler = _Unpickler(file)
             values = unpickler.load()
             extras: Extras = unpickler.load()
-        self.streams += extras.streams
-        for item in extras.cleaners:
+        self.streams.add(extras.streams)
+        for item in extras.with_del:
             _keep_for_ever(item)
         if are_for_the_job:
             # These came by value.  From here they go by name: in a pair, or to a Pool.

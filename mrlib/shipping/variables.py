@@ -44,7 +44,7 @@ class Receiver:
         if own and own.digest == parcel.digest and parcel.allows(own.labels):
             # The import has made an equal value.  If that is or holds a resource, nothing shows
             # that the program has replaced or changed its own.
-            self._unpacker.streams += map(Stream, own.summary.generators, parcel.seeds)
+            self._unpacker.streams.add(map(Stream, own.summary.generators, parcel.seeds))
         elif parcel.problem:
             # It is a resource that was replaced or changed, or data that cannot be pickled.
             self._refuse(parcel, parcel.problem)
@@ -72,7 +72,7 @@ class Receiver:
             self._replace(variable, stand_in(refusal, parcel.is_named), parcel)
 
     def _replace(self, variable: Variable, value: Any, parcel: Parcel) -> None:
-        if parcel.digest:  # A large value has none, and is not worth holding twice.
+        if not parcel.is_large:  # which is not worth holding twice
             self._replaced.setdefault(variable, value_of(variable))
         assign(variable, value)
 
@@ -94,6 +94,6 @@ def _clear_stale_caches(parcels: list[Parcel]) -> None:
 
 def _survey_of_own_values(parcel: Parcel) -> Survey | None:
     values = [value_of(variable) for variable in parcel.variables]
-    if not parcel.digest or any(value is ABSENT for value in values):
+    if parcel.digest is None or any(value is ABSENT for value in values):
         return None
     return survey(values, parcel.is_named, kinds=parcel.kinds)

@@ -21,7 +21,6 @@ from mrlib.shipping.reach import Found
 
 LARGE = 2**20  # bytes.  To load a larger value takes a worker less time than to compare it.
 
-_UNLIKE_ANY = "unlike any"  # a digest that no value has
 _UNPICKLABLE = "a worker's import does not make the same value, and it cannot be pickled ({})"
 _UNNAMED = "it is large, and the program may have changed it"
 
@@ -52,7 +51,8 @@ class ParcelMaker:
             surveyed = surveys[variables[0]] if len(variables) == 1 else survey(values, True)
             parcel = self._parcel(variables, values, surveyed, self._packer)
             if surveyed.summary.size > LARGE and not parcel.problem:
-                parcel.digest = ""
+                parcel.is_large = True
+                parcel.digest = None
             for label in parcel.labels:
                 names = {label.attribute, *(variable.last_name for variable in variables)}
                 if names & assigned:
@@ -64,24 +64,27 @@ class ParcelMaker:
         surveyed = survey([value], is_named=False)
         if surveyed.is_cut_short:
             is_trusted = variable.last_name not in self._program.main_block.mentioned
-            digest = surveyed.digest if is_trusted else ""
-            return Parcel([variable], False, digest, problem=_UNNAMED)
+            digest = surveyed.digest if is_trusted else None
+            return Parcel([variable], False, digest, is_large=True, problem=_UNNAMED)
         packer = self._packer.for_an_unnamed_variable(variable, self.shared)
         parcel = self._parcel([variable], [value], surveyed, packer)
         parcel.modules = packer.needed
         if not parcel.problem and self._parts_of_the_named & surveyed.summary.changeable.keys():
-            parcel.digest = _UNLIKE_ANY  # What it shares may be replaced, so it must follow.
+            # It shares an object with a named variable.  If a worker replaced that one alone,
+            # the two would no longer share it.
+            parcel.digest = None
         return parcel
 
     def _parcel(
         self, variables: list[Variable], values: list[Any], surveyed: Survey, packer: Packer
     ) -> Parcel:
-        parcel = Parcel(variables, packer.is_for_the_job, surveyed.digest, surveyed.labels)
+        parcel = Parcel(variables, packer.is_for_the_job, surveyed.digest)
+        parcel.labels = surveyed.labels
         parcel.kinds = surveyed.kinds
         for generator in surveyed.summary.generators:
             parcel.seeds.append(self._seeds.of(generator, parcel.is_named))
         if parcel.labels and self._is_replaced_by_the_main_block(variables, values, surveyed):
-            parcel.digest = _UNLIKE_ANY
+            parcel.digest = None
 
         # It does no harm if this fails, as long as the workers' own values are the same.
         parcel.offset = self._file.tell()
@@ -93,8 +96,9 @@ class ParcelMaker:
             parcel.problem = _UNPICKLABLE.format(last_line_of(error))
             if parcel.labels:
                 parcel.problem = CHANGED
-        if parcel.labels and not parcel.problem:  # It is data after all, which no label can judge.
-            parcel.digest = _UNLIKE_ANY
+        if parcel.labels and not parcel.problem:
+            # We took it for a resource, but it pickles.  A copy is safer than comparing labels.
+            parcel.digest = None
         return parcel
 
     def _is_replaced_by_the_main_block(

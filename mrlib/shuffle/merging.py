@@ -100,7 +100,7 @@ class Merge:
             return
         place = order(first)
         key = first[0]
-        values: Any = first[1].copy()  # or else its batch would keep them all alive
+        values: Any = [*first[1]]  # a copy, or its batch would keep them all alive
         limit = self._loaded + self._key_room
         for each in groups:
             next_place = order(each)
@@ -109,7 +109,7 @@ class Merge:
                 yield key, values
                 place = next_place
                 key, its_first = each
-                values = its_first.copy()
+                values = [*its_first]
                 limit = self._loaded + self._key_room
             elif self._loaded > limit:
                 values = self._on_disk(values, each[1])

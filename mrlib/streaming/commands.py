@@ -126,14 +126,14 @@ class _Mapping(_Task):
             process.write(block)
         self._context.counters.add("map_input_records", count - 1)  # the task counts this call
 
-        lots = process.finish()
+        printed = process.finish()
         if not self._context.options.regions:
-            return self._output(chain.from_iterable(lots), habits.from_mapper)
-        return chain.from_iterable(self._repeated_pairs(lots))
+            return self._output(chain.from_iterable(printed), habits.from_mapper)
+        return chain.from_iterable(self._repeated_pairs(printed))
 
-    def _repeated_pairs(self, lots: Iterable[list[bytes]]) -> Iterator[Iterable[Pair]]:
+    def _repeated_pairs(self, printed: Iterable[list[bytes]]) -> Iterator[Iterable[Pair]]:
         """The order of lines does not matter, so equal ones are split only once."""
-        for lines in lots:
+        for lines in printed:
             counted: Iterable[tuple[bytes, int]]
             if self._context.options.watch:  # They are shown as they were printed.
                 counted = zip(lines, repeat(1))
@@ -229,8 +229,8 @@ class _Reducing(_Task):
         if self._reducer:
             first = brief(self._first_key.decode("utf-8", "replace"))
             last = brief(self._last_key.decode("utf-8", "replace"))
-            lots = self._reducer.finish(f"Its input had the keys from {first} to {last}.")
-            yield from self._output(chain.from_iterable(lots), self._habits.from_reducer)
+            printed = self._reducer.finish(f"Its input had the keys from {first} to {last}.")
+            yield from self._output(chain.from_iterable(printed), self._habits.from_reducer)
         elif self._commands.reducer and self._habits.reducer_runs_with_no_input:
             self._run(self._commands.reducer).finish("Its input was empty.")
 

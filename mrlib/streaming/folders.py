@@ -81,6 +81,8 @@ def _word_to_run(
     path = os.path.join(home, word)
     if habits.sees_only_what_was_sent and not is_a_program(path):  # On Hadoop it would be missing.
         return word
-    if os.path.isfile(path) and (is_the_program or folder != home):
+    # An argument is changed only if it must be, since it may be a word such as grep's pattern.
+    is_missing = not os.path.exists(os.path.join(folder, word))
+    if os.path.isfile(path) and (is_the_program or is_missing):
         return path
     return word

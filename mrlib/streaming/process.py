@@ -54,7 +54,7 @@ class CommandProcess:
         self._habits = habits
         self._context = context
         self._errors: deque[str] = deque(maxlen=ERROR_LINES)
-        self._held: list[bytes] = []  # lines of standard error
+        self._held: list[bytes] = []  # the lines of a traceback, on its standard error
         self._given = 0  # bytes
         self._output = context.scratch.enter_context(context.scratch.new_file())
         self._write_error: Exception | None = None

@@ -4,7 +4,7 @@ Advice is given only where the state shows that following it would help.
 """
 
 import math
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from mrlib.base.kinds import EngineKind, InputFormat
 from mrlib.base.options import MOST_MAP_TASKS
@@ -69,17 +69,12 @@ def _how_to_share(step: StepState, task: int) -> str:
     return f"map_tasks={more_tasks} would share that work out."
 
 
-def load_of(reducer: Win) -> int:
-    """How many values it received."""
-    return sum(reducer.notes.received)
-
-
 def load_summary(step: StepState) -> str:
     reducers = step.reducers.wins()
     tasks = len(step.reducers.sizes)
     if len(reducers) < tasks:
         return f"{len(reducers)} of the {tasks} reducers finished, and only those are shown."
-    loads = list(map(load_of, reducers))
+    loads = [win.load for win in reducers]
     total = sum(loads)
     if not total:
         return "No values reached the reducers."
@@ -112,8 +107,8 @@ def find_skew(step: StepState) -> Win | None:
     reducers = step.reducers.wins()
     if len(reducers) < len(step.reducers.sizes):
         return None
-    busiest = max(reducers, key=load_of)
-    load, average = load_of(busiest), average_load(step)
+    busiest = max(reducers, key=attrgetter("load"))
+    load, average = busiest.load, average_load(step)
     # With a handful of values on each reducer, an uneven deal is only chance.
     if load < SKEW * average or load - average <= 3 * math.sqrt(average):
         return None
@@ -121,12 +116,12 @@ def find_skew(step: StepState) -> Win | None:
 
 
 def average_load(step: StepState) -> float:
-    return sum(map(load_of, step.reducers.wins())) / len(step.reducers.sizes)
+    return sum(win.load for win in step.reducers.wins()) / len(step.reducers.sizes)
 
 
 def cure_for(busiest: Win, step: StepState) -> str:
     key_load = busiest.notes.heaviest[0].values
-    excess = load_of(busiest) - average_load(step)
+    excess = busiest.load - average_load(step)
     one_key_explains_it = busiest.notes.ties[0] == 1 and 2 * key_load >= excess
     floor = (
         "A key goes to one reducer, so however many reducers there are, one gets at least "

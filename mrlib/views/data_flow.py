@@ -11,6 +11,7 @@ from mrlib.views.markup import block, code, note, table, text
 from mrlib.views.words import split_of
 
 MAPPERS_SHOWN = 30
+A_FEW = 5  # With more mappers than that, so many are enough to show how the input was cut.
 
 
 def follow_the_data(step: StepState) -> str:
@@ -44,8 +45,8 @@ def _splits(step: StepState) -> str:
         if win := step.mappers.winners.get(task):
             pairs = f"{win.counters['map_output_records']:,}"
         rows.append([f"mapper {task}", text(split_of(step, task)), pairs])
-    if len(inputs) > MAPPERS_SHOWN:  # Then a few are enough to show how the input was cut.
-        rows[5:] = [["...", f"and {len(inputs) - 5:,} more map tasks", ""]]
+    if len(inputs) > MAPPERS_SHOWN:
+        rows[A_FEW:] = [["...", f"and {len(inputs) - A_FEW:,} more map tasks", ""]]
     return table(["", "Reads", "Pairs"], rows, numbers=[2])
 
 

@@ -171,6 +171,8 @@ def _warn_of_an_empty_answer(step: StepState, method: str, input_counter: str, n
     given = step.counters[input_counter]
     if not given or step.counters[f"{method}_output_records"]:
         return
+    if step.counters["reduce_output_records"]:  # after_reduce may give pairs from nothing.
+        return
     who = f"{method} in step {step.number}" if step.name else method
     message = f"the output is empty, because {who} produced no pairs from {plural(given, noun)}."
     if not step.options.is_streaming:

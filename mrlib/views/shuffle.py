@@ -27,9 +27,9 @@ def load(step: StepState) -> str:
         cure = advice.cure_for(skew, step)
         html += alert(f"<b>The load is skewed.</b> {_describe(skew, step)} {cure}", "skew")
     html += note("Each line has a reducer's values, and its heaviest keys with theirs.")
-    most = max(map(advice.load_of, reducers)) or 1
+    most = max(win.load for win in reducers) or 1
     for win in reducers:
-        values = advice.load_of(win)
+        values = win.load
         html += (
             f"<div class=load><b>reducer {win.task}</b>{meter(values / most)}"
             f"<span class=number>{values:,}</span>"
@@ -39,7 +39,7 @@ def load(step: StepState) -> str:
 
 
 def _describe(busiest: Win, step: StepState) -> str:
-    load = advice.load_of(busiest)
+    load = busiest.load
     times = load / advice.average_load(step)
     share = times / len(step.reducers.sizes)
     html = f"Reducer {busiest.task} got {share:.0%} of the values, {times:.1f} times the average. "

@@ -71,13 +71,13 @@ def explain_death(state: AttemptState) -> str:
     if state.death is DeathKind.UNHEARD:
         return (
             "The task was done and its files were written, but the master cannot know that. So "
-            "the call runs twice. Only the second attempt's files are used, so the answer is right."
+            "to finish, the call must run twice. Only one attempt's files can be in the answer."
         )
     return ""
 
 
 def explain_loss(event: OutputLost) -> str:
     return (
-        f"The output of {event.attempt.name} is lost ({event.reason}), so that task runs again, "
-        "though it had finished. The reducers then start over, since it may give other pairs."
+        f"The output of {event.attempt.name} is lost ({event.reason}), so that task must run "
+        "again, though it had finished. So must the reducers, since it may give other pairs."
     )

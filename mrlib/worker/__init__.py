@@ -1,1 +1,1 @@
-"""A task as its server sees it: loading the job, blaming a record, suffering a fault."""
+"""A task as its server sees it.  Begin with task.py: the other files add something to that."""

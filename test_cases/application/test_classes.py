@@ -15,6 +15,7 @@ from support import (
     command,
     events,
     lines,
+    only_first_is_quick,
     parts,
     python,
     run,
@@ -190,6 +191,18 @@ def test_an_empty_output_is_explained():
     assert "map produced no pairs from 1 record" in done.stderr
 
 
+def test_an_output_that_only_a_hook_fills_is_not_called_empty(capfd):
+    class Summary(jobs.Count):
+        def map(self, key, value):
+            return []
+
+        def after_reduce(self):
+            yield "errors", 0
+
+    assert list(run(Summary, "a", N=1, engine="inline").pairs()) == [("errors", 0)]
+    assert capfd.readouterr().err == ""
+
+
 SCRIPT = """
     import config, events, words
     from mapreduce import Mapper, MapReduce, Reducer
@@ -209,10 +222,10 @@ SCRIPT = """
 
 @pytest.mark.parametrize(
     "launch",
-    [
+    only_first_is_quick(
         'MapReduce.main(["Job/config.properties"])',
         'MapReduce.run(Split, Add, config="Job/config.properties")',
-    ],
+    ),
 )
 def test_an_unguarded_script_runs_once_and_imports_its_own_neighbours(launch):
     for name in "config", "events", "words":

@@ -13,7 +13,17 @@ from mapreduce import MapReduceError
 from mrlib.output import disk, workspace
 
 import jobs
-from support import events, lines, posix_only, program, python, run, write, write_source
+from support import (
+    events,
+    lines,
+    only_first_is_quick,
+    posix_only,
+    program,
+    python,
+    run,
+    write,
+    write_source,
+)
 
 WITH_A_POOL = """
     import functools, multiprocessing
@@ -69,7 +79,7 @@ LAUNCHES = {
 }
 
 
-@pytest.mark.parametrize("kind", LAUNCHES)
+@pytest.mark.parametrize("kind", only_first_is_quick(*LAUNCHES))
 @pytest.mark.parametrize(
     "how",
     [
@@ -204,7 +214,7 @@ def test_work_that_cannot_be_moved_back_is_not_removed(monkeypatch):
 def test_an_old_output_that_cannot_be_put_back_is_left_for_the_next_run(monkeypatch):
     run(jobs.Total, "1\n", engine="inline")
     with monkeypatch.context() as patch:
-        patch.setattr(workspace, "_exchange", lambda first, second: False)
+        patch.setattr(disk, "exchange", lambda first, second: False)
         refuse_renames(patch, lambda source, target: target.name == "Output")
         with pytest.raises(MapReduceError):
             run(jobs.Total, "2\n", engine="inline")

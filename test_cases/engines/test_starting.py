@@ -21,6 +21,7 @@ from support import (
     cli,
     events,
     lines,
+    only_first_is_quick,
     outcomes,
     outcomes_logged,
     parts,
@@ -153,7 +154,7 @@ def test_the_job_goes_on_when_the_parent_dies(forking):
 
 
 @linux_only
-@pytest.mark.parametrize("reuse", ["--reuse-workers", "--no-reuse-workers"])
+@pytest.mark.parametrize("reuse", only_first_is_quick("--no-reuse-workers", "--reuse-workers"))
 def test_nothing_outlives_a_killed_master(forking, reuse):
     with started(*MASTER, write_job(WAITS), "-N1", reuse) as master:
         said = read_until(master, "below")

@@ -19,7 +19,7 @@ from mrlib.input.documents import find_documents
 from mrlib.input.splits import plan_splits
 
 import jobs
-from support import lines, posix_only, run, write
+from support import lines, only_first_is_quick, posix_only, run, write
 
 
 def records(**options):
@@ -151,7 +151,7 @@ PACKERS = {"gz": gzip, "bgz": gzip, "bz2": bz2, "xz": lzma}
 
 
 @pytest.mark.parametrize("suffix", PACKERS)
-@pytest.mark.parametrize("padding", [b"", bytes(4), bytes(20_000)], ids=len)
+@pytest.mark.parametrize("padding", only_first_is_quick(bytes(4), b"", bytes(20_000)), ids=len)
 def test_every_stream_of_a_compressed_file_is_read(suffix, padding):
     first, second = (PACKERS[suffix].compress(text) for text in (b"a\n" * 50_000, b"b\n"))
     data = first + padding + second + padding

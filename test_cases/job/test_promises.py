@@ -48,6 +48,7 @@ def test_another_librarys_keyword_leads_to_ours(theirs, ours):
         mapreduce(**{theirs: -1})
 
 
+@pytest.mark.slow
 def test_a_function_that_takes_a_chunk_for_a_document_is_told_so():
     def mapper(chunk, name):
         return [(name, len(chunk.split()))]

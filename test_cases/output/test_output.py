@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import JobResult, MapReduceError
-from mrlib.output import workspace
+from mrlib.output import disk
 
 import jobs
 from support import (
@@ -30,7 +30,7 @@ from support import (
 @pytest.mark.parametrize("can_swap", [True, False])
 def test_a_new_run_replaces_the_old(can_swap, monkeypatch):
     if not can_swap:  # as on macOS and Windows
-        monkeypatch.setattr(workspace, "_exchange", lambda first, second: False)
+        monkeypatch.setattr(disk, "exchange", lambda first, second: False)
     run(jobs.Count, "a b c d e f\n", N=3)
     write("Output/.DS_Store", "")
     run(jobs.Count, "z\n", N=1)

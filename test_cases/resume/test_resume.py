@@ -72,7 +72,9 @@ def assert_as_undisturbed(config, *flags):
     assert not Path("_Output.failed").exists()
 
 
-@pytest.mark.parametrize("how", ["kill", pytest.param("terminate", marks=posix_only)])
+@pytest.mark.parametrize(
+    "how", ["kill", pytest.param("terminate", marks=[posix_only, pytest.mark.slow])]
+)
 def test_a_master_that_is_ended_loses_only_running_attempts(how, storage):
     config = write_job(STOPS, TEXT, f"N=1\nmap_tasks=4\nstorage={storage}")
     write("hang-w25", "")
@@ -231,7 +233,9 @@ def test_a_damaged_part_is_not_kept(failed):
     assert_as_undisturbed(failed)
 
 
-@pytest.mark.parametrize(("combiner", "mappers"), [("", [0]), ("    combine = App_sum", [])])
+@pytest.mark.parametrize(
+    ("combiner", "mappers"), only_first_is_quick(("    combine = App_sum", []), ("", [0]))
+)
 def test_memory_mb_counts_only_beside_a_combiner(combiner, mappers):
     methods = f"\n    def App_sum(self, key, values): yield key, sum(values){STOPS}{combiner}"
     config = write_job(methods, TEXT, "N=1")
@@ -314,7 +318,7 @@ def test_plain_functions_on_the_store():
 
 
 @pytest.mark.parametrize(
-    "harm", [lambda data: data.replace(b"w00", b"w99"), lambda data: b"x" * 999]
+    "harm", only_first_is_quick(lambda data: data.replace(b"w00", b"w99"), lambda data: b"x" * 999)
 )
 def test_a_damaged_store_is_filled_again(harm):
     master = mapreduce(1, 1, resume=True)
@@ -355,7 +359,7 @@ def test_a_dead_service_costs_no_finished_task():
     assert_as_undisturbed(config)
 
 
-@pytest.mark.parametrize("name", ["files", "store"])
+@pytest.mark.parametrize("name", only_first_is_quick("files", "store"))
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_journal_opens(name, version):
     shutil.copytree(STORED / f"journal-{version}" / name, WORK)

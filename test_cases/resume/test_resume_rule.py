@@ -26,6 +26,7 @@ from support import (
     events,
     files_that_hold,
     lines,
+    only_first_is_quick,
     posix_only,
     program,
     python,
@@ -245,10 +246,7 @@ HARMLESS = {
 NEEDS_AN_IMPORT = {"a connection", "a state that is hidden from pickle"}
 # Nor can this: a worker would lack the module.
 NEEDS_AN_IMPORT |= {"sys.modules"}
-QUICK = {"classes: a cached file", "functions: a file that map opens", "classes: a default"}
-QUICK |= {"classes: a helper's keyword resume", "classes: the reducer"}
-QUICK |= {"functions: a log in a folder", "classes: a temporary folder", "classes: a folder's file"}
-QUICK |= {"functions: a file as a seed"}
+QUICK = {"classes: a cached file", "functions: a file that map opens", "classes: the reducer"}
 
 
 def table(changes):
@@ -322,18 +320,16 @@ OUTSIDE = """
 
 @pytest.mark.parametrize(
     ("change", "why"),
-    [
+    only_first_is_quick(
         ({"RATE": "2"}, "the environment variable RATE has changed"),
-        pytest.param({"TZ": "XYZ-3"}, "TZ has changed", marks=pytest.mark.slow),
+        ({"TZ": "XYZ-3"}, "TZ has changed"),
         ("local_settings.py", "the module local_settings has changed"),
-        pytest.param(
-            "rules/new.txt", "the file or folder rules has changed", marks=pytest.mark.slow
-        ),
+        ("rules/new.txt", "the file or folder rules has changed"),
         ("optional.txt", "optional.txt has changed"),
         ("--reuse-workers", "the option reuse_workers has changed"),
-        pytest.param({"APP_X": "1"}, "variable APP_X has", marks=pytest.mark.slow),
-        pytest.param({"OTHER": "2"}, None, marks=pytest.mark.slow),
-    ],
+        ({"APP_X": "1"}, "variable APP_X has"),
+        ({"OTHER": "2"}, None),
+    ),
 )
 def test_what_a_task_finds_outside_its_program(change, why):
     config = write_job(OUTSIDE, "a\n", "N=1")
@@ -415,6 +411,7 @@ def test_a_pipe_that_the_code_names_is_not_read():
     assert lines() == ["pipe\t1"]
 
 
+@pytest.mark.slow
 def test_a_record_that_was_skipped_as_a_hang_gets_another_chance():
     methods = """
         def map(self, key, value):

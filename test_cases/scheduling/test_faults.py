@@ -137,6 +137,13 @@ def test_a_long_task_that_makes_progress_is_left_alone():
 
 
 @pytest.mark.slow
+def test_writing_the_regions_is_progress(storage):
+    text = "".join(f"{number}\n" for number in range(400))
+    result = run(jobs.WritesSlowly, text, N=1, task_timeout=2, storage=storage)
+    assert outcomes(result, "map") == ["won"]
+
+
+@pytest.mark.slow
 def test_a_backup_beats_a_straggler(storage):
     text = TEXT + "stall\n"
     result = run(jobs.StallsOnce, text, N=3, backups=True, task_timeout=0, storage=storage)

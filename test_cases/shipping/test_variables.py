@@ -36,15 +36,10 @@ def test_such_a_program_passes_the_check():
 
 CASES = PROGRAMS / "variables"
 LIBRARIES = "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqdm"
-QUICK = {"unused_files", "cached_settings", "late_import", "dialect", "function_details"}
-QUICK |= {"cache_is_cleared", "strict_warnings", "locale_of_numbers", "own_temporary_file"}
-QUICK |= {"mock_patch", "signer", "filled_memory", "hash_through_a_function", "caught_refusal"}
-QUICK |= {
-    "methods_of_items",
-    "removing_a_folder",
-    "large_unnamed_and_changed",
-    "rebound_with_one_label",
-}
+QUICK = {"cached_settings", "late_import", "cache_is_cleared", "locale_of_numbers"}
+QUICK |= {"strict_warnings", "overruled_environment"}
+QUICK |= {"signer", "hash_through_a_function", "large_unnamed_and_changed"}
+QUICK |= {"removing_a_folder", "rebound_with_one_label"}
 
 
 def programs_in(folder):
@@ -85,6 +80,16 @@ def test_a_program_with_the_workers_hash_seed_may_use_hash(monkeypatch):
 def test_writes_to_a_memmap_reach_its_file():
     write("out.bin", bytes(16))
     assert run_case(CASES / "memmaps.py").stdout == "1111202020203333\n"
+
+
+def test_a_late_import_sets_nothing_again():
+    done = run_case(CASES / "late_script.py")
+    assert (done.stdout, done.stderr) == ("[('chosen', '0.33333')] 2 2\n", "imported\n")
+
+
+def test_a_late_import_may_not_empty_a_file():
+    said = run_case(CASES / "late_script.py", "empties", status=1).stderr
+    assert "would then empty" in said and Path("report.txt").read_text() == "precious"
 
 
 def test_a_workers_exit_leaves_the_programs_folders():
@@ -190,7 +195,7 @@ FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = 
 
 @pytest.mark.parametrize(
     ("top", "expression", "main"),
-    [
+    only_first_is_quick(
         (LAZY, "STORE.get()", "STORE.get()"),
         (f"BOX = [{CONNECT}, 7]", "BOX[1]", "pass"),
         (POOL, "POOL.submit(int, '7').result()", "POOL.submit(int).result()"),
@@ -199,12 +204,12 @@ FITTED = "from sklearn.feature_extraction.text import TfidfVectorizer as T; X = 
         ("N = 1", "globals()['n'.upper()]", "N = 7"),
         ("", "self.late()", "Job.late = lambda self: 7"),
         ("open(f'log{os.getpid()}', 'w'); open(os.devnull, 'w'); open('in', 'a')", "7", "pass"),
-        pytest.param(FITTED, "len(X.vocabulary_) + 5", "pass", marks=slow),
-        pytest.param(GRAPH, "len(NODES[0].near)", "pass", marks=slow),
-        pytest.param(DISPATCH, "Sizes().of('')", "Sizes().of('')", marks=slow),
-        pytest.param(CACHED, "n()", "N = 7; n.cache_clear()", marks=slow),
-        pytest.param(PLUGIN, "Rule.__subclasses__()[0]().size()", "N = 7", marks=slow),
-    ],
+        (FITTED, "len(X.vocabulary_) + 5", "pass"),
+        (GRAPH, "len(NODES[0].near)", "pass"),
+        (DISPATCH, "Sizes().of('')", "Sizes().of('')"),
+        (CACHED, "n()", "N = 7; n.cache_clear()"),
+        (PLUGIN, "Rule.__subclasses__()[0]().size()", "N = 7"),
+    ),
     ids=range(13),
 )
 def test_a_right_program_runs_in_silence(top, expression, main):

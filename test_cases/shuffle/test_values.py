@@ -21,7 +21,7 @@ from mrlib.shuffle import keys
 from mrlib.shuffle.grouping import group
 
 import jobs
-from support import STORED, cli, events, lines, parts, run, write
+from support import STORED, cli, events, lines, only_first_is_quick, parts, run, write
 
 
 def run_pairs(pairs, reducer=jobs.Collect, **options):
@@ -252,12 +252,12 @@ def test_a_value_is_taken_as_it_is_when_it_is_yielded():
 
 @pytest.mark.parametrize(
     ("pair", "words"),
-    [
+    only_first_is_quick(
         (([1], 1), "Use a tuple"),
         ((float("nan"), 1), "NaN"),
         (((1, float("nan")), 1), "NaN"),
         ((jobs.Point, 1), "A key cannot be or hold a type"),
-    ],
+    ),
 )
 def test_a_key_of_another_kind_is_refused(pair, words):
     with pytest.raises(MapReduceError, match=f"(?s)line 1 of input.txt.*{words}"):

@@ -168,6 +168,14 @@ def test_side_files_are_in_the_working_folder():
     assert sorted(lines()) == ["c\t1", "d\t1"]
 
 
+@posix_only
+def test_a_side_file_does_not_make_an_argument_into_a_path():
+    write("error", "")
+    options = {"input": write("log", "an error\nfine\n"), "files": {"s": write("s.txt", "")}}
+    stream("grep -v error", None, reducers=0, N=1, engine="inline", **options)
+    assert [line.strip() for line in lines()] == ["fine"]
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

@@ -69,6 +69,7 @@ def test_a_commands_pairs_are_not_shown_under_its_last_line():
     assert "all of input.txtThe\t1" in mapper
 
 
+@pytest.mark.slow
 def test_a_worker_keeps_its_place_and_a_hang_is_counted_down():
     config = write_job(PAUSES, "a\nb\nc\nd\n", "map_tasks=4\ntask_timeout=60")
     with watched(*MASTER, config, "--watch") as url:
@@ -206,6 +207,7 @@ def test_mappers_that_were_kept_are_not_said_to_have_given_nothing():
     assert stage(saved(), "Input") == ["line 1 of input.txt", "line 2 of input.txt"]
 
 
+@pytest.mark.slow
 def test_a_hang_is_not_counted_as_working():
     cli(write_job(COUNT), "-N1", "--faults=hang:map:0", "--task-timeout=1.5")
     still = re.search(r"with no progress ([\d.]+) s", report())

@@ -190,7 +190,7 @@ def test_a_dropped_reply_makes_a_call_run_twice(phase, storage):
     config = write_job(COUNT, "a b a\n")
     said = cli(config, "-N1", "--faults", f"drop:{phase}:0", "--storage", storage).stderr
     assert lines() == ["a\t2", "b\t1"]
-    assert "runs twice" in said and "runs twice" in report() and "no reply" in report()
+    assert "run twice" in said and "run twice" in report() and "no reply" in report()
 
 
 @each_storage

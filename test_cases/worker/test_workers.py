@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import MapReduce, MapReduceError
-from mrlib.output import workspace
+from mrlib.output import disk, workspace
 
 import jobs
 from support import (
@@ -23,6 +23,7 @@ from support import (
     command,
     events,
     lines,
+    only_first_is_quick,
     outcomes,
     outcomes_logged,
     parts,
@@ -182,7 +183,7 @@ def test_a_file_saved_into_the_output_meanwhile_stays_and_so_does_the_answer():
     assert (lines(), lines("_Output.failed")) == (["old\t1"], ["new\t1"])
 
 
-@pytest.mark.parametrize("failures", [2, 99])
+@pytest.mark.parametrize("failures", only_first_is_quick(99, 2))
 def test_an_output_that_is_open_elsewhere_is_tried_again_and_then_kept(failures, monkeypatch):
     swap, left = workspace.Workspace._swap, [None] * failures
 
@@ -214,7 +215,7 @@ def test_the_old_output_is_put_back_after_an_interrupted_swap(monkeypatch):
             raise KeyboardInterrupt
         return rename(source, target)
 
-    monkeypatch.setattr(workspace, "_exchange", lambda first, second: False)
+    monkeypatch.setattr(disk, "exchange", lambda first, second: False)
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(jobs.Total, "2\n", engine="inline")

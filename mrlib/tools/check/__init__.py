@@ -2,6 +2,8 @@
 
 check.py         the whole check
 checker.py       the trials of one step
+script_mistakes.py
+                 two more, for streaming scripts
 trials.py        running one trial
 variations.py    what a trial changes in the workers
 causes.py        what a student is told

@@ -16,15 +16,22 @@ from mrlib.base.kinds import OutputFormat
 from mrlib.base.records import Pair
 from mrlib.input.documents import find_documents
 from mrlib.shuffle.keys import sort_key
-from mrlib.tools.check.likeness import DEFAULT_TOLERANCE, Written, alike, with_dicts_sorted
+from mrlib.tools.check.likeness import (
+    DEFAULT_TOLERANCE,
+    Tolerance,
+    Written,
+    alike,
+    with_dicts_sorted,
+)
 
 
 class Rules(NamedTuple):
     """How strictly an answer is held to the model."""
 
     ordered: bool = False
-    tolerance: float = DEFAULT_TOLERANCE  # both relative and absolute
+    tolerance: float = DEFAULT_TOLERANCE  # for values
     exact: bool = False  # lines are compared as text
+    is_only_relative: bool = False  # Otherwise the tolerance is absolute too.
 
 
 class Line:
@@ -50,8 +57,8 @@ class Line:
         return self.rank, words, rounded, numbers
 
     def is_like(self, other: "Line", rules: Rules) -> bool:
-        keys_are_alike = alike(self.key, other.key, rules.tolerance)
-        return keys_are_alike and alike(self.value, other.value, rules.tolerance)
+        tolerance = Tolerance(rules.tolerance, 0 if rules.is_only_relative else rules.tolerance)
+        return alike(self.key, other.key) and alike(self.value, other.value, tolerance)
 
 
 def as_lines(pairs: Iterable[Pair]) -> list[Line]:

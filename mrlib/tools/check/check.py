@@ -29,8 +29,8 @@ def check(
 ) -> Verdict:
     """`on_credit` is told the score before any trial, in case one of those never ends."""
     output_format = job.options.output_format
-    if expect is not None and output_format == OutputFormat.PAIRS:
-        raise ConfigError("A model answer is compared with text, and output_format=pairs has none.")
+    if expect is not None:
+        refuse_output_with_no_text(output_format)
     model = None if expect is None else read_answer(expect, output_format, rules)
     verdict = Verdict()
     with Trials(run_job) as trials:
@@ -46,7 +46,7 @@ def check(
 
         for checker in checkers:
             checker.check_step()
-            if not verdict:
+            if not verdict.passed:
                 return verdict
         if error:
             verdict.trials.clear()
@@ -54,9 +54,14 @@ def check(
             return verdict
         if len(checkers) > 1:
             checkers[-1].check_pipeline(job)
-        if model is not None and verdict:
+        if model is not None and verdict.passed:
             checkers[-1].check_against(model, output_format, rules)
     return verdict
+
+
+def refuse_output_with_no_text(output_format: OutputFormat) -> None:
+    if output_format == OutputFormat.PAIRS:
+        raise ConfigError("A model answer is compared with text, and output_format=pairs has none.")
 
 
 def _run_sequentially(

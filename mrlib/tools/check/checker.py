@@ -4,7 +4,6 @@ The reference is the plain sequential answer.  Each trial changes one thing abou
 run, so the first whose answer differs names the cause.  variations.py has what the workers run.
 """
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,18 +19,15 @@ from mrlib.base.names import ITEMS, TYPED_PAIRS
 from mrlib.base.wording import brief
 from mrlib.job.job import Items, Job
 from mrlib.job.result import JobResult, history_of
-from mrlib.tools.check import answers, causes, variations
+from mrlib.tools.check import answers, causes, script_mistakes, variations
 from mrlib.tools.check.answers import Line, Rules, read_answer
 from mrlib.tools.check.causes import Cause
 from mrlib.tools.check.differences import Difference, compare_with_the_model, first_difference
 from mrlib.tools.check.trials import CALM, Trials, application_of
 from mrlib.tools.check.verdicts import Finding, Verdict
-from mrlib.views.advice import load_of
 
 USUAL_RULES = Rules()
-_ROUGH_RULES = Rules(tolerance=1e-4)
-
-_ENDS_IN_A_NUMBER = re.compile(r".+[,;:| ]-?[\d.]+\s*")
+_ROUGH_RULES = Rules(tolerance=1e-4, is_only_relative=True)
 
 
 class Checker:
@@ -66,50 +62,32 @@ class Checker:
             self._verdict.trials.clear()
             self.fail(unsteady)
             return
-        has_a_reducer_script = self._job.options.is_streaming and self._defines("reduce")
-        if has_a_reducer_script and self._job.options.regions:
-            self._look_for_the_last_key()
+        if self._job.options.is_streaming and self._defines("reduce"):
+            self._end_for_scripts(failure)
+        else:
+            self.fail(failure)
+            self._try_another_order()
+
+    def _end_for_scripts(self, failure: Finding | None) -> None:
+        if self._job.options.regions:  # This comes first, since it may explain the failure.
+            self._warn(script_mistakes.lost_last_key(self._run_with, self.reference))
         self.fail(failure)
-        if has_a_reducer_script:
-            self._look_for_tabs()
-        options = self._job.options
-        if options.regions and self._defines("reduce") and not options.is_streaming:
+        self._warn(script_mistakes.missing_tab(self._run_with, self._verdict.passed))
+
+    def _try_another_order(self) -> None:
+        if self._job.options.regions and self._defines("reduce"):
             name = "each key's values in another order"
-            if warning := self._vary(causes.ORDER, name, variations.reordered):
-                self._verdict.warnings.append(warning)
+            self._warn(self._vary(causes.ORDER, name, variations.reordered))
 
-    def _look_for_the_last_key(self) -> None:
-        """Warn of a reducer that prints a key's line only when it sees that the key has changed."""
-        try:
-            result = self._trials.run(self._job, variations.with_one_more_key, **self._sequential)
-        except MapReduceError:  # It may insist that its keys come in order.
-            return
-        last_key, *longer = [key for key, _ in result.pairs()] or [""]
-        usual = [key for key, _ in self.reference.pairs()]
-        has_the_key = re.compile(re.escape(last_key) + r"(?!\w)").match
-        if last_key and not any(map(has_the_key, usual)) and any(map(has_the_key, longer)):
-            cause = causes.last_key(brief(last_key, 60))
-            self._verdict.warnings.append(Finding(cause.name, cause.explanation))
-
-    def _look_for_tabs(self) -> None:
-        """Warn of a mapper that seems to put something else between its keys and its values."""
-        changes: dict[str, Any] = self._sequential | {"reducers": 0}
-        result = self._trials.run(self._job, variations.plain, **changes)
-        example = ""
-        for key, value in result.pairs():
-            if value:
-                return
-            example = example or key
-        # Whole lines may be meant as keys, as for `uniq -c`.  But hardly ones like "fig,1".
-        if example and (not self._verdict or _ENDS_IN_A_NUMBER.fullmatch(example)):
-            cause = causes.no_tab(brief(example, 60))
-            self._verdict.warnings.append(Finding(cause.name, cause.explanation))
+    def _warn(self, finding: Finding | None) -> None:
+        if finding:
+            self._verdict.warnings.append(finding)
 
     def check_pipeline(self, job: Job) -> None:
         """After a pipeline's last step, run all of them together."""
         self._prefix = ""
         self.fail(self._try(causes.DISTRIBUTION, "the whole pipeline", partial(self._run_own, job)))
-        if self._verdict:
+        if self._verdict.passed:
             self._verdict.counters = dict(self.own.counters)
             self.fail(self._in_one_process(job))
 
@@ -241,19 +219,22 @@ class Checker:
             except MapReduceError:
                 return
         verdict.counters = dict(self.own.counters)
-        shuffled = sum(map(load_of, history_of(self.own).step.reducers.wins()))
-        for win in history_of(self.reference).step.reducers.wins():  # It has one, or none.
-            notes = win.notes
-            if notes.heaviest and shuffled >= (verdict.shuffled_values or 0):
-                verdict.shuffled_values = shuffled
-                verdict.largest_key_share = notes.heaviest[0].values / sum(notes.received)
+        shuffled = sum(win.load for win in history_of(self.own).step.reducers.wins())
+        sole_reducer = history_of(self.reference).step.reducers.winners.get(0)
+        shuffles_most_so_far = shuffled >= (verdict.shuffled_values or 0)  # of a pipeline's steps
+        if sole_reducer and sole_reducer.notes.heaviest and shuffles_most_so_far:
+            verdict.shuffled_values = shuffled
+            verdict.largest_key_share = sole_reducer.notes.heaviest[0].values / sole_reducer.load
+
+    def _run_with(self, wrapper: Wrapper, **changes: Any) -> JobResult:
+        """Make the sequential run, with something changed."""
+        changes = self._sequential | changes
+        return self._trials.run(self._job, wrapper, **changes)
 
     def _vary(
         self, cause: Cause, name: str, wrapper: Wrapper = variations.plain, **changes: Any
     ) -> Finding | None:
-        """Try the sequential run with one thing changed."""
-        changes = self._sequential | changes
-        return self._try(cause, name, partial(self._trials.run, self._job, wrapper, **changes))
+        return self._try(cause, name, partial(self._run_with, wrapper, **changes))
 
     def _try(self, cause: Cause, name: str, run: Callable[[], JobResult]) -> Finding | None:
         name = self._prefix + name

@@ -14,6 +14,7 @@ from mrlib.tools.check.matching import match
 from mrlib.tools.check.verdicts import Finding
 
 VALUES_SHOWN = 5
+LINES_SHOWN = 3  # of the missing, and of the extra
 
 
 class Difference(NamedTuple):
@@ -39,7 +40,7 @@ def first_difference(model: list[Line], answer: list[Line], rules: Rules) -> Dif
 
 
 def _values_of(key: Any, lines: list[Line], unmatched: list[Line], rules: Rules) -> str:
-    of_key = [line for line in lines if alike(line.key, key, rules.tolerance)]
+    of_key = [line for line in lines if alike(line.key, key)]
     if not of_key:
         return "nothing"
     more = ""
@@ -76,9 +77,6 @@ def _first_out_of_order(model: list[Line], answer: list[Line], rules: Rules) -> 
 
 def _shown(line: Line) -> str:
     return brief((line.key, line.value) if line.has_key else line.text)
-
-
-LINES_SHOWN = 3  # of the missing, and of the extra
 
 
 def differing_lines(model: list[Line], answer: list[Line], rules: Rules) -> str:

@@ -20,11 +20,16 @@ class Tolerance(NamedTuple):
     absolute: float
 
 
+_USUAL = Tolerance(DEFAULT_TOLERANCE, DEFAULT_TOLERANCE)
+
 # NumPy's short floats have only 7 digits, or 3, and a long sum loses some of those.
 _SHORT_FLOATS = {"float32": Tolerance(1e-3, 1e-5), "float16": Tolerance(3e-2, 1e-3)}
 
 # A number that is not part of a word, such as x86, or of a longer thing, such as 10.0.0.1.
-_NUMBER = re.compile(r"(?<![\w.])(-?\d{1,300}(?:\.\d+)?(?:[eE][-+]?\d+)?)(?![\w.])", re.ASCII)
+# An id such as 1234e567 is none.  As a float it would be infinite, and so equal to any other.
+_NUMBER = re.compile(
+    r"(?<![\w.])(-?\d{1,300}(?:\.\d+)?(?:[eE](?:[-+]\d+|\d\d?))?)(?![\w.])", re.ASCII
+)
 
 # A string in quotes, a run of ordinary characters, or any one character.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^][(){},'"]+|.""", re.DOTALL)
@@ -86,11 +91,11 @@ def with_dicts_sorted(text: str) -> str:
     return ",".join(items)
 
 
-def alike(a: Any, b: Any, tolerance: float) -> bool:
+def alike(a: Any, b: Any, tolerance: Tolerance = _USUAL) -> bool:
     """Tell whether two values are equal, but for rounding and the order of their dicts."""
     if type(a) is type(b) and type(a) in (str, int, float, Written) and a == b:
         return True  # the usual case, and much quicker than the search below
-    return _alike(a, b, Tolerance(tolerance, tolerance))
+    return _alike(a, b, tolerance)
 
 
 def _alike(a: Any, b: Any, tolerance: Tolerance) -> bool:

@@ -56,14 +56,20 @@ class Verdict:
         return cls([Finding("error", message, detail=detail)])
 
     def fail(self, finding: Finding) -> None:
-        """A reducer that loses its last key fails in one of two ways.  Then that is the cause."""
-        is_explained = finding.cause in (causes.STATE.name, causes.EXPECT.name)
-        for warning in self.warnings:
-            if is_explained and warning.cause == causes.LAST_KEY:
-                self.warnings.remove(warning)
-                finding = replace(finding, cause=warning.cause, message=warning.message)
-                break
-        self.failures.append(finding)
+        self.failures.append(self._with_its_true_cause(finding))
+
+    def _with_its_true_cause(self, finding: Finding) -> Finding:
+        """If a reducer never prints its last key, that warning becomes the failure.
+
+        With more reducers it loses more keys, which looks like state.  With only one, its
+        answer merely differs from the model.
+        """
+        if finding.cause in (causes.STATE.name, causes.EXPECT.name):
+            for warning in self.warnings:
+                if warning.cause == causes.LAST_KEY:
+                    self.warnings.remove(warning)
+                    return replace(finding, cause=warning.cause, message=warning.message)
+        return finding
 
     def name_its_job(self, name: str) -> None:
         self.failures = [replace(each, message=f"{name}: {each.message}") for each in self.failures]

@@ -30,6 +30,7 @@ from mrlib.base.wording import say, shorten
 from mrlib.input.documents import find_documents
 from mrlib.job.config import Settings
 from mrlib.tools.check.answers import Line
+from mrlib.tools.check.check import refuse_output_with_no_text
 from mrlib.tools.check.credit import Credit
 from mrlib.tools.check.verdicts import Finding, Verdict
 from mrlib.tools.grading.gradebook import write_gradebook
@@ -119,6 +120,8 @@ def _check_the_assignment(flags: argparse.Namespace, settings: Settings) -> None
     options = make_options(settings.values)
     if any(scripts) and not all(map(os.path.exists, options.input)):
         raise ConfigError("For a run.sh, the input is files or folders that exist, with no glob.")
+    if not any(scripts):
+        refuse_output_with_no_text(options.output_format)
     find_documents(options.input, options.output)
     for path in settings.files.values():
         if not os.path.isfile(path):

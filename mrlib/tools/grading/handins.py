@@ -29,6 +29,7 @@ _CANNOT_RUN = {
 _SCAFFOLDING = re.compile(r"setup|conftest|test_.*")  # the names of a project's other files
 _SIGN_OF_AN_APPLICATION = re.compile(rb"\bMapper\b|steps\(")
 _SIGN_OF_FUNCTIONS = re.compile(rb"^(def mapper\b|mapper *=)", re.MULTILINE)
+_SIGN_OF_HADOOP = re.compile(rb"\b(hadoop|hdfs|mapred|yarn)\b")
 
 
 def find_submissions(folder: str) -> list[Path]:
@@ -40,11 +41,18 @@ def find_submissions(folder: str) -> list[Path]:
 
 
 def script_in(submission: Path, settings: Settings) -> Path | None:
-    """Return its run.sh, unless the assignment is to write a Python application."""
-    if "application" in settings.values or not submission.is_dir():
+    """Return its run.sh, if that is what must be graded.  A Python job may have one too."""
+    if {"application", "mapper"} & settings.values.keys() or not submission.is_dir():
         return None
-    scripts = [file for file in _files_below(submission) if file.name == "run.sh"]
-    return _nearest_the_top(scripts)[0] if scripts else None
+    scripts = [file for file in _files_below(submission) if file.suffix == ".sh"]
+    uses_hadoop = any(_SIGN_OF_HADOOP.search(file.read_bytes()) for file in scripts)
+    return file_named("run.sh", submission) if uses_hadoop else None
+
+
+def file_named(name: str, submission: Path) -> Path | None:
+    """Return the one nearest the top, if a folder holds any."""
+    files = [file for file in _files_below(submission) if file.name == name]
+    return _nearest_the_top(files)[0] if files else None
 
 
 def application_in(submission: Path, expected_name: str) -> Path:
@@ -80,12 +88,12 @@ def _candidates(files: list[Path], expected_name: str) -> list[Path]:
     named = [file for file in files if file.stem == expected_name]
     likely = sorted(set(proper + named))
     nearest = _nearest_the_top(likely or files)
+    if found := _with_a_sign(nearest, expected_name):
+        return found
+    if named:  # What is above it is something else, such as a script that draws a plot.
+        return _nearest_the_top(named)
     # Failing all else, a test_wc.py may be the application after all.
-    return (
-        _with_a_sign(nearest, expected_name)
-        or _with_a_sign(_nearest_the_top(files), expected_name)
-        or nearest
-    )
+    return _with_a_sign(_nearest_the_top(files), expected_name) or nearest
 
 
 def _nearest_the_top(files: list[Path]) -> list[Path]:

@@ -65,7 +65,7 @@ def check_script(
         verdicts.mkdir()
         _run(script, options, folder / "checked", {VERDICTS: str(verdicts)})
         verdict = _joined(_verdicts_in(verdicts))
-    if verdict and (finding := compare_with_the_model(model, answer, rules)):
+    if verdict.passed and (finding := compare_with_the_model(model, answer, rules)):
         verdict.fail(finding)
     return verdict
 
@@ -146,7 +146,7 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
     if not verdicts:
         return Verdict([Finding("error", "run.sh started no streaming job.")])
     for number, verdict in enumerate(verdicts, 1):
-        if not verdict:
+        if not verdict.passed:
             verdict.name_its_job(f"Job {number} of run.sh")
             return verdict
     for verdict in verdicts[1:]:
@@ -157,9 +157,13 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
 def check_before_running(job: Job, run_job: RunJob) -> None:
     """In a job that the script has started.  Raise if the check has failed, now or before."""
     folder = Path(os.environ[VERDICTS])
-    if all(_verdicts_in(folder)):
+    if _all_have_passed(folder):
         unfinished = folder.with_name(f"verdict-{os.getpid()}")  # Two jobs may run at once.
         unfinished.write_text(check(job, run_job).json(), encoding="utf-8")
         unfinished.rename(folder / os.urandom(8).hex())
-    if not all(_verdicts_in(folder)):
+    if not _all_have_passed(folder):
         raise MapReduceError("The check has failed.")
+
+
+def _all_have_passed(folder: Path) -> bool:
+    return all(verdict.passed for verdict in _verdicts_in(folder))

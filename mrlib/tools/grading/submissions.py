@@ -48,6 +48,77 @@ def out_of_time(seconds: float, credit: Credit | None) -> Verdict:
     return Verdict.of_error(problem, Trouble.TIMEOUT)
 
 
+class _Check:
+    """The check of one job.  Its score is known early, and is kept even if the rest never ends."""
+
+    def __init__(
+        self,
+        flags: argparse.Namespace,
+        settings: Settings,
+        make_job: Callable[[Settings], Job],
+        run_job: RunJob,
+    ) -> None:
+        self._flags = flags
+        self._settings = settings
+        self._make_job = make_job
+        self._run_job = run_job
+        self._rules = rules_in(flags)
+        self._credit: Credit | None = None
+        self._credit_file: Path | None = None
+
+    def for_the_user(self) -> Verdict:
+        """Check the job that the command line describes, and print the verdict."""
+        verdict = self._of_the_job(self._flags.time_limit or 0)
+        if self._flags.expect:
+            credit = self._credit or Credit.of_no_answer(read_model(self._flags, self._settings))
+            credit.add_to(verdict)
+        print(verdict.json() if self._flags.json else verdict)
+        return verdict
+
+    def for_the_gradebook(self, submission: Path, verdict_file: Path) -> Verdict:
+        """The verdict goes in a file, since a submission could print one of its own."""
+        self._credit_file = verdict_file.with_name(CREDIT_FILE)
+        try:
+            verdict = self._of_a_submission(submission)
+        except ApplicationError as error:
+            verdict = Verdict.of_error(str(error), Trouble.IMPORT)
+        verdict_file.write_text(verdict.json(), encoding="utf-8")
+        return verdict
+
+    def _of_a_submission(self, submission: Path) -> Verdict:
+        if script := script_in(submission, self._settings):
+            model = read_answer(self._flags.expect, OutputFormat.BYTES, self._rules)
+            options = make_options(self._settings.values)
+            return check_script(script, options, model, self._rules, self._note)
+        _choose(submission, self._settings)
+        return self._of_the_job(time_limit=0)  # --grade keeps the time itself.
+
+    def _of_the_job(self, time_limit: float) -> Verdict:
+        task_timeout = self._settings.values.get("task_timeout", TABLE["task_timeout"].default)
+        whole = Deadline(time_limit)
+        whole_ends_first = 0 < time_limit <= task_timeout
+        loading = Deadline(0 if whole_ends_first else task_timeout)
+        try:
+            with whole.running():
+                with loading.running():
+                    job = self._make_job(self._settings)
+                return check(job, self._run_job, self._flags.expect, self._rules, self._note)
+        except (ApplicationError, Terminated, KeyboardInterrupt) as error:
+            if whole.has_passed:
+                return out_of_time(time_limit, self._credit)
+            if loading.has_passed:
+                problem = f"It was still being imported after {task_timeout:g} s (task_timeout)."
+                return Verdict.of_error(problem, Trouble.TIMEOUT)
+            if isinstance(error, ApplicationError):
+                return Verdict.of_error(str(error), Trouble.IMPORT)
+            raise  # it was the user who stopped us
+
+    def _note(self, credit: Credit) -> None:
+        self._credit = credit
+        if self._credit_file:
+            self._credit_file.write_text(json.dumps(credit))
+
+
 def check_submission(
     flags: argparse.Namespace,
     settings: Settings,
@@ -55,58 +126,11 @@ def check_submission(
     run_job: RunJob,
 ) -> bool:
     """Check a job, hand over the verdict, and return whether it passed."""
-    earned: list[Credit] = []
-
-    def note(credit: Credit) -> None:
-        earned.append(credit)
-        if flags.submission:
-            Path(flags.submission[1]).with_name(CREDIT_FILE).write_text(json.dumps(credit))
-
-    verdict = _verdict(flags, settings, make_job, run_job, note, earned)
-    if flags.expect and not flags.submission:  # --grade adds the credit itself.
-        credit = earned[0] if earned else Credit.of_no_answer(read_model(flags, settings))
-        credit.add_to(verdict)
-    if flags.submission:  # Not on standard output, where it could print a verdict of its own.
-        Path(flags.submission[1]).write_text(verdict.json(), encoding="utf-8")
-    else:
-        print(verdict.json() if flags.json else verdict)
-    return verdict.passed
-
-
-def _verdict(
-    flags: argparse.Namespace,
-    settings: Settings,
-    make_job: Callable[[Settings], Job],
-    run_job: RunJob,
-    on_credit: Callable[[Credit], None],
-    earned: list[Credit],
-) -> Verdict:
-    task_timeout = settings.values.get("task_timeout", TABLE["task_timeout"].default)
-    time_limit = 0 if flags.submission else flags.time_limit or 0  # --grade keeps the time itself.
-    whole = Deadline(time_limit)
-    whole_ends_first = 0 < time_limit <= task_timeout
-    loading = Deadline(0 if whole_ends_first else task_timeout)
-    try:
-        if flags.submission:
-            submission = Path(flags.submission[0])
-            if script := script_in(submission, settings):
-                model = read_answer(flags.expect, OutputFormat.BYTES, rules_in(flags))
-                options = make_options(settings.values)
-                return check_script(script, options, model, rules_in(flags), on_credit)
-            _choose(submission, settings)
-        with whole.running():
-            with loading.running():
-                job = make_job(settings)
-            return check(job, run_job, flags.expect, rules_in(flags), on_credit)
-    except (ApplicationError, Terminated, KeyboardInterrupt) as error:
-        if whole.has_passed:
-            return out_of_time(time_limit, earned[0] if earned else None)
-        if loading.has_passed:
-            problem = f"It was still being imported after {task_timeout:g} s (task_timeout)."
-            return Verdict.of_error(problem, Trouble.TIMEOUT)
-        if isinstance(error, ApplicationError):
-            return Verdict.of_error(str(error), Trouble.IMPORT)
-        raise  # it was the user who stopped us
+    checking = _Check(flags, settings, make_job, run_job)
+    if flags.submission:
+        submission, verdict_file = map(Path, flags.submission)
+        return checking.for_the_gradebook(submission, verdict_file).passed
+    return checking.for_the_user().passed
 
 
 def _choose(submission: Path, settings: Settings) -> None:

@@ -13,7 +13,6 @@ from mrlib.base.api import users_counters
 from mrlib.base.wording import say
 from mrlib.history import events
 from mrlib.history.state import JobState, StepState
-from mrlib.views.advice import load_of
 
 Groups = dict[str, dict[str, int]]
 
@@ -46,7 +45,7 @@ def _hadoops_own(step: StepState) -> Groups:
     if step.options.regions:
         launched["Launched reduce tasks"] = len(step.reducers.attempts)
         records["Reduce input groups"] = step.counters["reduce_input_groups"]
-        records["Reduce input records"] = sum(map(load_of, step.reducers.wins()))
+        records["Reduce input records"] = sum(win.load for win in step.reducers.wins())
         records["Reduce output records"] = step.counters["reduce_output_records"]
     return {"Job Counters ": launched, "Map-Reduce Framework": records}
 

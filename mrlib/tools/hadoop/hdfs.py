@@ -43,9 +43,7 @@ class Hdfs:
         """A link is refused if it is outside, and also if it leads there."""
         where_it_is = Path(os.path.realpath(path.parent), path.name)
         where_it_leads = Path(os.path.realpath(path))
-        if not where_it_is.is_relative_to(self.root) or not where_it_leads.is_relative_to(
-            self.root
-        ):
+        if not all(place.is_relative_to(self.root) for place in (where_it_is, where_it_leads)):
             raise ConfigError(f"{path} is outside {self.root}, so it is left alone.")
         return path
 

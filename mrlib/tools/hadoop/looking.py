@@ -10,10 +10,13 @@ import time
 import zlib
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from mrlib.tools.hadoop.calls import Call, Entry, UsageError
 
 KILOBYTE = 1024
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
 def cat(call: Call) -> None:
@@ -30,9 +33,9 @@ def text(call: Call) -> None:
 
 
 def _print_decompressed(entry: Entry) -> None:
-    opener = {".gz": gzip.open, ".bz2": bz2.open}.get(entry.path.suffix, open)
+    opener = _OPENERS.get(entry.path.suffix, open)
     try:
-        with opener(entry.path, "rb") as file:  # type: ignore[operator]
+        with opener(entry.path, "rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
     except (EOFError, zlib.error) as error:
         raise OSError(str(error)) from None
@@ -142,9 +145,9 @@ def df(call: Call) -> None:
     heading = ["Size", "Used", "Available", "Use%"]
     row = [_amount(call, size) for size in disk] + [f"{disk.used / disk.total:.0%}"]
     widths = [max(map(len, column)) for column in zip(heading, row, strict=True)]
-    lines = [("Filesystem", heading)] + [
-        ("hdfs:///", row) for _ in call.entries(call.words or ["/"])
-    ]
+    lines = [("Filesystem", heading)]
+    for _ in call.entries(call.words or ["/"]):
+        lines.append(("hdfs:///", row))
     for name, cells in lines:
         print(f"{name:10}", *map(str.rjust, cells, widths), sep="  ")
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mrlib.base.errors import ApplicationError, ConfigError
 from mrlib.base.wording import plural, say
 from mrlib.tools.grading.gradebook import write_gradebook
-from mrlib.tools.grading.handins import application_in, find_submissions
+from mrlib.tools.grading.handins import application_in, file_named, find_submissions
 from mrlib.tools.lab.master import stages as of_a_master
 from mrlib.tools.lab.master.cases import STAGES as MASTERS_STAGES
 from mrlib.tools.lab.results import LabResult
@@ -90,7 +90,9 @@ def _row(submission: Path, role: str, stages: Sequence[str]) -> list[object]:
 
 
 def _program_in(submission: Path, role: str) -> Path:
-    program = application_in(submission, role)
-    if submission.is_dir() and program.stem != role:  # such as the lab's job to try
-        raise ApplicationError(f"{submission.name} holds no {role}.py.")
-    return program
+    program = application_in(submission, role)  # which refuses notebooks, archives and twins
+    if submission.is_file() or program.stem == role:
+        return program
+    if deeper := file_named(f"{role}.py", submission):  # That was another, such as the job to try.
+        return deeper
+    raise ApplicationError(f"{submission.name} holds no {role}.py.")

@@ -5,19 +5,23 @@ import io
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from mrlib.base.errors import ApplicationError
+from mrlib.job.config import Settings
 from mrlib.tools.check.answers import Rules, read_answer
 from mrlib.tools.check.credit import Credit
 from mrlib.tools.check.differences import first_difference
 from mrlib.tools.check.matching import match
-from mrlib.tools.grading.handins import application_in
+from mrlib.tools.grading.handins import application_in, script_in
 
 from support import (
     APPLICATIONS,
+    MASTER,
     cli,
     difference,
     lines,
@@ -100,8 +104,49 @@ def test_a_time_limit(assignment):
 
 def test_an_instructors_mistake_fails_nobody(assignment):
     write_source("class/ann.py", RIGHT)
-    for flag in "--input=absent", "--expect=absent":
+    for flag in "--input=absent", "--expect=absent", "--output-format=pairs":
         assert not cli(*assignment, "--grade=class", flag, status=2).stdout
+
+
+def test_only_a_run_sh_that_uses_hadoop_is_graded_as_one():
+    script = write("ann/run.sh", "python3 mapreduce.py config.properties\n")
+    assert script_in(Path("ann"), Settings.of({})) is None
+    write("ann/steps/first.sh", "hdfs dfs -put input\n")
+    assert script_in(Path("ann"), Settings.of({})) == script
+    assert script_in(Path("ann"), Settings.of({"mapper": "map.py"})) is None
+
+
+def test_the_named_file_is_found_below_one_that_is_no_application():
+    write("bob/plot.py", "")
+    named = write("bob/src/wc.py", "")
+    assert application_in(Path("bob"), "wc") == named
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "output_format"),
+    [
+        ('{"key": 1000, "value": 1}', '{"key": 1001, "value": 1}', "jsonl"),
+        ("a\t1234e567", "a\t9999e888", "text"),
+    ],
+)
+def test_a_tolerance_is_not_for_keys_or_ids(model, answer, output_format):
+    rules = Rules(tolerance=0.001)
+    texts = write("model", model), write("answer", answer)
+    assert first_difference(*(read_answer(path, output_format, rules) for path in texts), rules)
+
+
+@posix_only
+def test_a_verdict_that_nobody_reads_is_no_pass(assignment):
+    write("App.py", "raise ValueError")
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as nobody:
+        done = subprocess.run([sys.executable, "-u", MASTER[1], *assignment], stdout=nobody)
+    assert done.returncode == 1
+
+
+def test_explain_is_not_dropped_beside_a_check(assignment):
+    assert "Run it by itself" in cli(*assignment, "--explain", "a", status=2).stderr
 
 
 def test_the_most_derived_class_is_the_application_and_rivals_are_listed(assignment):
@@ -330,6 +375,18 @@ def test_a_combiner_that_rounds_is_told_so():
     """
     said = cli(write_job(methods, "1000.0004\n" * 9), "--check", status=1).stdout
     assert "less than 1 in 10,000" in said and "do not round in it" in said
+
+
+@pytest.mark.slow
+def test_a_wrong_combiner_of_small_numbers_is_not_taken_for_rounding():
+    methods = """
+        def map(self, key, value): yield "mean", float(value)
+        def reduce(self, key, values):
+            yield key, sum(values) / len(values)
+        combine = reduce
+    """
+    said = cli(write_job(methods, "0.00001\n" + "0.00009\n" * 3), "--check", status=1).stdout
+    assert "combiner" in said and "less than 1 in 10,000" not in said
 
 
 @pytest.mark.slow

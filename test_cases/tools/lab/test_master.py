@@ -142,6 +142,7 @@ def verdict(master, *flags, status):
     return json.loads(cli("--lab-check", master, "--json", *flags, status=status).stdout)
 
 
+@pytest.mark.slow
 def test_the_skeleton_runs_and_is_told_what_it_lacks():
     cli("--lab", "lab")
     done = command(sys.executable, "master.py", "Count.py", "input.txt", "Output", 2, cwd="lab")

@@ -203,8 +203,8 @@ def test_an_unruly_worker_fails_and_leaves_nothing(doing, monkeypatch):
 
 
 def test_a_folder_of_workers_gives_a_gradebook():
-    write("class/ann/worker.py", (SOLUTIONS / "merging.py").read_bytes())
-    write("class/ann/master.py", "")
+    write("class/ann/lab/worker.py", (SOLUTIONS / "merging.py").read_bytes())
+    write("class/ann/Count.py", "Mapper")
     write("class/bob.py", "")
     book = cli("--lab-check", "class", "--role", "worker", "--stage", "twice").stdout
     assert [row[:4] for row in csv.reader(book.splitlines())] == [

@@ -29,7 +29,7 @@ _WHY_REPLACE = {
 }
 
 
-def _finished(run: Run) -> Problem | None:
+def _unfinished(run: Run) -> Problem | None:
     if run.status is None:
         return _still_running(run, "it finishes")
     if run.status != 0:
@@ -42,15 +42,22 @@ def _finished(run: Run) -> Problem | None:
 
 
 def right_answer(run: Run) -> Problem | None:
-    """It may be right for the splits that the master cut.  Wrong ones cost only the first stage."""
+    """Judge the answer, but not the splits, so that wrong splits cost only the first stage.
+
+    So the counts may also be those of the lines that the master did give to its mappers.  But
+    those must hold CUE_WORD, which sets off a stage's fault.  Or else it has dodged the stage.
+    """
+    if problem := _unfinished(run):
+        return problem
     splits = {tuple(attempt.items) for attempt in run.marks.attempts(Phase.MAP)}
-    mapped = " ".join(map(" ".join, splits))
-    if CUE_WORD in mapped.split() and not _right_counts(run, mapped):
-        return _finished(run)
-    return _finished(run) or _right_counts(run, run.text)
+    mapped = " ".join(line for split in splits for line in split)
+    has_met_the_fault = CUE_WORD in mapped.split()
+    if has_met_the_fault and _wrong_count(run, mapped) is None:
+        return None
+    return _wrong_count(run, run.text)
 
 
-def _right_counts(run: Run, text: str) -> Problem | None:
+def _wrong_count(run: Run, text: str) -> Problem | None:
     seen: dict[str, list[str]] = {}  # each word's lines
     for path in run.parts():
         for line in path.read_text("utf-8", "replace").splitlines():
@@ -76,10 +83,10 @@ def own_answer(run: Run) -> Problem | None:
             "your master calls map and reduce itself, as protocol.md describes",
             "The lab is to write the master. One that hands the job to ours decides nothing.",
         )
-    return _finished(run) or _right_counts(run, run.text) or _right_parts(run) or _in_order(run)
+    return _unfinished(run) or _wrong_count(run, run.text) or _wrong_part(run) or _disorder(run)
 
 
-def _in_order(run: Run) -> Problem | None:
+def _disorder(run: Run) -> Problem | None:
     if run.marks.has(Mark.DISORDER):
         return Problem(
             "a key's values reached reduce in another order than the input's",
@@ -90,7 +97,7 @@ def _in_order(run: Run) -> Problem | None:
     return None
 
 
-def _right_parts(run: Run) -> Problem | None:
+def _wrong_part(run: Run) -> Problem | None:
     for region, path in enumerate(run.parts()):
         for word in path.read_text("utf-8").split()[:1]:
             if (found := stable_hash(word) % run.n) != region:
@@ -139,10 +146,10 @@ def relaunched(run: Run) -> Problem | None:
         return Problem(
             "the task was not run by a server", "a call to a server, and again when it dies"
         )
-    return _other_tasks_kept(run)
+    return _other_tasks_repeated(run)
 
 
-def _other_tasks_kept(run: Run) -> Problem | None:
+def _other_tasks_repeated(run: Run) -> Problem | None:
     """After two deaths, a task that did not die has had one attempt, and perhaps a backup."""
     [phase] = run.cue.phases
     times: Counter[str] = Counter()
@@ -254,4 +261,4 @@ def tidy(run: Run) -> Problem | None:
 
 
 def tidy_answer(run: Run) -> Problem | None:
-    return tidy(run) or _finished(run)
+    return tidy(run) or _unfinished(run)

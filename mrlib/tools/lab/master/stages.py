@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -27,34 +28,45 @@ _LONG_TRICKS = {Trick.DAWDLE, Trick.HANG}
 
 def check(master: Path, stages: Sequence[str], gives_second_chances: bool = False) -> LabResult:
     """Check one master, and print nothing.  It needs the machine, so check one at a time."""
-    with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as temporary:
-
-        def new_run(setup: Setup) -> Run:
-            return Run(Path(tempfile.mkdtemp(dir=temporary)).resolve(), setup)
-
-        def first_failure(stage: str) -> Failure | None:
-            for case in STAGES[stage]:
-                run = runs[case.setup]
-                if gives_second_chances and case.judge(run):
-                    run = new_run(case.setup)
-                    run.perform(master, Event())
-                if problem := case.judge(run):
-                    return Failure(stage, case.situation, problem, run.printed())
-            return None
-
-        # Cases with the same setup judge the same run.
-        runs: dict[Setup, Run] = {}
+    with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as folder:
+        runs: dict[Setup, Run] = {}  # Cases with the same setup judge the same run.
         for stage in stages:
             for case in STAGES[stage]:
                 if case.setup not in runs:
-                    runs[case.setup] = new_run(case.setup)
+                    runs[case.setup] = _new_run(case.setup, folder)
         _perform(runs, master)
-        return LabResult.of({stage: first_failure(stage) for stage in stages})
+
+        run_again = partial(_run_alone, master, folder) if gives_second_chances else None
+        return LabResult.of({stage: _first_failure(stage, runs, run_again) for stage in stages})
 
 
 def mark(master: Path, stages: Sequence[str]) -> LabResult:
     """A right master may lose to the clock on a busy machine.  So a failed case is run alone."""
     return check(master, stages, gives_second_chances=True)
+
+
+def _new_run(setup: Setup, folder: str) -> Run:
+    return Run(Path(tempfile.mkdtemp(dir=folder)).resolve(), setup)
+
+
+def _run_alone(master: Path, folder: str, setup: Setup) -> Run:
+    run = _new_run(setup, folder)
+    run.perform(master, Event())
+    return run
+
+
+def _first_failure(
+    stage: str, runs: dict[Setup, Run], run_again: Callable[[Setup], Run] | None
+) -> Failure | None:
+    for case in STAGES[stage]:
+        run = runs[case.setup]
+        problem = case.judge(run)
+        if problem and run_again:
+            run = run_again(case.setup)
+            problem = case.judge(run)
+        if problem:
+            return Failure(stage, case.situation, problem, run.printed())
+    return None
 
 
 def _perform(runs: dict[Setup, Run], master: Path) -> None:

@@ -31,7 +31,9 @@ from mrlib.tools.lab.worker.trial import (
 )
 
 STILL_SECONDS = 1.2  # for which a held task is watched.  A clock that ticks in seconds shows.
-CUTS = 120  # lengths at which a file is cut.  One of so many falls between two records.
+# A file is cut a byte shorter, so many times.  No record here is as long as that.  So one cut falls
+# exactly between two records, where what is left looks like a whole file.
+CUTS = 120
 
 _FIRST = "zebra the\nthe café\fZoo\u2028\n"
 _FIRST += "\n  TAB the \nLF twice nothing\nCR apple the\nQUOTE TAB\nthe end"
@@ -76,7 +78,7 @@ def _expect_alike(parts: Sequence[str], calm_parts: Sequence[str]) -> None:
     calm_lines = "".join(calm_parts).splitlines()
     for line, calm_line in zip_longest(lines, calm_lines):
         if line != calm_line:
-            expected = f"{_shown(calm_line)}, as when each call has a server of its own"
+            expected = f"{_shown(calm_line)}, as when each call is made only once"
             raise Mistake(f"the part has {_shown(line)}", expected)
 
 
@@ -274,7 +276,9 @@ def _file_cut_short(trial: Trial) -> None:
     file = file_in(locations[0], "a location was")
     half = file.stat().st_size // 2
     server = trial.launch()
-    for size in [*range(half, 0, -1)[:CUTS], 0]:
+    shortest = max(half - CUTS, 0)
+    sizes = list(range(half, shortest, -1))
+    for size in [*sizes, 0]:
         os.truncate(file, size)
         _expect_fault(3, file.name, server, "reduce", job, region, locations)
 
