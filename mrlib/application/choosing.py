@@ -42,9 +42,8 @@ def application_in(module: ModuleType, name: str, any_name: bool) -> Found:
         raise _no_such_class(module, name)
     if isinstance(found, Pipeline):
         return found
-    if hasattr(found, "reduce") or not is_application(found):  # which Classes.of() refuses
-        return Classes.of(found)
-    return Classes.of(found, _reducer_for(found, module))
+    needs_a_reducer = is_application(found) and not hasattr(found, "reduce")
+    return Classes.of(found, _reducer_for(found, module) if needs_a_reducer else None)
 
 
 def _own_mappers(module: ModuleType) -> list[Any]:
@@ -55,8 +54,9 @@ def _own_mappers(module: ModuleType) -> list[Any]:
 def _reducer_for(mapper: type, module: ModuleType) -> type | None:
     """Return the Reducer that goes with a Mapper that has no `reduce`, if there is one."""
     classes = [item for item in _distinct_values(module) if is_subclass(item, Mapper | Reducer)]
-    spare = [cls for cls in _most_derived(classes) if not issubclass(cls, Mapper)]
-    spare = [cls for cls in spare if cls is not Reducer]
+    # One that another class inherits from has its purpose already.
+    unused = _most_derived(classes)
+    spare = [cls for cls in unused if cls is not Reducer and not issubclass(cls, Mapper)]
     if not spare:
         return None
     own: list[type] = [cls for cls in spare if cls.__module__ == module.__name__]

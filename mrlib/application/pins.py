@@ -25,6 +25,7 @@ class Pins:
 
     def __init__(self, folder: str = "") -> None:
         self._folder = folder
+        # A worker sets this, to do something before and after each import of a user's module.
         self.around_import: Callable[[str], AbstractContextManager[object]] = nullcontext
 
     @contextmanager

@@ -103,8 +103,8 @@ class Step:
 
     @cached_property
     def _scope(self) -> Scope:
-        reads_objects = any(document.is_typed for document in self._given.documents)
-        return Scope(self.at_hand, reads_objects)
+        typed_inputs = [document.path for document in self._given.documents if document.is_typed]
+        return Scope(self.at_hand, typed_inputs)
 
     def _grounds(self, phase: Phase) -> Grounds:
         """Find what a phase's results depend on, for --resume."""

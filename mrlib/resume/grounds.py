@@ -98,7 +98,7 @@ def add_python(
         grounds.code[name] = None if None in each else digest(each)
     grounds.code |= _of_the_unnamed(scope, phase)
     grounds.code |= _of_the_seeds(scope, phase)
-    for module in sorted(reach.imports):  # An import that failed may now succeed.
+    for module in sorted(reach.late_imports):  # An import that failed may now succeed.
         if module not in sys.modules and not locate(module):
             grounds.code[f"the module {module}"] = "missing"
 

@@ -19,7 +19,8 @@ The master's side is in these:
     scope.py         what it finds out about a job's code
     reach.py         which variables a job names
     unnamed.py       and which it only might get at
-    sending.py       writing the shipment
+    input_classes.py the modules that its items need
+    sending.py       writing the shipment, which ends with the Contents of contents.py
     wrapping.py      making the parcels
 
 Both sides are made of these:

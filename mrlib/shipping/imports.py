@@ -6,35 +6,30 @@ The main block may have overruled any of that since.  So an import is followed b
     if __name__ == "__main__":
         os.environ["MODE"] = "chosen"   # ...but its tasks must see this.
 
-Most files are imported before the task.  One is *late* if the task turns out to need it, as
-when it unpickles an item whose class is there.  That must make no difference to the answer.
+Nearly all files are imported before the task.  One is *late* if the task imports it by a computed
+name, or if only the job ever imports it.
 """
 
 import os
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from mrlib.shipping import guard
+from mrlib.shipping.contents import Contents
 from mrlib.shipping.generators import Streams
 from mrlib.shipping.interpreter import Interpreter
-from mrlib.shipping.logs import Logging, Send
+from mrlib.shipping.logs import Send
 from mrlib.shipping.variables import Receiver
 
 
 class Importer:
+    """What a worker puts around its imports of the user's files."""
+
     def __init__(
-        self,
-        interpreter: Interpreter,
-        logging: Logging | None,
-        send_log: Send | None,
-        programs_modules: Collection[str],
-        receiver: Receiver,
-        streams: Streams,
+        self, contents: Contents, send_log: Send | None, receiver: Receiver, streams: Streams
     ) -> None:
-        self._interpreter = interpreter
-        self._logging = logging
+        self._contents = contents
         self._send_log = send_log
-        self._programs_modules = programs_modules
         self._receiver = receiver
         self._streams = streams
         self._is_importing = False
@@ -42,40 +37,48 @@ class Importer:
     @contextmanager
     def early(self) -> Iterator[None]:
         """Put this around the imports that come before the task."""
-        self._interpreter.apply()
-        with self._repeating(self._interpreter):
+        self._contents.interpreter.apply()
+        with guard.importing(), self._repeating(self._contents.interpreter):
             yield
 
     @contextmanager
     def late(self, module: str) -> Iterator[None]:
-        """Put this around any later one.  Afterwards, the module gets the program's variables."""
-        # If the program never imported it, then nothing is being repeated.
-        if module in self._programs_modules and not self._is_importing:
-            # The task's hook may have changed the settings, so they go back to what they are now.
-            now = Interpreter.now()._replace(environment=self._interpreter.environment)
-            with self._repeating(now), self._streams.undisturbed():
-                yield
-            now.apply_strictness()
-        else:
+        """Put this around any later one."""
+        # If the program never imported it, then what its top level sets is meant for the job.
+        is_repeated = module in self._contents.programs_modules and not self._is_importing
+        settings = self._keeping_the_tasks_settings() if is_repeated else nullcontext()
+        with guard.importing(), self._streams.undisturbed(), settings:
             yield
+        self._hand_over(module)
+
+    def _hand_over(self, module: str) -> None:
         self._receiver.take_those_of([module])
         self._streams.add_the_hidden()
         guard.arrange_the_exit([module], self._receiver.give_back)
 
     @contextmanager
+    def _keeping_the_tasks_settings(self) -> Iterator[None]:
+        """They may not be the program's any more, since a before_ hook can change them."""
+        now = Interpreter.now()._replace(environment=self._contents.interpreter.environment)
+        with self._repeating(now):
+            yield
+        now.apply_strictness()
+
+    @contextmanager
     def _repeating(self, interpreter: Interpreter) -> Iterator[None]:
+        logging = self._contents.logging
         folder = os.getcwd()
         inherited = dict(os.environ)
         self._is_importing = True
         try:
-            with guard.importing(), ExitStack() as stack:
-                if self._logging and self._send_log:
-                    stack.enter_context(self._logging.around_the_import(self._send_log))
+            with ExitStack() as stack:
+                if logging and self._send_log:
+                    stack.enter_context(logging.around_the_import(self._send_log))
                 yield
         finally:
             self._is_importing = False
         os.chdir(folder)
-        if interpreter.environment is None:  # so the worker had the whole of the program's
+        if not interpreter.is_for_a_cluster:  # There, an import may have to set its own.
             _set_the_environment(inherited)
         interpreter.apply()
 

@@ -55,6 +55,10 @@ class Interpreter(NamedTuple):
             numpy_errors=numpy.geterr() if numpy else _NUMPYS_DEFAULTS,
         )
 
+    @property
+    def is_for_a_cluster(self) -> bool:
+        return self.environment is not None
+
     def apply(self) -> None:
         """Set what the user's import may depend on."""
         import decimal

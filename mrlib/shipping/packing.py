@@ -54,26 +54,40 @@ class HasNoFile(Exception):
     """A class was met that a worker cannot import."""
 
 
-class _AsksThePacker:
-    """What makes pickle's pickler, or cloudpickle's, follow a Packer's rules."""
+class _Pickler(pickle.Pickler):
+    """Python's own, following a Packer's rules."""
 
     packer: "Packer"
 
     def reducer_override(self, item: Any) -> Any:
         if not inspecting.is_class(item):
             return self.packer.reduce(item)
-        goes_by_name = self.packer.goes_by_name(item)
-        self.packer.note_class(item, goes_by_name)
-        base: Any = super()
-        if hasattr(base, "reducer_override"):  # It is cloudpickle's.
-            is_the_users = (item.__module__, item.__qualname__) in self.packer.classes
-            return NotImplemented if is_the_users else base.reducer_override(item)
-        if not goes_by_name:
+        if not self.packer.meet_class(item):
             raise HasNoFile(item.__qualname__)
         return NotImplemented  # so pickle writes its name
 
 
-class _AsksAboutSharing(_AsksThePacker):
+def _cloudpickler() -> type:
+    """Return the same for cloudpickle, which can also send a class by value."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        packer: "Packer"
+
+        def reducer_override(self, item: Any) -> Any:
+            if not inspecting.is_class(item):
+                return self.packer.reduce(item)
+            self.packer.meet_class(item)
+            if (item.__module__, item.__qualname__) in self.packer.classes:
+                return NotImplemented  # cloudpickle would send a script's class by value.
+            return super().reducer_override(item)
+
+    return Pickler
+
+
+class _AsksAboutSharing:
+    packer: "Packer"
+
     def persistent_id(self, item: Any) -> tuple[str, str] | None:
         variable = self.packer.shared.get(id(item))
         return variable and (variable.module, variable.name)
@@ -153,26 +167,30 @@ class Packer:
     def _pack(self, file: IO[bytes], value: Any) -> None:
         start = file.tell()
         try:
-            self._dump(file, value, pickle.Pickler)
+            self._dump(file, value, _Pickler)
         except HasNoFile:
             if not self.is_for_the_job or not find_spec("cloudpickle"):
                 raise
-            import cloudpickle
-
             file.seek(start)
-            self._dump(file, value, cloudpickle.Pickler)
+            self._dump(file, value, _cloudpickler())
 
-    def _dump(self, file: IO[bytes], value: Any, base: type) -> None:
+    def _dump(self, file: IO[bytes], value: Any, kind: type) -> None:
         """Write two pickles in a row: the value, and its Extras."""
-        # persistent_id() is called for every object, so only a pickler that needs it has it.
-        mixin = _AsksAboutSharing if self.shared else _AsksThePacker
+        if self.shared:  # persistent_id() is called for every object, so it is added only then.
+            kind = type("Pickler", (_AsksAboutSharing, kind), {})
         self._extras = Extras({}, [], [])
-        pickler = type("Pickler", (mixin, base), {})(file, protocol=5)
+        pickler = kind(file, protocol=5)
         pickler.packer = self
         pickler.dump(value)
         pickler.dump(self._extras)  # One pickler remembers them, so none is pickled twice.
 
-    def goes_by_name(self, cls: type) -> bool:
+    def meet_class(self, cls: type) -> bool:
+        """Note a class that a pickle holds.  Return whether it can go by name."""
+        goes_by_name = self._goes_by_name(cls)
+        self._note_class(cls, goes_by_name)
+        return goes_by_name
+
+    def _goes_by_name(self, cls: type) -> bool:
         if inspecting.is_standard_module(cls.__module__):
             return True
         if cls.__module__ == "__main__":
@@ -182,7 +200,7 @@ class Packer:
                 return False  # The script is not run for the sake of a variable that may go unused.
         return inspecting.is_importable(cls)
 
-    def note_class(self, cls: type, goes_by_name: bool) -> None:
+    def _note_class(self, cls: type, goes_by_name: bool) -> None:
         module = cls.__module__
         if goes_by_name:
             self._need(module)

@@ -74,20 +74,26 @@ class Found(NamedTuple):
 class Reach:
     def __init__(self, own: Sequence[Any], other: Sequence[Any]) -> None:
         """Take what Application.code() gives for this phase, and for the other."""
-        self.digests: dict[str, list[str | None]] = {}  # by name.  Two things may share one.
+        # What it finds: variables,
         self.variables: dict[Variable, Found] = {}  # the named ones that a worker can find again
-        self.imported: set[str] = set()  # the modules that a worker gets by importing them
+        self.digests: dict[str, list[str | None]] = {}  # by name.  Two things may share one.
+        # words,
         self.names: set[str] = set()  # that the code uses
         self.assigned: set[str] = set()  # the variables and attributes that it gives a value to
         self.strings: set[str] = set()  # in the code, and in its small variables
-        self.imports: set[str] = set()  # the modules that its functions import as they run
-        self.libraries: set[str] = set()  # the library's modules that its variables hold
+        # modules,
         self.modules: set[str] = set()  # the user's, that any of the code is from
-        self.unseen_modules: set[str] = set()  # the user's, that only the workers will import
+        self.imported: set[str] = set()  # those of them that a worker imports before its task
+        self.late_imports: set[str] = set()  # any that its functions import as they run
+        self.unseen_modules: set[str] = set()  # the user's among those, that we have not imported
+        self.libraries: set[str] = set()  # the library's modules that its variables hold
+        # and what the code does.
         self.calls_hash = False
-        self.has_lost_track = False  # The code may read a variable without naming it.
+        self.has_lost_track = False  # It may read a variable without naming it.
+        self.reaches_any_module = False  # It may do so in any module.
         self.may_load_objects = False  # whose methods may be those of any class
-        self.reaches_any_module = False
+
+        # The state of the walk.
         self._unvisited: deque[Any] = deque()
         self._met: dict[int, Any] = {}  # functions, classes and modules, by id
         self._namespaces: list[Any] = []  # the classes and modules among those
@@ -168,7 +174,7 @@ class Reach:
             self._visit_import(name)
 
     def _visit_import(self, name: str) -> None:
-        self.imports.add(name)
+        self.late_imports.add(name)
         if name in sys.modules:
             if not is_library(name):
                 self._meet(sys.modules[name])
@@ -235,7 +241,7 @@ class Reach:
 
     def names_the_generator_in(self, module: str) -> bool:
         """Take the home of one of the hidden generators."""
-        libraries = self.libraries | self.imports
+        libraries = self.libraries | self.late_imports
         if module == "random":
             return module in libraries
         uses_numpy_random = "numpy" in libraries and "random" in self.names

@@ -11,30 +11,33 @@ from mrlib.application.methods import AtHand
 from mrlib.base.errors import ApplicationError
 from mrlib.base.kinds import Phase
 from mrlib.shipping.bundles import files_needed, strings_in_file, users_folders
+from mrlib.shipping.input_classes import modules_named_in
 from mrlib.shipping.lookups import with_their_words
 from mrlib.shipping.places import Variable
 from mrlib.shipping.program import Program
 from mrlib.shipping.reach import Found, Reach
-from mrlib.shipping.unnamed import unnamed_in
+from mrlib.shipping.unnamed import is_a_users_file, unnamed_in
 
 
 class Scope:
-    def __init__(self, at_hand: AtHand, reads_objects: bool) -> None:
-        """It `reads_objects` if its input is items or pairs, which may be of any class."""
+    def __init__(self, at_hand: AtHand, typed_inputs: list[str]) -> None:
+        """`typed_inputs` are the files of its items or pairs, which may be of any class."""
         mappers = [*at_hand.application.code(Phase.MAP), at_hand.params]  # which may hold code
         reducers = at_hand.application.code(Phase.REDUCE)
         self.reaches = {Phase.MAP: Reach(mappers, reducers), Phase.REDUCE: Reach(reducers, mappers)}
+        input_modules = _users_modules_in(typed_inputs)
         self.imported: set[str] = set()  # the modules that a worker gets by importing them
         self.names: set[str] = set()
         self.assigned: set[str] = set()
         modules: set[str] = set()
         for reach in self.reaches.values():
-            reach.may_load_objects |= reads_objects
+            reach.may_load_objects |= bool(typed_inputs)
+            reach.imported |= input_modules
             self.imported |= reach.imported
             self.names |= reach.names
             self.assigned |= reach.assigned
             modules |= reach.modules
-        self.program = Program(modules)
+        self.program = Program(modules | input_modules)
 
     @cached_property
     def named(self) -> dict[Variable, Found]:
@@ -73,3 +76,8 @@ class Scope:
                 "text gives other numbers in the workers than in the program, so they would not "
                 "match. Write zlib.crc32(repr(value).encode()) in both places."
             )
+
+
+def _users_modules_in(typed_inputs: list[str]) -> set[str]:
+    imported = modules_named_in(typed_inputs) & sys.modules.keys()
+    return set(filter(is_a_users_file, imported))

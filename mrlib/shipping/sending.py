@@ -18,13 +18,14 @@ from mrlib.base.names import SCRIPT
 from mrlib.base.owners import is_users
 from mrlib.shipping import generators
 from mrlib.shipping.bundles import files_needed, users_folders
+from mrlib.shipping.contents import Contents
 from mrlib.shipping.generators import Seeds
 from mrlib.shipping.interpreter import Interpreter
 from mrlib.shipping.logs import Logging
 from mrlib.shipping.lookups import environment_named
 from mrlib.shipping.packing import READING_ANNOTATIONS, Packer
 from mrlib.shipping.scope import Scope
-from mrlib.shipping.shipment import Contents, Shipment
+from mrlib.shipping.shipment import Shipment
 from mrlib.shipping.wrapping import ParcelMaker
 
 

@@ -13,7 +13,6 @@ value all last from task to task.  Only the instances of Mapper and Reducer are 
 """
 
 import os
-import pickle
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -30,25 +29,13 @@ from mrlib.base.errors import ApplicationError, MapReduceError
 from mrlib.base.names import last_name
 from mrlib.base.tracebacks import format_error
 from mrlib.shipping import children, guard, stand_ins
+from mrlib.shipping.contents import Contents
 from mrlib.shipping.generators import Streams
 from mrlib.shipping.imports import Importer
-from mrlib.shipping.interpreter import Interpreter
-from mrlib.shipping.logs import Logging, Send
-from mrlib.shipping.parcels import Parcel
+from mrlib.shipping.logs import Send
 from mrlib.shipping.script import Script
 from mrlib.shipping.unpacking import ClassName, Unpacker, shape_of
 from mrlib.shipping.variables import Receiver
-
-
-class Contents(NamedTuple):
-    """The last pickle in a shipment's file.  It says what the others are."""
-
-    parcels: list[Parcel]  # those of the named variables come first
-    application_offset: int
-    interpreter: Interpreter
-    logging: Logging | None
-    hidden_seeds: dict[tuple[str, str], str]  # by the home of each hidden generator
-    programs_modules: set[str]  # all that the master has imported
 
 
 class Shipment(NamedTuple):
@@ -116,43 +103,38 @@ class Shipment(NamedTuple):
 
     def load(self, send_log: Send | None = None) -> tuple[AtHand, Streams]:
         """Make this process like the master's.  Return the application, and its generators."""
-        sys.path[:] = dict.fromkeys([*self.path, *sys.path])  # each folder once
-        sys.argv[:] = self.argv
-        pins = Pins(self.pins)
-        guard.until_exit.enter_context(pins.installed())
-        script = Script(self.script, self.package, pins)
-        script.install()
-        contents = self._contents()
+        pins, script = self._prepare_for_imports()
+        contents = Contents.read(self.file, self.contents_offset)
         streams = Streams(contents.hidden_seeds)
         unpacker = Unpacker(self.file, streams)
         receiver = Receiver(contents.parcels, unpacker)
-        importer = Importer(
-            contents.interpreter,
-            contents.logging,
-            send_log,
-            contents.programs_modules,
-            receiver,
-            streams,
-        )
+        importer = Importer(contents, send_log, receiver, streams)
 
+        # First the import, which makes this process's own variables.
         with importer.early():
             self._import(script, pins)
         self._check_classes()
+
+        # Then the program's variables.  Any module that comes later gets its own as it comes.
         loaded = sys.modules.keys() - {"__main__"}  # which is there even if the script has not run
         receiver.take_those_of(loaded | set(self.imported))
         pins.around_import = importer.late
 
+        # Last the application, since it may refer to those variables.
         at_hand = unpacker.application(contents.application_offset)
         streams.add_the_hidden()
         contents.interpreter.apply_strictness()
         guard.arrange_the_exit(self.imported, receiver.give_back)
         return at_hand, streams
 
-    def _contents(self) -> Contents:
-        with open(self.file, "rb") as file:
-            file.seek(self.contents_offset)
-            contents: Contents = pickle.load(file)
-        return contents
+    def _prepare_for_imports(self) -> tuple[Pins, Script]:
+        sys.path[:] = dict.fromkeys([*self.path, *sys.path])  # each folder once
+        sys.argv[:] = self.argv
+        pins = Pins(self.pins)
+        guard.until_exit.enter_context(pins.installed())
+        script = Script(self.script, self.package, pins)
+        script.install()
+        return pins, script
 
     def _import(self, script: Script, pins: Pins) -> None:
         folder = os.getcwd()

@@ -43,7 +43,7 @@ def unnamed_in(reach: Reach) -> dict[Variable, Any]:
 
 def _modules_within(reach: Reach) -> set[str]:
     modules = set(reach.imported)
-    users_files = filter(_is_a_users_file, list(sys.modules))
+    users_files = filter(is_a_users_file, list(sys.modules))
     if reach.reaches_any_module:
         modules.update(users_files)
     elif reach.may_load_objects:
@@ -51,7 +51,7 @@ def _modules_within(reach: Reach) -> set[str]:
     return modules
 
 
-def _is_a_users_file(module: str) -> bool:
+def is_a_users_file(module: str) -> bool:
     is_a_module = type(sys.modules[module]) is ModuleType and sys.modules[module].__name__ == module
     return is_a_module and not is_library(module) and is_the_users(file_of(module))
 
@@ -93,7 +93,7 @@ def _namespaces_behind(value: Any) -> Iterator[Any]:
         module = value.__name__
     elif type(value) is FunctionType or is_class(value):
         module = value.__module__
-    if module in sys.modules and _is_a_users_file(module):
+    if module in sys.modules and is_a_users_file(module):
         yield sys.modules[module]
         if is_class(value) and is_importable(value):
             yield value

@@ -22,6 +22,9 @@ MAKE_IT_THERE = "Pass its contents instead, or make it inside the function."
 
 ClassName = tuple[str, str]  # its module, and its qualified name there
 
+# For an error's message: which value is being unpickled.  The pickle itself says, by announce().
+being_loaded = "The application"
+
 
 class Extras(NamedTuple):
     """What a worker must know of a value that it has unpickled."""
@@ -94,8 +97,6 @@ def _keep_for_ever(copy: Any) -> None:
 
 
 # Pickle calls these as it loads, by the recipes that packing.py has given it.
-
-being_loaded = "The application"
 
 
 def announce(name: str, description: str) -> str:

@@ -6,10 +6,15 @@ import os
 import random
 import re
 import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 import pytest
+
+from mrlib.shipping.input_classes import modules_named_in
+from mrlib.shuffle import batches
 
 import jobs
 from support import PROGRAMS, lines, only_first_is_quick, program, python, run, write
@@ -37,7 +42,7 @@ def test_such_a_program_passes_the_check():
 CASES = PROGRAMS / "variables"
 LIBRARIES = "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqdm"
 QUICK = {"cached_settings", "late_import", "cache_is_cleared", "locale_of_numbers"}
-QUICK |= {"strict_warnings", "overruled_environment"}
+QUICK |= {"strict_warnings", "overruled_environment", "classes_of_items"}
 QUICK |= {"signer", "hash_through_a_function", "large_unnamed_and_changed"}
 QUICK |= {"removing_a_folder", "rebound_with_one_label"}
 
@@ -82,14 +87,36 @@ def test_writes_to_a_memmap_reach_its_file():
     assert run_case(CASES / "memmaps.py").stdout == "1111202020203333\n"
 
 
+def import_late(*arguments, status=0):
+    shutil.copy(CASES / "sets_things.py", ".")
+    return run_case(CASES / "imports_late.py", *arguments, status=status)
+
+
 def test_a_late_import_sets_nothing_again():
-    done = run_case(CASES / "late_script.py")
+    done = import_late()
     assert (done.stdout, done.stderr) == ("[('chosen', '0.33333')] 2 2\n", "imported\n")
 
 
-def test_a_late_import_may_not_empty_a_file():
-    said = run_case(CASES / "late_script.py", "empties", status=1).stderr
+@slow
+def test_a_module_that_only_the_job_imports_sets_all_but_the_seed():
+    assert import_late("only in the job").stdout.startswith("[('default', '0.333')] 2")
+
+
+@pytest.mark.parametrize("how", only_first_is_quick("only in the job", "in both"))
+def test_a_late_import_may_not_empty_a_file(how):
+    said = import_late(how, "empties", status=1).stderr
     assert "would then empty" in said and Path("report.txt").read_text() == "precious"
+
+
+@pytest.mark.parametrize("name", ["shop", "shop.models", "магазин", "価格", "a" * 255])
+def test_the_modules_of_an_inputs_classes_are_found(name, monkeypatch):
+    module = ModuleType(name)
+    module.Заказ = type("Заказ", (), {"__module__": name})
+    monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setitem(sys.modules, name.partition(".")[0], module)
+    words = batches.encode(["__main__", "Order"])
+    path = write("pairs", words + batches.encode([(1, "other"), (2, module.Заказ())]))
+    assert modules_named_in([path]) == {name}
 
 
 def test_a_workers_exit_leaves_the_programs_folders():

@@ -2,8 +2,7 @@
 
 check.py         the whole check
 checker.py       the trials of one step
-script_mistakes.py
-                 two more, for streaming scripts
+                 (three have files of their own: one_process.py, partitioner.py, script_mistakes.py)
 trials.py        running one trial
 variations.py    what a trial changes in the workers
 causes.py        what a student is told

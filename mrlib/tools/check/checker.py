@@ -6,24 +6,22 @@ run, so the first whose answer differs names the cause.  variations.py has what 
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from mrlib.application.methods import Wrapper
 from mrlib.base import parsers
 from mrlib.base.errors import MapReduceError
-from mrlib.base.kinds import EngineKind, InputFormat, OutputFormat, Phase, StorageKind
-from mrlib.base.names import ITEMS, TYPED_PAIRS
-from mrlib.base.wording import brief
-from mrlib.job.job import Items, Job
+from mrlib.base.kinds import InputFormat, Phase
+from mrlib.job.job import Job
 from mrlib.job.result import JobResult, history_of
 from mrlib.tools.check import answers, causes, script_mistakes, variations
 from mrlib.tools.check.answers import Line, Rules, read_answer
 from mrlib.tools.check.causes import Cause
 from mrlib.tools.check.differences import Difference, compare_with_the_model, first_difference
-from mrlib.tools.check.trials import CALM, Trials, application_of
+from mrlib.tools.check.one_process import run_in_one_process
+from mrlib.tools.check.partitioner import key_in_two_regions
+from mrlib.tools.check.trials import Trials, application_of, sequential
 from mrlib.tools.check.verdicts import Finding, Verdict
 
 USUAL_RULES = Rules()
@@ -31,7 +29,11 @@ _ROUGH_RULES = Rules(tolerance=1e-4, is_only_relative=True)
 
 
 class Checker:
-    """The trials of one step.  Each returns a Finding, or None if the job passed it."""
+    """The trials of one step.
+
+    A trial returns a Finding, or None if the job passed it.  The public methods run the trials,
+    and put what they find in the verdict.
+    """
 
     def __init__(self, job: Job, step_name: str, trials: Trials, verdict: Verdict) -> None:
         """Run the job sequentially, for the reference."""
@@ -40,38 +42,31 @@ class Checker:
         self._trials = trials
         self._verdict = verdict
         self._defines = application_of(job).defines
-        self._sequential: dict[str, Any] = {
-            "N": 1,
-            "reducers": min(job.options.regions, 1),
-            "map_tasks": 0,
-            "storage": StorageKind.FILES,
-            "memory_mb": 2.0**30,
-        }
-        self.reference = trials.run(job, variations.plain, **self._sequential)
+        self.reference = self._run_with(variations.plain)
         self.own = self.reference  # the result with the job's own options, once there is one
         self._began = time.monotonic()
         self._model = answers.as_lines(self.reference.pairs())
 
     def check_step(self) -> None:
-        failure = next(filter(None, self._each_trial()), None)
+        failure = self._first_failure()
         self._note_figures()
         # A job that varies by itself fails any trial.  So before another cause is blamed,
         # it gets several chances to show that.
         unsteady = self._again(times=3 if failure else 1)
         if unsteady:
             self._verdict.trials.clear()
-            self.fail(unsteady)
+            self._fail(unsteady)
             return
         if self._job.options.is_streaming and self._defines("reduce"):
             self._end_for_scripts(failure)
         else:
-            self.fail(failure)
+            self._fail(failure)
             self._try_another_order()
 
     def _end_for_scripts(self, failure: Finding | None) -> None:
         if self._job.options.regions:  # This comes first, since it may explain the failure.
             self._warn(script_mistakes.lost_last_key(self._run_with, self.reference))
-        self.fail(failure)
+        self._fail(failure)
         self._warn(script_mistakes.missing_tab(self._run_with, self._verdict.passed))
 
     def _try_another_order(self) -> None:
@@ -86,10 +81,12 @@ class Checker:
     def check_pipeline(self, job: Job) -> None:
         """After a pipeline's last step, run all of them together."""
         self._prefix = ""
-        self.fail(self._try(causes.DISTRIBUTION, "the whole pipeline", partial(self._run_own, job)))
+        self._fail(
+            self._try(causes.DISTRIBUTION, "the whole pipeline", partial(self._run_own, job))
+        )
         if self._verdict.passed:
             self._verdict.counters = dict(self.own.counters)
-            self.fail(self._in_one_process(job))
+            self._fail(self._in_one_process(job))
 
     def check_against(self, model: list[Line], output_format: str, rules: Rules) -> None:
         """After the last step, compare the job's own answer with the model."""
@@ -97,11 +94,17 @@ class Checker:
         finding = compare_with_the_model(model, answer, rules)
         if not finding:
             self._verdict.trials.append(causes.THE_MODEL)
-        self.fail(finding)
+        self._fail(finding)
 
-    def fail(self, finding: Finding | None) -> None:
+    def _fail(self, finding: Finding | None) -> None:
         if finding:
             self._verdict.fail(finding)
+
+    def _first_failure(self) -> Finding | None:
+        for finding in self._each_trial():
+            if finding:
+                return finding
+        return None
 
     def _each_trial(self) -> Iterator[Finding | None]:
         """Those that cannot matter to this job are left out."""
@@ -157,54 +160,17 @@ class Checker:
         return None
 
     def _in_one_process(self, job: Job) -> Finding | None:
-        """Run the job inline, in a child that is itself the one mapper of a job."""
-        folder = self._trials.new_folder()
-        application = variations.InOneProcess(self._inline(job, folder), self._trials.run_job)
-        outer = Job(job.options, application, (Items([None]),), {}, {}, folder)
-        changes: dict[str, Any] = self._sequential | {"reducers": 0, "skip_bad_records": 0}
-        changes["output_format"] = OutputFormat.PAIRS
-        if job.options.task_timeout:  # The whole inner job is one record of the outer.
-            seconds = max(history_of(self.reference).now, history_of(self.own).now)
-            changes["task_timeout"] = job.options.task_timeout + 5 * seconds
-        run = partial(self._trials.run, outer, **changes)
+        usual_seconds = max(history_of(self.reference).now, history_of(self.own).now)
+        run = partial(run_in_one_process, job, self._trials, usual_seconds)
         return self._try(causes.SHARED_STATE, "everything in one process", run)
 
-    def _inline(self, job: Job, folder: Path) -> Job:
-        """Return the job as it is to run in that child."""
-        inputs = []
-        for number, each in enumerate(job.inputs):
-            if isinstance(each, Items):  # whose file has no name to pass on
-                path = folder / str(number) / TYPED_PAIRS / ITEMS
-                path.parent.mkdir(parents=True)
-                each._save(path)
-                inputs.append(str(path))
-            else:
-                inputs.append(each)
-        changes = CALM | self._sequential
-        changes["engine"] = EngineKind.INLINE
-        changes["reducers"] = min(job.options.regions, 1)
-        changes["memory_mb"] = job.options.memory_mb
-        options = replace(job.options, **changes)
-        return job._replace(options=options, inputs=tuple(inputs), output=folder / "inline")
-
     def _probe_partitioner(self, regions: int) -> Finding | None:
-        """Ask for the region of every pair's key, in processes whose hash() differs."""
         name = f"{self._prefix}the partitioner, with {regions} regions"
-        wrapper = partial(variations.probe, regions)
-        seen: dict[Any, set[int]] = {}  # in key order
-        for number in 1, 2, 3:
-            changes = self._sequential | {"N": number, "output_format": OutputFormat.PAIRS}
-            try:
-                result = self._trials.run(self._job, wrapper, hash_seed=str(number), **changes)
-            except MapReduceError as error:
-                return Finding(causes.PARTITIONER.name, f"The partitioner fails: {error}", name)
-            for key, found in result.pairs():
-                seen.setdefault(key, set()).update(found)
-        for key, found in seen.items():
-            if len(found) > 1:
-                difference = Difference(brief(key), "one region", f"regions {sorted(found)}")
-                return self.judge(self._in_its_words(causes.PARTITIONER), name, difference)
-        return self.judge(causes.PARTITIONER, name, None)
+        try:
+            difference = key_in_two_regions(self._job, self._trials, regions)
+        except MapReduceError as error:
+            return Finding(causes.PARTITIONER.name, f"The partitioner fails: {error}", name)
+        return self._judge(self._in_its_words(causes.PARTITIONER), name, difference)
 
     def _run_own(self, job: Job) -> JobResult:
         self.own = self._trials.run(job)
@@ -228,7 +194,7 @@ class Checker:
 
     def _run_with(self, wrapper: Wrapper, **changes: Any) -> JobResult:
         """Make the sequential run, with something changed."""
-        changes = self._sequential | changes
+        changes = sequential(self._job) | changes
         return self._trials.run(self._job, wrapper, **changes)
 
     def _vary(
@@ -249,12 +215,12 @@ class Checker:
         is_the_combiners = difference and cause.name == causes.COMBINER.name
         if is_the_combiners and not first_difference(self._model, answer, _ROUGH_RULES):
             cause = causes.ROUNDING
-        return self.judge(cause, name, difference)
+        return self._judge(cause, name, difference)
 
     def _in_its_words(self, cause: Cause) -> Cause:
         return causes.for_scripts(cause) if self._job.options.is_streaming else cause
 
-    def judge(self, cause: Cause, trial: str, difference: Difference | None) -> Finding | None:
+    def _judge(self, cause: Cause, trial: str, difference: Difference | None) -> Finding | None:
         """Make a difference into a finding.  With none, note that the trial has passed."""
         if difference:
             return Finding(cause.name, cause.explanation, trial, *difference)

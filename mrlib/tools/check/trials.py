@@ -15,6 +15,7 @@ from typing import Any
 from mrlib.application.methods import Application, Wrapped, Wrapper
 from mrlib.application.pipelines import Pipeline, stages_of
 from mrlib.base.api import users_counters
+from mrlib.base.kinds import StorageKind
 from mrlib.base.options import TABLE
 from mrlib.engines.head_start import HASH_SEED
 from mrlib.job.from_python import RunJob
@@ -54,6 +55,17 @@ class Trials(ExitStack):
         return self.run_job(job._replace(command=()))
 
 
+def sequential(job: Job) -> dict[str, Any]:
+    """Return the options for one mapper that never spills, and at most one reducer."""
+    return {
+        "N": 1,
+        "reducers": min(job.options.regions, 1),
+        "map_tasks": 0,
+        "storage": StorageKind.FILES,
+        "memory_mb": 2.0**30,
+    }
+
+
 def application_of(job: Job) -> Application:
     assert not isinstance(job.application, Pipeline)
     return job.application
@@ -74,5 +86,5 @@ def next_step(job: Job, earlier: list[JobResult]) -> tuple[str, Job]:
     params = {**counters, **job.params, **stage.params}
     step = job._replace(options=options, application=stage.application, params=params)
     if earlier:
-        step = step._replace(inputs=(str(earlier[-1]._location()),))
+        step = step._replace(inputs=(str(earlier[-1]._location()),))  # hidden only from users
     return name, step

@@ -27,9 +27,12 @@ _CANNOT_RUN = {
 }
 
 _SCAFFOLDING = re.compile(r"setup|conftest|test_.*")  # the names of a project's other files
-_SIGN_OF_AN_APPLICATION = re.compile(rb"\bMapper\b|steps\(")
-_SIGN_OF_FUNCTIONS = re.compile(rb"^(def mapper\b|mapper *=)", re.MULTILINE)
-_SIGN_OF_HADOOP = re.compile(rb"\b(hadoop|hdfs|mapred|yarn)\b")
+_SIGNS_OF_AN_APPLICATION = (  # The surest come first.
+    re.compile(rb"^ *class \w+\([^)]*\bMapper\b|\.steps\(", re.MULTILINE),
+    re.compile(rb"^(def mapper\b|mapper *=)", re.MULTILINE),
+    re.compile(rb"\bMapper\b|def (map|reduce)\(self"),
+)
+_SIGN_OF_HADOOP = re.compile(rb"^[^#\n]*\b(hadoop|hdfs|mapred|yarn)\b", re.MULTILINE)
 
 
 def find_submissions(folder: str) -> list[Path]:
@@ -46,7 +49,10 @@ def script_in(submission: Path, settings: Settings) -> Path | None:
         return None
     scripts = [file for file in _files_below(submission) if file.suffix == ".sh"]
     uses_hadoop = any(_SIGN_OF_HADOOP.search(file.read_bytes()) for file in scripts)
-    return file_named("run.sh", submission) if uses_hadoop else None
+    may_be_a_python_job = "N" in settings.values  # which no Python job is graded without
+    if may_be_a_python_job and not uses_hadoop:
+        return None
+    return file_named("run.sh", submission)
 
 
 def file_named(name: str, submission: Path) -> Path | None:
@@ -87,13 +93,13 @@ def _candidates(files: list[Path], expected_name: str) -> list[Path]:
     proper = [file for file in files if not _SCAFFOLDING.fullmatch(file.stem)]
     named = [file for file in files if file.stem == expected_name]
     likely = sorted(set(proper + named))
+    # What is at the top may be something else, such as a script that draws a plot.  And failing
+    # all else, a test_wc.py may be the application after all.
     nearest = _nearest_the_top(likely or files)
-    if found := _with_a_sign(nearest, expected_name):
-        return found
-    if named:  # What is above it is something else, such as a script that draws a plot.
-        return _nearest_the_top(named)
-    # Failing all else, a test_wc.py may be the application after all.
-    return _with_a_sign(_nearest_the_top(files), expected_name) or nearest
+    for among in nearest, likely, files:
+        if found := _with_a_sign(among, expected_name):
+            return _nearest_the_top(found)
+    return nearest
 
 
 def _nearest_the_top(files: list[Path]) -> list[Path]:
@@ -103,10 +109,12 @@ def _nearest_the_top(files: list[Path]) -> list[Path]:
 
 
 def _with_a_sign(files: list[Path], expected_name: str) -> list[Path]:
-    named = [file for file in files if file.stem == expected_name]
-    with_classes = [file for file in files if _SIGN_OF_AN_APPLICATION.search(file.read_bytes())]
-    with_functions = [file for file in files if _SIGN_OF_FUNCTIONS.search(file.read_bytes())]
-    return named or with_classes or with_functions
+    if named := [file for file in files if file.stem == expected_name]:
+        return named
+    for sign in _SIGNS_OF_AN_APPLICATION:
+        if found := [file for file in files if sign.search(file.read_bytes())]:
+            return found
+    return []
 
 
 def _files_below(folder: Path) -> list[Path]:

@@ -109,10 +109,11 @@ def test_an_instructors_mistake_fails_nobody(assignment):
 
 
 def test_only_a_run_sh_that_uses_hadoop_is_graded_as_one():
-    script = write("ann/run.sh", "python3 mapreduce.py config.properties\n")
-    assert script_in(Path("ann"), Settings.of({})) is None
-    write("ann/steps/first.sh", "hdfs dfs -put input\n")
+    script = write("ann/run.sh", "python3 mapreduce.py config.properties  # with no hadoop\n")
+    assert script_in(Path("ann"), Settings.of({"N": 2})) is None
     assert script_in(Path("ann"), Settings.of({})) == script
+    write("ann/steps/first.sh", "hdfs dfs -put input\n")
+    assert script_in(Path("ann"), Settings.of({"N": 2})) == script
     assert script_in(Path("ann"), Settings.of({"mapper": "map.py"})) is None
 
 
@@ -120,6 +121,9 @@ def test_the_named_file_is_found_below_one_that_is_no_application():
     write("bob/plot.py", "")
     named = write("bob/src/wc.py", "")
     assert application_in(Path("bob"), "wc") == named
+    write("bob/src/helper.py", "# Mapper helpers")
+    write(named, "def mapper(chunk, name): pass")
+    assert application_in(Path("bob"), "") == named
 
 
 @pytest.mark.parametrize(
