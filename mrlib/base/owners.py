@@ -5,6 +5,7 @@ the workers, and which files --resume compares.
 """
 
 import os
+from functools import cache
 
 from mrlib import ROOT, TOOLKIT
 
@@ -33,6 +34,7 @@ def is_standard(path: str) -> bool:
     return (path + os.sep).startswith(libraries) and not is_installed(path)
 
 
+@cache  # A launch may ask about the file of every module that has been imported.
 def is_users(file: str) -> bool:
     """Tell a user's own file from the toolkit's, Python's and those of installed packages."""
     return not (is_installed(file) or is_standard(file) or is_ours(file))

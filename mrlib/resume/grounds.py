@@ -23,7 +23,6 @@ from mrlib.shipping.digests import digest
 from mrlib.shipping.interpreter import Interpreter
 from mrlib.shipping.parcels import survey
 from mrlib.shipping.scope import Scope
-from mrlib.shipping.unnamed import unnamed_in
 
 Digests = dict[str, str | None]
 
@@ -117,7 +116,7 @@ def _of_the_unnamed(scope: Scope, phase: Phase) -> Digests:
     """Most are not used at all, as a `START = time.time()` that only the main block prints."""
     reach, program = scope.reaches[phase], scope.program
     digests: Digests = {}
-    for variable, value in unnamed_in(reach).items():
+    for variable, value in scope.unnamed_by_phase[phase].items():
         exists_in_a_worker = variable.module != "__main__" or program.top_level.assigns(variable)
         is_a_setting = exists_in_a_worker and program.main_block.assigns(variable)
         if is_a_setting or reach.has_lost_track:

@@ -27,6 +27,7 @@ from typing import Any, NamedTuple
 
 from mrlib.application.inspecting import (
     LRU_CACHE,
+    METHOD_TYPES,
     cells_of,
     instructions,
     is_class,
@@ -34,6 +35,7 @@ from mrlib.application.inspecting import (
     is_library,
     look_up,
 )
+from mrlib.base.names import SCRIPT
 from mrlib.shipping import caches, generators
 from mrlib.shipping.recipes import recipe_for
 
@@ -249,17 +251,22 @@ class Digester(pickle.Pickler):
         if is_library(value.__module__):
             return [_name_of(value)]
         self._meet(value)
-        return value.__qualname__.encode(), value.__bases__, type(value)
+        parts = [_module(value.__module__), value.__qualname__.encode()]
+        # Those of any other class are variables, which have digests of their own.
+        attributes = {} if is_importable(value) else _attributes_of(value)
+        return *parts, value.__bases__, type(value), attributes
 
     def _parts_of_a_function(self, function: types.FunctionType) -> Sequence[Any]:
         if is_the_same_everywhere(function):
             return [_name_of(function)]
         # Its own __module__ may have been copied from a function that it wraps.
-        if not is_library(function.__globals__.get("__name__")):
+        module = function.__globals__.get("__name__")
+        if not is_library(module):
             self._meet(function)
         defaults = function.__defaults__, function.__kwdefaults__
         closure = function.__closure__, list(cells_of(function).values())
-        return function.__name__.encode(), function.__code__, defaults, closure, vars(function)
+        name = _module(module), function.__name__.encode()
+        return *name, function.__code__, defaults, closure, vars(function)
 
 
 class _IgnoringCaches(Digester):
@@ -271,6 +278,21 @@ def _items_in(container: Any) -> Any:
     if type(container) is dict:
         return chain(container, container.values())
     return container
+
+
+def _attributes_of(cls: type) -> dict[str, Any]:
+    """Return what tells one class from another that the same function has made."""
+    attributes = {}
+    for name, item in vars(cls).items():
+        is_data = not name.startswith("_") and not hasattr(type(item), "__get__")
+        if is_data or type(item) in METHOD_TYPES:
+            attributes[name] = item
+    return attributes
+
+
+def _module(name: str | None) -> bytes:
+    """The script has another name in a worker."""
+    return b"__main__" if name == SCRIPT else str(name).encode()
 
 
 def _name_of(code: Any) -> bytes:

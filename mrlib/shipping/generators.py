@@ -85,6 +85,12 @@ class Stream(NamedTuple):
         else:  # NumPy's older kind takes 32 bits at a time.
             self.generator.seed(list(hashed))
 
+    def bookmark(self) -> Callable[[], None]:
+        """Return a function that takes the generator back to where it is now."""
+        owner = getattr(self.generator, "bit_generator", self.generator)  # of the state
+        state = pickle.dumps(owner.__getstate__())
+        return lambda: owner.__setstate__(pickle.loads(state))
+
 
 class Streams:
     """In a worker: all the generators that it has met so far."""
@@ -92,6 +98,7 @@ class Streams:
     def __init__(self, hidden_seeds: dict[tuple[str, str], str]) -> None:
         self._streams: list[Stream] = []
         self._hidden_seeds = dict(hidden_seeds)  # of those whose modules are not imported yet
+        self._bookmarks: list[Callable[[], None]] | None = None  # from before the first task
         self._task = ""  # the one that is running, once its hook is over
 
     def add(self, streams: Iterable[Stream]) -> None:
@@ -109,6 +116,12 @@ class Streams:
     def before_the_hook(self, task: str) -> Callable[[], None]:
         """Get ready for a task's before_ hook.  Return what must be called after it."""
         self._task = ""
+        if self._bookmarks is None:
+            self._bookmarks = [stream.bookmark() for stream in self._streams]
+        else:  # With reuse_workers, each task's hook must draw what the first one did.
+            for go_back in self._bookmarks:
+                go_back()
+
         states = []
         for stream in self._streams:
             # A copy has the same state in every task.  If the hook seeded another generator
@@ -129,8 +142,7 @@ class Streams:
     @contextmanager
     def undisturbed(self) -> Iterator[None]:
         """Undo what the block does to the hidden generators, such as `random.seed(1)`."""
-        hidden = [stream.generator for stream in self._streams if home_of(stream.generator)]
-        states = [generator.__getstate__() for generator in hidden]
+        bookmarks = [stream.bookmark() for stream in self._streams if home_of(stream.generator)]
         yield
-        for generator, state in zip(hidden, states, strict=True):
-            generator.__setstate__(state)
+        for go_back in bookmarks:
+            go_back()

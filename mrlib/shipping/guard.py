@@ -68,11 +68,14 @@ def _let_go_of_objects_with_del(modules: list[str]) -> None:
 
 
 def _begin_the_exit() -> None:
+    """Put the guard up, and keep Python from printing the exception by which it works."""
+    report = sys.unraisablehook
+
     def report_unless_ours(unraisable: Any) -> None:
         if unraisable.exc_type is not _LeftToTheProgram:
             report(unraisable)
 
-    report, sys.unraisablehook = sys.unraisablehook, report_unless_ours
+    sys.unraisablehook = report_unless_ours
     audit.listeners.append(_prevent_harm)
 
 

@@ -7,20 +7,28 @@ To unpickle the input here would take as long as the job.  But a pickle names a 
 which is quick to search for:
 
     SHORT_BINUNICODE length "module" MEMOIZE SHORT_BINUNICODE length "Class" MEMOIZE STACK_GLOBAL
+
+If the pickle has held the class's name already, a BINGET of that takes its place.
 """
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pickle import MEMOIZE, SHORT_BINUNICODE, STACK_GLOBAL
+from pickle import BINGET, LONG_BINGET, MEMOIZE, SHORT_BINUNICODE, STACK_GLOBAL
 
 from mrlib.base.names import SCRIPT
 from mrlib.shuffle.batches import Damaged, read_batch
 
 _NAME = SHORT_BINUNICODE + rb".((?:[\w.]|[\xc2-\xf4][\x80-\xbf]{1,3}?)+?)" + MEMOIZE  # in UTF-8
-_CLASS = re.compile(_NAME + _NAME + STACK_GLOBAL, re.DOTALL)
-_END_OF_A_CLASS = re.compile(MEMOIZE + STACK_GLOBAL)
+_BINGET = BINGET + b"."
+_LONG_BINGET = LONG_BINGET + b"..\0\0"
+_CLASS_NAME = b"(?:%s|%s|%s)" % (_NAME, _BINGET, _LONG_BINGET)
+_CLASS = re.compile(_NAME + _CLASS_NAME + STACK_GLOBAL, re.DOTALL)
+
+# A search is quick only if its pattern begins with a fixed byte.  So this one looks back from that.
+_LOOKING_BACK = b"(?:(?<=%s.)|(?<=%s.)|(?<=%s.))" % (MEMOIZE, _BINGET, _LONG_BINGET)
+_END_OF_A_CLASS = re.compile(STACK_GLOBAL + _LOOKING_BACK, re.DOTALL)
 _LONGEST = 520  # bytes, of such a mention
 
 

@@ -90,7 +90,9 @@ class _AsksAboutSharing:
 
     def persistent_id(self, item: Any) -> tuple[str, str] | None:
         variable = self.packer.shared.get(id(item))
-        return variable and (variable.module, variable.name)
+        if variable is None:
+            return None  # so it is pickled as usual
+        return variable.module, variable.name
 
 
 class Packer:
@@ -136,7 +138,8 @@ class Packer:
         self.shared = shared
         params: dict[Any, Any] = {}
         for name, value in at_hand.params.items():
-            params[self._suspect(name, f"The parameter {name}", value)] = value
+            key = self._key_for(name, f"The parameter {name}", value)
+            params[key] = value
         try:
             self._pack(file, at_hand._replace(params=params))
         except HasNoFile as cls:
@@ -150,7 +153,7 @@ class Packer:
                 f"{self._culprit()} cannot travel to a worker: {error}. {MAKE_IT_THERE}"
             ) from None
 
-    def _suspect(self, name: str, description: str, value: Any) -> "_Announced":
+    def _key_for(self, name: str, description: str, value: Any) -> "_Announced":
         """Return a key to pickle a value under, so that it is named if it fails at either end."""
         self._suspects.append((description, value))
         return _Announced(name, description)
@@ -258,9 +261,11 @@ class Packer:
         if isinstance(function, FunctionType):
             return self._reduce_function(function)
         attributes = {name: getattr(function, name) for name in _NAMES}
-        state = attributes | caches.attributes_of(function), copyable_calls_in(function)
+        attributes |= caches.attributes_of(function)
+        calls = copyable_calls_in(function)
         arguments = function.__wrapped__, function.cache_parameters()
-        return caches.make_cached, arguments, state, None, None, caches.fill
+        # The worker calls make_cached(*arguments), and then fill(cached, (attributes, calls)).
+        return caches.make_cached, arguments, (attributes, calls), None, None, caches.fill
 
     def _reduce_function(self, function: FunctionType) -> tuple[Any, ...]:
         code = function.__code__
@@ -280,7 +285,8 @@ class Packer:
         for values, into in (named, contents.globals), (cells, contents.cells):
             for name, value in values.items():
                 description = f"{name}, which {function.__name__} uses,"
-                into[self._suspect(name, description, value)] = value
+                key = self._key_for(name, description, value)
+                into[key] = value
         source = linecache.getlines(code.co_filename)
         shared = home if is_going_home else self._globals_for(function)
         arguments = marshal.dumps(code), shared, function.__closure__, source

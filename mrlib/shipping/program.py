@@ -189,8 +189,10 @@ def _definitions_in(node: ast.AST) -> Iterator[tuple[str, list[ast.AST]]]:
         yield node.name, list(node.body)
     elif isinstance(node, ast.ClassDef):
         for method in node.body:  # Python calls __init__, __contains__ and their like unasked.
-            if isinstance(method, _DEFINITIONS) and method.name.startswith("__"):
-                yield node.name, list(method.body) if method.name != "__hash__" else []
+            if not isinstance(method, _DEFINITIONS) or method.name in _NOT_CALLED:
+                continue
+            if method.name.startswith("__"):
+                yield node.name, list(method.body)
     elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
         yield _last_name(node.targets[0]), [node.value.body]
     for child in ast.iter_child_nodes(node):

@@ -97,7 +97,7 @@ class Reach:
         self._unvisited: deque[Any] = deque()
         self._met: dict[int, Any] = {}  # functions, classes and modules, by id
         self._namespaces: list[Any] = []  # the classes and modules among those
-        self._noted: set[tuple[int, str]] = set()
+        self._noted: set[tuple[int, str]] = set()  # each variable's owner's id, and its name
         self._other_phase = [id(function) for function in _functions_in(other)]
 
         for index, root in enumerate(own):
@@ -180,7 +180,8 @@ class Reach:
                 self._meet(sys.modules[name])
         elif is_the_users(locate(name)):  # We cannot see what that code will import.
             self.unseen_modules.add(name)
-            self.reaches_any_module = self.has_lost_track = True
+            self.has_lost_track = True
+            self.reaches_any_module = True
 
     def _visit_namespace(self, owner: Any) -> None:
         identity = id(owner)
@@ -222,12 +223,14 @@ class Reach:
         return name in self.names
 
     def _note_variable(
-        self, owner: int, variable: Variable, value: Any, is_handed_over: bool
+        self, owner_id: int, variable: Variable, value: Any, is_handed_over: bool
     ) -> None:
         """Digest a variable, once, for --resume.  If it is handed over, keep its value too."""
-        is_new = (owner, variable.name) not in self._noted
-        if is_new or (is_handed_over and variable not in self.variables):
-            self._noted.add((owner, variable.name))
+        is_new = (owner_id, variable.name) not in self._noted
+        # A class's attribute may have been noted before the walk came to code that names it.
+        is_newly_named = is_handed_over and variable not in self.variables
+        if is_new or is_newly_named:
+            self._noted.add((owner_id, variable.name))
             summary = self._note(str(variable), value)
             if is_handed_over:
                 self.variables[variable] = Found(value, summary)

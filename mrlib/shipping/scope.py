@@ -55,9 +55,13 @@ class Scope:
     @cached_property
     def unnamed(self) -> dict[Variable, Any]:
         unnamed = {}
-        for reach in self.reaches.values():
-            unnamed.update(unnamed_in(reach))
+        for phase in Phase:
+            unnamed.update(self.unnamed_by_phase[phase])
         return {variable: unnamed[variable] for variable in unnamed if variable not in self.named}
+
+    @cached_property
+    def unnamed_by_phase(self) -> dict[Phase, dict[Variable, Any]]:
+        return {phase: unnamed_in(reach) for phase, reach in self.reaches.items()}
 
     def strings(self, phase: Phase) -> set[str]:
         """Return the strings in a phase's code and variables, and in the files that it imports."""

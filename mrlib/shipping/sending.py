@@ -64,7 +64,7 @@ def _programs_of(application: Application) -> list[str]:
     programs = []
     for phase in Phase:
         for part in application.code(phase):
-            programs += [file for file, _ in getattr(part, "checksums", ())]
+            programs += [file for file, _ in getattr(part, "checksums", ())]  # of a Command
     return programs
 
 

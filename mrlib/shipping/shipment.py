@@ -7,7 +7,7 @@
 
 Values may be large or secret, so they wait in a file in the private work folder.
 
-A server loads a shipment once, however many of the job's tasks it runs.  So the user's
+A server loads a shipment once, even if reuse_workers gives it many tasks.  Then the user's
 modules, the script, the parameters' values and the globals of functions that came by
 value all last from task to task.  Only the instances of Mapper and Reducer are new.
 """

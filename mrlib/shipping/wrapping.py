@@ -40,7 +40,7 @@ class ParcelMaker:
         """`assigned` has the names that the job's own code gives a value to."""
         surveys = {}
         for variable, (value, summary) in found.items():
-            surveys[variable] = survey([value], True, summary)
+            surveys[variable] = survey([value], is_named=True, summary=summary)
             self._parts_of_the_named.update(summary.changeable)
             if id(value) in summary.changeable and not callable(value):
                 self.shared[id(value)] = variable
@@ -48,7 +48,9 @@ class ParcelMaker:
         parcels = []
         for variables in _groups_that_share(surveys):
             values = [found[variable].value for variable in variables]
-            surveyed = surveys[variables[0]] if len(variables) == 1 else survey(values, True)
+            surveyed = surveys[variables[0]]
+            if len(variables) > 1:
+                surveyed = survey(values, is_named=True)
             parcel = self._parcel(variables, values, surveyed, self._packer)
             if surveyed.summary.size > LARGE and not parcel.problem:
                 parcel.is_large = True
@@ -65,7 +67,9 @@ class ParcelMaker:
         if surveyed.is_cut_short:
             is_trusted = variable.last_name not in self._program.main_block.mentioned
             digest = surveyed.digest if is_trusted else None
-            return Parcel([variable], False, digest, is_large=True, problem=_UNNAMED)
+            return Parcel(
+                [variable], is_named=False, digest=digest, is_large=True, problem=_UNNAMED
+            )
         packer = self._packer.for_an_unnamed_variable(variable, self.shared)
         parcel = self._parcel([variable], [value], surveyed, packer)
         parcel.modules = packer.needed

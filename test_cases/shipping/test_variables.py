@@ -40,9 +40,9 @@ def test_such_a_program_passes_the_check():
 
 
 CASES = PROGRAMS / "variables"
-LIBRARIES = "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqdm"
+LIBRARIES = "cloudpickle", "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqdm"
 QUICK = {"cached_settings", "late_import", "cache_is_cleared", "locale_of_numbers"}
-QUICK |= {"strict_warnings", "overruled_environment", "classes_of_items"}
+QUICK |= {"strict_warnings", "overruled_environment", "classes_of_items", "namesakes"}
 QUICK |= {"signer", "hash_through_a_function", "large_unnamed_and_changed"}
 QUICK |= {"removing_a_folder", "rebound_with_one_label"}
 
@@ -117,6 +117,9 @@ def test_the_modules_of_an_inputs_classes_are_found(name, monkeypatch):
     words = batches.encode(["__main__", "Order"])
     path = write("pairs", words + batches.encode([(1, "other"), (2, module.Заказ())]))
     assert modules_named_in([path]) == {name}
+    for others in 0, 300:  # Its name is a key too, early in the pickle or late.
+        pairs = [*map(str, range(others)), module.Заказ.__qualname__, module.Заказ()]
+        assert modules_named_in([write("pairs", batches.encode(pairs))]) == {name}
 
 
 def test_a_workers_exit_leaves_the_programs_folders():

@@ -66,7 +66,7 @@ def refuse_output_with_no_text(output_format: OutputFormat) -> None:
 
 def _run_sequentially(
     job: Job, trials: Trials, verdict: Verdict
-) -> tuple[list["Checker"], Finding | None]:
+) -> tuple[list[Checker], Finding | None]:
     """Return a checker for each step that ran, and the error of one that did not."""
     checkers: list[Checker] = []
     references: list[JobResult] = []

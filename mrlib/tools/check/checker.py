@@ -177,7 +177,10 @@ class Checker:
         return self.own
 
     def _note_figures(self) -> None:
-        """Put in the verdict what a rubric may ask for, even if a trial has failed."""
+        """Put in the verdict what a rubric may ask for, even if a trial has failed.
+
+        They come from a run with the job's own options, which is made now if need be.
+        """
         verdict = self._verdict
         if self.own is self.reference:
             try:

@@ -34,12 +34,12 @@ def first_difference(model: list[Line], answer: list[Line], rules: Rules) -> Dif
         return _difference_in_whole_lines(missing, extra)
     return Difference(
         brief(first.key),
-        _values_of(first.key, model, missing, rules),
-        _values_of(first.key, answer, extra, rules),
+        _values_of(first.key, model, missing),
+        _values_of(first.key, answer, extra),
     )
 
 
-def _values_of(key: Any, lines: list[Line], unmatched: list[Line], rules: Rules) -> str:
+def _values_of(key: Any, lines: list[Line], unmatched: list[Line]) -> str:
     of_key = [line for line in lines if alike(line.key, key)]
     if not of_key:
         return "nothing"
