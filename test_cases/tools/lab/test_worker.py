@@ -91,7 +91,7 @@ MISTAKES = {
         "lambda: state",
         "lambda: {'progress': int(__import__('time').monotonic()) + state['progress']}",
     ),
-    "keeps its groups": ("twice", "a server of its own", "groups = {}", "groups = vars(load)"),
+    "keeps its groups": ("twice", "is made only once", "groups = {}", "groups = vars(load)"),
     "names files by its pid": (
         "twice",
         "",
