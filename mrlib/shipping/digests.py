@@ -285,7 +285,9 @@ def _attributes_of(cls: type) -> dict[str, Any]:
     attributes = {}
     for name, item in vars(cls).items():
         is_data = not name.startswith("_") and not hasattr(type(item), "__get__")
-        if is_data or type(item) in METHOD_TYPES:
+        # From Python 3.14, a function of that name works out a class's annotations.
+        is_a_method = type(item) in METHOD_TYPES and not name.startswith("__annotate")
+        if is_data or is_a_method:
             attributes[name] = item
     return attributes
 
