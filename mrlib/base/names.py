@@ -30,6 +30,11 @@ BLANK = "<fill-this-in>"  # in a stored command, for a value that may be a secre
 SCRIPT = "__mapreduce_main__"
 
 
+def as_in_the_master(module: str) -> str:
+    """Return the name that the master knows a module by."""
+    return "__main__" if module == SCRIPT else module
+
+
 def is_beside_an_output(name: str) -> bool:
     """Tell whether it is the name of a job's work folder, or of its folder for failures."""
     return bool(re.fullmatch(r"\..+\.work-[0-9a-f]+|_.+\.failed", name))

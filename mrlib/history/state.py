@@ -108,6 +108,11 @@ class PhaseState:
     winners: dict[int, Win] = field(default_factory=dict)  # by task
     kept: list[int] = field(default_factory=list)  # the tasks that an earlier run left
 
+    @property
+    def load(self) -> int:
+        """How many values the reducers that have won received, between them."""
+        return sum(win.load for win in self.winners.values())
+
     def wins(self) -> list[Win]:
         """Return the winners in the order of their tasks."""
         return [self.winners[task] for task in sorted(self.winners)]

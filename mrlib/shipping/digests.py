@@ -35,7 +35,7 @@ from mrlib.application.inspecting import (
     is_library,
     look_up,
 )
-from mrlib.base.names import SCRIPT
+from mrlib.base.names import as_in_the_master
 from mrlib.shipping import caches, generators
 from mrlib.shipping.recipes import recipe_for
 
@@ -251,10 +251,10 @@ class Digester(pickle.Pickler):
         if is_library(value.__module__):
             return [_name_of(value)]
         self._meet(value)
-        parts = [_module(value.__module__), value.__qualname__.encode()]
+        name = as_in_the_master(value.__module__).encode(), value.__qualname__.encode()
         # Those of any other class are variables, which have digests of their own.
         attributes = {} if is_importable(value) else _attributes_of(value)
-        return *parts, value.__bases__, type(value), attributes
+        return *name, value.__bases__, type(value), attributes
 
     def _parts_of_a_function(self, function: types.FunctionType) -> Sequence[Any]:
         if is_the_same_everywhere(function):
@@ -265,7 +265,7 @@ class Digester(pickle.Pickler):
             self._meet(function)
         defaults = function.__defaults__, function.__kwdefaults__
         closure = function.__closure__, list(cells_of(function).values())
-        name = _module(module), function.__name__.encode()
+        name = as_in_the_master(str(module)).encode(), function.__name__.encode()
         return *name, function.__code__, defaults, closure, vars(function)
 
 
@@ -290,11 +290,6 @@ def _attributes_of(cls: type) -> dict[str, Any]:
         if is_data or is_a_method:
             attributes[name] = item
     return attributes
-
-
-def _module(name: str | None) -> bytes:
-    """The script has another name in a worker."""
-    return b"__main__" if name == SCRIPT else str(name).encode()
 
 
 def _name_of(code: Any) -> bytes:

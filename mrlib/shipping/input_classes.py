@@ -17,7 +17,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pickle import BINGET, LONG_BINGET, MEMOIZE, SHORT_BINUNICODE, STACK_GLOBAL
 
-from mrlib.base.names import SCRIPT
+from mrlib.base.names import as_in_the_master
 from mrlib.shuffle.batches import Damaged, read_batch
 
 _NAME = SHORT_BINUNICODE + rb".((?:[\w.]|[\xc2-\xf4][\x80-\xbf]{1,3}?)+?)" + MEMOIZE  # in UTF-8
@@ -38,8 +38,8 @@ def modules_named_in(paths: Iterable[str]) -> set[str]:
         for end in _END_OF_A_CLASS.finditer(batch):
             start = max(end.start() - _LONGEST, 0)
             names.update(module for module, _ in _CLASS.findall(batch, start, end.end()))
-    modules = {name.decode("utf-8", "replace") for name in names}
-    return {"__main__" if module == SCRIPT else module for module in modules}
+    modules = [name.decode("utf-8", "replace") for name in names]
+    return set(map(as_in_the_master, modules))
 
 
 def _batches_in(paths: Iterable[str]) -> Iterator[bytes]:

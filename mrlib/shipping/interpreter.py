@@ -9,7 +9,7 @@ import warnings
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from mrlib.base.names import SCRIPT
+from mrlib.base.names import SCRIPT, as_in_the_master
 
 _CATEGORIES = "LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"
 
@@ -46,11 +46,15 @@ class Interpreter(NamedTuple):
         for action, message, category, module, line in warnings.filters:
             filters.append(WarningFilter(action, message, _name_of(category), module, line))
         numpy = sys.modules.get("numpy")
+        locales = {name: locale.setlocale(getattr(locale, name)) for name in _CATEGORIES}
+        most_digits = None
+        if hasattr(sys, "get_int_max_str_digits"):
+            most_digits = sys.get_int_max_str_digits()
         return cls(
             decimal_context=context,
-            locales={name: locale.setlocale(getattr(locale, name)) for name in _CATEGORIES},
+            locales=locales,
             recursion_limit=sys.getrecursionlimit(),
-            most_digits=getattr(sys, "get_int_max_str_digits", lambda: None)(),
+            most_digits=most_digits,
             warning_filters=filters,
             numpy_errors=numpy.geterr() if numpy else _NUMPYS_DEFAULTS,
         )
@@ -93,7 +97,7 @@ class Interpreter(NamedTuple):
 def _name_of(category: Any) -> str:
     if isinstance(category, _ByName):  # This process is a worker too.
         return category.__name__
-    module = "__main__" if category.__module__ == SCRIPT else category.__module__
+    module = as_in_the_master(category.__module__)
     return f"{module}.{category.__qualname__}"
 
 

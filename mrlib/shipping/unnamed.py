@@ -57,7 +57,8 @@ def is_a_users_file(module: str) -> bool:
 
 
 def _defines_a_class(module: str) -> bool:
-    classes = filter(is_class, list(vars(sys.modules[module]).values()))
+    values = list(vars(sys.modules[module]).values())
+    classes = filter(is_class, values)
     return any(cls.__module__ == module for cls in classes)
 
 

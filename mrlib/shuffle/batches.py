@@ -24,7 +24,7 @@ from typing import IO, Any, NamedTuple
 from zlib import crc32
 
 from mrlib.base.errors import MapReduceError
-from mrlib.base.names import SCRIPT
+from mrlib.base.names import as_in_the_master
 from mrlib.base.records import Group
 from mrlib.shuffle.values import PROTOCOL, does_not_pickle, footprint
 
@@ -98,7 +98,7 @@ class _Unpickler(pickle.Unpickler):
     """A worker knows the running script under another name, and so do the pairs that it writes."""
 
     def find_class(self, module: str, name: str) -> Any:
-        return super().find_class("__main__" if module == SCRIPT else module, name)
+        return super().find_class(as_in_the_master(module), name)
 
 
 def decode(batch: bytes) -> list[Any]:

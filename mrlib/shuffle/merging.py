@@ -93,7 +93,11 @@ class Merge:
         return int(sum(place() for place in places))
 
     def _by_key(self, groups: Iterator[Group]) -> Iterator[WholeGroup]:
-        """Join the neighbours that have one key.  This loop runs once for every group."""
+        """Join the neighbours that have one key.  This loop runs once for every group.
+
+        The first group is taken before it, so that it can be a `for` loop.  A `while` loop would
+        be shorter, but it adds 1% to a job with many keys.
+        """
         order = self._order
         first = next(groups, None)
         if first is None:

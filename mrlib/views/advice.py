@@ -116,7 +116,7 @@ def find_skew(step: StepState) -> Win | None:
 
 
 def average_load(step: StepState) -> float:
-    return sum(win.load for win in step.reducers.wins()) / len(step.reducers.sizes)
+    return step.reducers.load / len(step.reducers.sizes)
 
 
 def cure_for(busiest: Win, step: StepState) -> str:

@@ -188,7 +188,7 @@ class Checker:
             except MapReduceError:
                 return
         verdict.counters = dict(self.own.counters)
-        shuffled = sum(win.load for win in history_of(self.own).step.reducers.wins())
+        shuffled = history_of(self.own).step.reducers.load
         sole_reducer = history_of(self.reference).step.reducers.winners.get(0)
         shuffles_most_so_far = shuffled >= (verdict.shuffled_values or 0)  # of a pipeline's steps
         if sole_reducer and sole_reducer.notes.heaviest and shuffles_most_so_far:

@@ -47,12 +47,20 @@ def script_in(submission: Path, settings: Settings) -> Path | None:
     """Return its run.sh, if that is what must be graded.  A Python job may have one too."""
     if {"application", "mapper"} & settings.values.keys() or not submission.is_dir():
         return None
-    scripts = [file for file in _files_below(submission) if file.suffix == ".sh"]
-    uses_hadoop = any(_SIGN_OF_HADOOP.search(file.read_bytes()) for file in scripts)
+    script = file_named("run.sh", submission)
     may_be_a_python_job = "N" in settings.values  # which no Python job is graded without
-    if may_be_a_python_job and not uses_hadoop:
+    if script and may_be_a_python_job and not _uses_hadoop(submission):
         return None
-    return file_named("run.sh", submission)
+    return script
+
+
+def _uses_hadoop(submission: Path) -> bool:
+    scripts = [file for file in _files_below(submission) if file.suffix == ".sh"]
+    return bool(_holding(_SIGN_OF_HADOOP, scripts))
+
+
+def _holding(sign: re.Pattern[bytes], files: list[Path]) -> list[Path]:
+    return [file for file in files if sign.search(file.read_bytes())]
 
 
 def file_named(name: str, submission: Path) -> Path | None:
@@ -109,10 +117,11 @@ def _nearest_the_top(files: list[Path]) -> list[Path]:
 
 
 def _with_a_sign(files: list[Path], expected_name: str) -> list[Path]:
-    if named := [file for file in files if file.stem == expected_name]:
+    named = [file for file in files if file.stem == expected_name]
+    if named:
         return named
     for sign in _SIGNS_OF_AN_APPLICATION:
-        if found := [file for file in files if sign.search(file.read_bytes())]:
+        if found := _holding(sign, files):
             return found
     return []
 

@@ -127,8 +127,9 @@ def _why_no_answer(run: _Run, name: str) -> str:
     logs = list(run.hdfs.root.rglob(f"_*.failed/{LOG}"))
     if logs:
         first = min(logs, key=os.path.getmtime)
-        if failure := replay(first.read_bytes().splitlines()).failure:
-            return f"A job failed. {failure.error}"
+        job = replay(first.read_bytes().splitlines())
+        if job.failure:
+            return f"A job failed. {job.failure.error}"
     problem = (
         f"run.sh exited with status {run.status}, and left no parts in a folder {name} of HDFS."
     )
@@ -138,7 +139,8 @@ def _why_no_answer(run: _Run, name: str) -> str:
 def _verdicts_in(folder: Path) -> list[Verdict]:
     """Return them in the order in which their checks ended."""
     files = sorted(folder.iterdir(), key=os.path.getmtime)
-    return [from_struct(Verdict, json.loads(file.read_bytes())) for file in files]
+    structs = [json.loads(file.read_bytes()) for file in files]
+    return [from_struct(Verdict, struct) for struct in structs]
 
 
 def _joined(verdicts: list[Verdict]) -> Verdict:

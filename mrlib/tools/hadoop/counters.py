@@ -45,7 +45,7 @@ def _hadoops_own(step: StepState) -> Groups:
     if step.options.regions:
         launched["Launched reduce tasks"] = len(step.reducers.attempts)
         records["Reduce input groups"] = step.counters["reduce_input_groups"]
-        records["Reduce input records"] = sum(win.load for win in step.reducers.wins())
+        records["Reduce input records"] = step.reducers.load
         records["Reduce output records"] = step.counters["reduce_output_records"]
     return {"Job Counters ": launched, "Map-Reduce Framework": records}
 

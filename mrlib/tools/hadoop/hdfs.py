@@ -35,7 +35,8 @@ class Hdfs:
         """Return the folder at which a name starts, and the rest.  Only that has wildcards."""
         if re.match(r"(?!hdfs:)\w{2,}:", name):
             local = patterns.local(name)
-            return Path("/" if local.startswith("/") else ".").absolute(), local.lstrip("/")
+            start = Path("/" if local.startswith("/") else ".")
+            return start.absolute(), local.lstrip("/")
         path = posixpath.join(self.home, re.sub("^hdfs:(//[^/]*)?/*", "/", name))
         return self.root, posixpath.normpath(path).lstrip("/")  # As on Unix, /.. is / again.
 
@@ -54,7 +55,9 @@ class Hdfs:
             start, below = self._split(choice)
             paths = [start]
             for part in filter(None, below.split("/")):
-                paths = [match for folder in paths for match in _named(folder, part)]
+                folders, paths = paths, []
+                for folder in folders:
+                    paths += _named(folder, part)
             found.update(paths)
         return sorted(found)
 

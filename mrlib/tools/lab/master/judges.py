@@ -8,7 +8,7 @@ some work twice.
 import math
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from mrlib.base.kinds import Phase
 from mrlib.base.names import part_name
@@ -50,7 +50,7 @@ def right_answer(run: Run) -> Problem | None:
     if problem := _unfinished(run):
         return problem
     splits = {tuple(attempt.items) for attempt in run.marks.attempts(Phase.MAP)}
-    mapped = " ".join(line for split in splits for line in split)
+    mapped = " ".join(chain.from_iterable(splits))
     has_met_the_fault = CUE_WORD in mapped.split()
     if has_met_the_fault and _wrong_count(run, mapped) is None:
         return None
