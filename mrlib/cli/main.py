@@ -36,9 +36,11 @@ def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None
     elif isinstance(argv, str | os.PathLike):
         argv = [argv]
     arguments = list(map(str, argv))
+    only_prints = True  # as --help does, which ends in parse()
     try:
         with _printing_any_letter():
             flags = parse(arguments)
+            only_prints = flags.show is not None
             has_passed = _dispatch(flags, arguments, run_job)
     except MapReduceError as error:
         say(str(error))
@@ -47,7 +49,7 @@ def main(argv: Sequence[str | os.PathLike[str]] | None, run_job: RunJob) -> None
         raise SystemExit(130) from None
     except BrokenPipeError:  # as in `--show FILE | head`.  Python would flush again at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        has_passed = flags.show is not None  # A verdict that nobody has read is no pass.
+        has_passed = only_prints  # A verdict that nobody has read is no pass.
     if not has_passed:
         raise SystemExit(1)
 

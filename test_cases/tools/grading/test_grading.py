@@ -146,7 +146,10 @@ def test_a_verdict_that_nobody_reads_is_no_pass(assignment):
     os.close(reading)
     with open(writing, "wb") as nobody:
         done = subprocess.run([sys.executable, "-u", MASTER[1], *assignment], stdout=nobody)
+        buffered = {**os.environ, "PYTHONUNBUFFERED": ""}
+        helped = subprocess.run([*MASTER, "--help"], stdout=nobody, env=buffered)
     assert done.returncode == 1
+    assert helped.returncode == 0
 
 
 def test_explain_is_not_dropped_beside_a_check(assignment):
