@@ -147,9 +147,16 @@ def edit(path, old, new):
     write(path, text.replace(old, new))
 
 
-def damage(pattern):
-    path = min(WORK.glob(pattern))
-    path.write_bytes(path.read_bytes().replace(b"w0", b"w9"))
+def first_reply(phase):
+    """Task 0's reply names its files.  Their pids do not tell, as workers start in any order."""
+    return Journal(WORK.absolute()).reply(phase, 0)
+
+
+def damage(location):
+    path = Path(location["file"])
+    data = path.read_bytes()
+    assert b"w0" in data
+    path.write_bytes(data.replace(b"w0", b"w9"))
 
 
 def tear_the_journal():
@@ -210,8 +217,8 @@ CHANGES = {
         [],
         "output_format",
     ),
-    "map output": (lambda: damage("intermediate_file*"), [1], [], "missing or damaged"),
-    "a part": (lambda: damage("output_file*.text"), [0, 1], [], "missing or damaged"),
+    "map output": (lambda: damage(first_reply("map")["regions"][0]), [1], [], "missing or damaged"),
+    "a part": (lambda: damage(first_reply("reduce")), [0, 1], [], "missing or damaged"),
 }
 
 
@@ -226,7 +233,7 @@ def test_what_is_kept_after_a_change(failed, change, mappers, reducers, why):
 
 
 def test_a_damaged_part_is_not_kept(failed):
-    part = Path(Journal(WORK.absolute()).reply("reduce", 0)["file"])
+    part = Path(first_reply("reduce")["file"])
     write(part, part.read_bytes().replace(b"1", b"7"))
     cli(failed, "--resume")
     assert (kept("map"), kept("reduce")) == ([0, 1], [])
