@@ -23,7 +23,7 @@ from mrlib.application.inspecting import locate
 from mrlib.application.methods import Application
 from mrlib.base.kinds import Phase
 from mrlib.base.names import SCRIPT
-from mrlib.shipping.program import is_main_block
+from mrlib.shipping.program import without_the_main_block
 
 _RESUMING_KEYWORDS = "resume", "trust_edits"
 
@@ -97,7 +97,7 @@ def _qualified_names(code: Iterable[Any]) -> Iterator[str]:
 
 
 def _prune(tree: ast.Module, later: set[str]) -> None:
-    tree.body = [node for node in tree.body if not is_main_block(node)]
+    tree.body = without_the_main_block(tree.body)
     _drop_functions(tree.body, later, prefix="")
     for node in ast.walk(tree):
         if isinstance(node, ast.Call):

@@ -20,6 +20,9 @@ The master's side is in these:
     reach.py         which variables a job names
     unnamed.py       and which it only might get at
     input_classes.py the modules that its items need
+    program.py       what the source shows that the main block does
+    lookups.py       the files and the environment variables that a job's strings name
+    bundles.py       the files that a cluster must be sent
     sending.py       writing the shipment, which ends with the Contents of contents.py
     wrapping.py      making the parcels
 
@@ -31,13 +34,14 @@ Both sides are made of these:
     unpacking.py     loading them
     places.py        where a variable is
     recipes.py       the values that pickle would refuse, or would copy wrongly
+    arrays.py        the arrays that share their memory with a file, or with each other
     caches.py        what a cached function remembers
+
+Only a worker needs these:
+
     stand_ins.py     what takes the place of a variable that cannot be handed over
-    program.py       what the source shows that the main block does
-    script.py        what stands for the running script in a worker
+    script.py        what stands for the running script
     children.py      giving the program to a Pool that a task starts
-    lookups.py       the files and the environment variables that a job's strings name
-    bundles.py       the files that a cluster must be sent
 
 And a program is more than its variables:
 

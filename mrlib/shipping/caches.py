@@ -8,27 +8,24 @@ import functools
 import gc
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from mrlib.base.errors import MapReduceError
 
-MOST_CALLS = 10_000  # A larger cache is there only for speed, so a worker fills its own.
 
-
-class Call(NamedTuple):
-    arguments: tuple[Any, ...]
-    keywords: dict[str, Any]
-    result: Any
+# Its arguments, its keywords and its result.  Pickle does plain tuples many times faster.
+Call = tuple[tuple[Any, ...], tuple[tuple[str, Any], ...], Any]
 
 
 def calls_in(cached: Any) -> list[Call]:
     size = cached.cache_info().currsize
-    if not 0 < size <= MOST_CALLS:
+    if size == 0:
         return []
     calls = []
     for key in _keys_in(cached, size):
         arguments, keywords = _arguments_in(key, cached.cache_parameters()["typed"])
-        calls.append(Call(arguments, keywords, cached(*arguments, **keywords)))
+        result = cached(*arguments, **keywords)
+        calls.append((arguments, tuple(keywords.items()), result))
     return calls
 
 
@@ -84,7 +81,7 @@ def fill(cached: Any, state: tuple[dict[str, Any], list[Call]]) -> None:
     vars(cached).update(attributes)
     for arguments, keywords, result in calls:
         waiting.append(result)
-        cached(*arguments, **keywords)
+        cached(*arguments, **dict(keywords))
         waiting.clear()
 
 

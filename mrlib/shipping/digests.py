@@ -45,6 +45,7 @@ ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None)})
 _AS_THEY_ARE = frozenset({bytes, int, float, complex, bool, pickle.PickleBuffer})
 _CONTAINERS = list, tuple, dict, set, frozenset, deque
 _LONG = 100  # items
+_CALL_SIZE = 8  # bytes.  No call in a cache is hashed as fewer.
 _HAS_DOCSTRING = 0x4000000  # a flag on a function's code, from Python 3.14
 
 Meet = Callable[[Any], None]
@@ -76,6 +77,10 @@ class Label(NamedTuple):
 
     digest: str
     attribute: str  # under which an object of the user's holds the resource, if one does
+
+
+class IsAResource(Exception):
+    """parts_of() raises this for a value that it could take apart, but that counts as a whole."""
 
 
 class TooLarge(BaseException):
@@ -168,7 +173,7 @@ class Digester(pickle.Pickler):
             return self._marshalled(item)
         try:
             parts = self.parts_of(item)
-        except Exception:  # whatever an object raises rather than be taken apart
+        except Exception:  # IsAResource, or whatever an object raises rather than be taken apart
             self.resources.append(item)
             self.changeable[id(item)] = item
             return "nothing"  # So `DB = None`, which is opened on first use, has the same digest.
@@ -197,7 +202,7 @@ class Digester(pickle.Pickler):
         return data
 
     def parts_of(self, value: Any) -> Sequence[Any]:
-        """Return the values that a value is made of.  Raise if they cannot be had."""
+        """Return the values that a value is made of.  Raise if it is a resource."""
         kind: type = type(value)
         if is_a_plain_class(kind):  # A large table has many of these, so they come first.
             return kind, vars(value)
@@ -239,6 +244,8 @@ class Digester(pickle.Pickler):
     def parts_of_a_cache(self, cached: Any) -> Sequence[Any]:
         if is_the_same_everywhere(cached):
             return [_name_of(cached)]
+        if cached.cache_info().currsize * _CALL_SIZE > self._limit:
+            raise TooLarge
         return cached.__wrapped__, caches.attributes_of(cached), copyable_calls_in(cached)
 
     def _parts_of_a_namespace(self, value: types.ModuleType | type) -> Sequence[Any]:

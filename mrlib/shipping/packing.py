@@ -26,7 +26,7 @@ from mrlib.application.methods import AtHand
 from mrlib.base.errors import ApplicationError
 from mrlib.base.owners import is_users
 from mrlib.base.wording import brief
-from mrlib.shipping import caches, generators
+from mrlib.shipping import arrays, caches, generators
 from mrlib.shipping.digests import copyable_calls_in, is_a_plain_class
 from mrlib.shipping.generators import Seeds, Stream
 from mrlib.shipping.places import Variable
@@ -104,7 +104,8 @@ class Packer:
         self.imports: set[str] = set()  # every module that is named, the user's or not
         self.needed: set[str] = set()  # the modules, but for Python's own, that loading imports
         self.classes: dict[ClassName, set[str]] = {}  # the user's that go by name: shape_of()
-        self.is_for_the_job = True  # and not for a variable that the job does not name
+        self.is_named = True  # False while it packs a variable that the job does not name
+        self.views: Collection[int] = ()  # the ids of arrays that go as windows: see arrays.py
         self._imported = imported
         self._seeds = seeds
         self._with_annotations = with_annotations
@@ -120,7 +121,7 @@ class Packer:
         """Return another packer, so that what it meets is not taken for part of the job."""
         imported = {*self._imported, variable.module}  # by the time that its parcel is taken
         packer = Packer(imported, self._seeds, self._with_annotations)
-        packer.is_for_the_job = False
+        packer.is_named = False
         packer.shared = shared
         return packer
 
@@ -172,7 +173,7 @@ class Packer:
         try:
             self._dump(file, value, _Pickler)
         except HasNoFile:
-            if not self.is_for_the_job or not find_spec("cloudpickle"):
+            if not self.is_named or not find_spec("cloudpickle"):
                 raise
             file.seek(start)
             self._dump(file, value, _cloudpickler())
@@ -199,7 +200,7 @@ class Packer:
         if cls.__module__ == "__main__":
             if not inspecting.file_of("__main__"):  # It is in a notebook.
                 return False
-            if not self.is_for_the_job and "__main__" not in self._imported:
+            if not self.is_named and "__main__" not in self._imported:
                 return False  # The script is not run for the sake of a variable that may go unused.
         return inspecting.is_importable(cls)
 
@@ -231,8 +232,10 @@ class Packer:
         self._need(kind.__module__)
         if recipe := recipe_for(item):
             return recipe
+        if id(item) in self.views:
+            return arrays.recipe_for_a_view(item)
         if generators.is_generator(item):
-            seed = self._seeds.of(item, is_named=self.is_for_the_job)
+            seed = self._seeds.of(item, is_named=self.is_named)
             self._extras.streams.append(Stream(item, seed, is_a_copy=True))
         return NotImplemented
 

@@ -2,8 +2,13 @@
 
 The master *surveys* its value, and a worker surveys its own in the same way.  If the two surveys
 agree, the worker's value will do.  wrapping.py makes the parcels, and variables.py takes them.
+
+A survey has a *digest*, a short hash that is the same for equal data.  A resource, such as a
+connection, cannot be hashed.  It has a *label* instead, made of what can be seen from outside it.
+The master also lists the *kinds* of resource that it has met, so that a worker looks for the same.
 """
 
+import sys
 from collections.abc import Set, Sized
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -23,7 +28,8 @@ _FOR_A_RESOURCE = (
 class Parcel:
     variables: list[Variable]
     is_named: bool  # by the job's code
-    digest: str | None  # None if a worker's own value will not do, however like it seems
+    digest: str
+    may_keep_own: bool = True  # False if a worker's own value will not do, however like it seems
     is_large: bool = False
     labels: list[Label] = field(default_factory=list)  # of its resources
     kinds: Set[str] = frozenset()  # the names of their types
@@ -62,14 +68,19 @@ def survey(
     values: list[Any], is_named: bool, summary: Summary | None = None, kinds: Set[str] = frozenset()
 ) -> Survey:
     """`summary` is theirs, if the caller has it.  A worker gives the parcel's `kinds`."""
-    try:
-        summary = summary or (summarize(values) if is_named else summarize(values, limit=SMALL))
-    except TooLarge:
-        outline = summarize([_outline_of(value) for value in values])
-        return Survey(outline.digest, [], outline, is_cut_short=True)
-    if not summary.resources and not kinds:
-        return Survey(summary.digest, [], summary)
+    if summary is None:
+        limit = sys.maxsize if is_named else SMALL
+        try:
+            summary = summarize(values, limit=limit)
+        except TooLarge:
+            outline = summarize([_outline_of(value) for value in values])
+            return Survey(outline.digest, [], outline, is_cut_short=True)
+    if summary.resources or kinds:
+        return _survey_around_resources(values, summary, kinds)
+    return Survey(summary.digest, [], summary)
 
+
+def _survey_around_resources(values: list[Any], summary: Summary, kinds: Set[str]) -> Survey:
     from mrlib.shipping import resources  # which most jobs do not need
 
     if summary.resources:

@@ -19,6 +19,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeGuard
 
 from mrlib.application.inspecting import file_of
 from mrlib.application.methods import METHODS
@@ -81,16 +82,33 @@ class Program:
 
     @cached_property
     def top_level(self) -> Part:
-        statements = [each for each in self._statements if not is_main_block(each)]
-        return self._part(statements, functions=[])
+        return self._part(without_the_main_block(self._statements), functions=[])
 
     @cached_property
     def main_block(self) -> Part:
-        statements = [each for each in self._statements if is_main_block(each)]
+        statements = [each for each in self._statements if _is_the_main_guard(each)]
         functions: list[ast.AST] = []
         for name in self._running:
             functions += self._bodies.get(name, [])
         return self._part(statements, functions)
+
+    def assigns_in_the_class(self, cls: type, name: str) -> bool:
+        """Tell whether any of the source gives a value to this attribute of a class."""
+        return not self._assigned_attributes.isdisjoint([(cls.__name__, name), ("cls", name)])
+
+    @cached_property
+    def _assigned_attributes(self) -> set[tuple[str, str]]:
+        """Return each with its owner's name."""
+        assigned = set()
+        for node in ast.walk(ast.Module(self._statements, [])):
+            match node:
+                case ast.Attribute(owner, name, ast.Store()):
+                    assigned.add((_last_name(owner), name))
+                case ast.ClassDef():
+                    body = Part()
+                    body.note_assignments(list(_run_by(node.body)), is_in_a_function=False)
+                    assigned.update((node.name, name) for name in body.variables)
+        return assigned
 
     def calls(self, name: str) -> bool:
         return name in self.top_level.called | self.main_block.called
@@ -165,10 +183,22 @@ def parse(source: bytes | str) -> ast.Module:
         return ast.Module([], [])
 
 
-def is_main_block(node: ast.stmt) -> bool:
-    if not isinstance(node, ast.If) or node.orelse:
-        return False
-    return ast.unparse(node.test) == "__name__ == '__main__'"
+def without_the_main_block(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """Return what an import runs of a file's statements."""
+    top_level = []
+    for statement in statements:
+        if _is_the_main_guard(statement):
+            top_level += statement.orelse
+        else:
+            top_level.append(statement)
+    return top_level
+
+
+def _is_the_main_guard(statement: ast.stmt) -> TypeGuard[ast.If]:
+    match statement:
+        case ast.If(ast.BoolOp(ast.And(), [test, *_])) | ast.If(test):
+            return ast.unparse(test) in ("__name__ == '__main__'", "'__main__' == __name__")
+    return False
 
 
 def _run_by(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -4,8 +4,7 @@ A *recipe* is what __reduce__ returns: a function, and the arguments with which 
 value again.  digests.py and packing.py both ask here first, so they take a value apart alike.
 """
 
-import mmap
-import os
+import gc
 import sys
 import threading
 from collections.abc import Callable
@@ -13,11 +12,11 @@ from functools import lru_cache
 from importlib import import_module
 from operator import methodcaller
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from mrlib.application.inspecting import is_library, look_up, package_of
-from mrlib.shipping import generators
+from mrlib.shipping import arrays, generators
 
 Recipe = tuple[Any, ...]
 Place = tuple[str, str]  # a module, and a name in it
@@ -34,8 +33,8 @@ def recipe_for(item: Any) -> Recipe | None:
         return _workers_own, place
     if kind.__module__ in ("unittest.mock", "mock.mock"):  # It would claim to be anything.
         raise TypeError("it is a mock")
-    if kind.__module__ == "numpy" and kind.__name__ in ("memmap", "ndarray"):
-        return _recipe_for_a_mapped_array(item)
+    if arrays.is_an_array(item):
+        return arrays.recipe_for_a_mapped_array(item)
     return None
 
 
@@ -72,51 +71,18 @@ def _workers_own(module: str, name: str) -> Any:
     return getattr(import_module(module), name)
 
 
-# An array that is backed by a file goes as that file, so that what a task writes is not lost.
-
-
-def _recipe_for_a_mapped_array(array: Any) -> Recipe | None:
-    whole = array  # A slice has the array that it was cut from as its base.
-    while hasattr(whole.base, "base"):
-        whole = whole.base
-    if not isinstance(whole.base, mmap.mmap) or not hasattr(whole, "filename"):
-        return None
-    if whole.mode == "c":  # Its changes are only in memory, so it is data like any other.
-        return None
-    if not whole.filename or not os.path.isfile(whole.filename):
-        raise TypeError("it is mapped from a file that has no name")
-    mode = "r" if whole.mode == "r" else "r+"  # "w+" would empty the file
-    stretch = _Stretch(os.fspath(whole.filename), mode, whole.offset, whole.nbytes)
-    start = array.ctypes.data - whole.ctypes.data
-    return _map_again, (stretch, type(array), array.shape, array.dtype, start, array.strides)
-
-
-class _Stretch(NamedTuple):
-    """The bytes of a file that are mapped."""
-
-    path: str
-    mode: str
-    offset: int
-    size: int
-
-
-def _map_again(
-    stretch: _Stretch, kind: Any, shape: Any, dtype: Any, start: int, strides: Any
-) -> Any:
-    numpy = import_module("numpy")
-    mapped = numpy.memmap(stretch.path, "uint8", stretch.mode, stretch.offset, stretch.size)
-    array = numpy.ndarray.__new__(kind, shape, dtype, mapped, start, strides)
-    if kind is numpy.memmap:
-        array.__array_finalize__(mapped)  # which gives it its file's name and its mode
-    return array
-
-
 # Some of Python's own types.
+
+
+def _mapping_behind(view: Any) -> Any:
+    """Return the very mapping that a view shows, so that a copy of the two still shares it."""
+    [mapping] = gc.get_referents(view)
+    return mapping
 
 
 def _recipe_for_a_view(view: Any) -> Recipe:
     method = type(view).__name__.removeprefix("dict_")
-    return methodcaller(method), (dict(view.mapping),)
+    return methodcaller(method), (_mapping_behind(view),)
 
 
 def _read_only(mapping: dict[Any, Any]) -> Any:
@@ -131,7 +97,7 @@ _BY_TYPE: dict[type, Callable[[Any], Recipe]] = {
     type({}.keys()): _recipe_for_a_view,
     type({}.values()): _recipe_for_a_view,
     type({}.items()): _recipe_for_a_view,
-    MappingProxyType: lambda item: (_read_only, (dict(item),)),
+    MappingProxyType: lambda item: (_read_only, (_mapping_behind(item),)),
     WeakKeyDictionary: lambda item: (WeakKeyDictionary, (dict(item),)),  # singledispatch has one
     staticmethod: lambda item: (staticmethod, (item.__func__,)),
     classmethod: lambda item: (classmethod, (item.__func__,)),

@@ -19,7 +19,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from mrlib.application.inspecting import is_class, is_library, look_up
-from mrlib.shipping.digests import ATOMS, Digester, Label, Summary, summarize
+from mrlib.shipping.digests import ATOMS, Digester, IsAResource, Label, Summary, summarize
 
 # The modules of Python's own containers and wrappers, which are data whatever they hold.
 _TRANSPARENT = "builtins", "collections", "types", "argparse", "functools"
@@ -71,7 +71,7 @@ class _AroundResources(Digester):
     def _parts_of_a_librarys_object(self, value: Any) -> Sequence[Any]:
         inside = summarize(value)
         if inside.resources or type(value).__qualname__ in self._kinds:
-            raise TypeError("It is a resource as a whole.")
+            raise IsAResource
         self.generators += inside.generators
         return [inside.digest]
 
@@ -95,7 +95,7 @@ def _describe(resource: Any, depth: int) -> list[Any]:
         return [settings, _files_of_sqlite(resource), _contents_of_sqlite(resource)]
     attributes = {}
     for name, value in _public_attributes(resource).items():
-        if type(value) in ATOMS or isinstance(value, os.PathLike | tuple | list | dict):
+        if type(value) in ATOMS or isinstance(value, os.PathLike | tuple | list | dict | Set):
             attributes[name] = _plainly(value, depth)
     contents = {_contents_of(part) for part in summarize(resource).resources}
     return [kind.__qualname__, attributes, contents - {None}, _position_of(resource)]
@@ -117,6 +117,8 @@ def _plainly(value: Any, depth: int) -> Any:
         return value
     if depth == 0:
         return None
+    if isinstance(value, Set):
+        return {item for item in value if type(item) in ATOMS}
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, tuple | list):

@@ -4,6 +4,7 @@ sending.py sends what is found here, and --resume compares it.
 """
 
 import sys
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -61,7 +62,13 @@ class Scope:
 
     @cached_property
     def unnamed_by_phase(self) -> dict[Phase, dict[Variable, Any]]:
-        return {phase: unnamed_in(reach) for phase, reach in self.reaches.items()}
+        return {phase: unnamed_in(reach, self.program) for phase, reach in self.reaches.items()}
+
+    def values(self) -> Iterator[Any]:
+        """Yield the values of the variables that the job names, in any module."""
+        for reach in self.reaches.values():
+            for found in reach.variables.values():
+                yield found.value
 
     def strings(self, phase: Phase) -> set[str]:
         """Return the strings in a phase's code and variables, and in the files that it imports."""

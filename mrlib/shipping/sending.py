@@ -16,7 +16,7 @@ from mrlib.application.pins import Pins
 from mrlib.base.kinds import Phase
 from mrlib.base.names import SCRIPT
 from mrlib.base.owners import is_users
-from mrlib.shipping import generators
+from mrlib.shipping import arrays, generators
 from mrlib.shipping.bundles import files_needed, users_folders
 from mrlib.shipping.contents import Contents
 from mrlib.shipping.generators import Seeds
@@ -75,6 +75,7 @@ def make_shipment(at_hand: AtHand, scope: Scope, path: str, is_for_a_cluster: bo
     packer = Packer(scope.imported, seeds, bool(scope.names & READING_ANNOTATIONS))
     for module in scope.imported:
         packer.note_module(module)
+    packer.views = arrays.views_among(scope.values())
     interpreter = Interpreter.now()
     if is_for_a_cluster:
         interpreter = interpreter._replace(environment=_environment_for_a_cluster(scope))

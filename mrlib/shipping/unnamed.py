@@ -19,10 +19,11 @@ from mrlib.application.inspecting import (
     is_library,
 )
 from mrlib.shipping.places import Variable
+from mrlib.shipping.program import Program
 from mrlib.shipping.reach import Reach, is_special, is_the_users, variables_of
 
 
-def unnamed_in(reach: Reach) -> dict[Variable, Any]:
+def unnamed_in(reach: Reach, program: Program) -> dict[Variable, Any]:
     """Return them with their values."""
     namespaces: list[Any] = [sys.modules[module] for module in sorted(_modules_within(reach))]
     seen = set(map(id, namespaces))
@@ -30,7 +31,7 @@ def unnamed_in(reach: Reach) -> dict[Variable, Any]:
     for owner in namespaces:  # which grows meanwhile
         for variable, value in variables_of(owner):
             is_named = variable in reach.variables and variable.module in reach.imported
-            if is_named or not _may_be_data(owner, variable, value):
+            if is_named or not _may_be_data(owner, variable.last_name, value, program):
                 continue
             if not _is_as_it_was_defined(variable, value):
                 found[variable] = value
@@ -62,16 +63,20 @@ def _defines_a_class(module: str) -> bool:
     return any(cls.__module__ == module for cls in classes)
 
 
-def _may_be_data(owner: Any, variable: Variable, value: Any) -> bool:
+def _may_be_data(owner: Any, name: str, value: Any, program: Program) -> bool:
     """Tell the user's own variables from the notes that Python or a library has put there."""
-    if is_special(variable.last_name) or not variable.last_name.isidentifier():
+    if is_special(name) or not name.isidentifier():
         return False
     if isinstance(owner, ModuleType) or type(value) in METHOD_TYPES or is_class(value):
         return True
+    if hasattr(type(value), "__get__"):  # A descriptor is part of its class, and no data.
+        return False
+    # A library keeps notes in the user's classes, such as _abc_impl or SQLAlchemy's registry.
+    # Whatever looks like one is the user's own only if the user's source gives it a value.
     home = type(value).__module__
-    is_own_data = home == "builtins" or not is_library(home)
-    is_public = not variable.last_name.startswith("_")
-    return is_own_data and is_public and not hasattr(type(value), "__get__")
+    is_a_librarys_object = home != "builtins" and is_library(home)
+    looks_like_a_note = name.startswith("_") or is_a_librarys_object
+    return not looks_like_a_note or program.assigns_in_the_class(owner, name)
 
 
 def _is_as_it_was_defined(variable: Variable, value: Any) -> bool:

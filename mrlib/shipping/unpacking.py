@@ -56,7 +56,7 @@ class Unpacker:
         self._path = path
         self.streams = streams
 
-    def values(self, offset: int, are_for_the_job: bool = True) -> Any:
+    def values(self, offset: int, are_named: bool = True) -> Any:
         with open(self._path, "rb") as file, loading.importing():
             file.seek(offset)
             unpickler = _Unpickler(file)
@@ -65,7 +65,7 @@ class Unpacker:
         self.streams.add(extras.streams)
         for item in extras.with_del:
             _keep_for_ever(item)
-        if are_for_the_job:
+        if are_named:
             # These came by value.  From here they go by name: in a pair, or to a Pool.
             for name, item in extras.by_value.items():
                 setattr(sys.modules["__main__"], name, item)

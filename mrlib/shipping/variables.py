@@ -1,7 +1,14 @@
 """A worker's half of handing over the variables.  wrapping.py has the master's.
 
 A worker has imported the user's files, so it starts with the values that an import gives.
-For each parcel, Receiver.take() decides whether those will do.
+For each parcel, Receiver.take() decides whether those will do.  There are four outcomes:
+
+    equal data          is kept, by its digest                                digests.py
+    other data          is replaced by the master's copy, or else refused     packing.py
+    a resource          is kept if its label is the same, or else refused     resources.py
+    an array on a file  is that same file, since its "copy" only names it     arrays.py
+
+To refuse a variable is to put a stand-in in its place, which stops a job that uses it.
 """
 
 import sys
@@ -40,18 +47,17 @@ class Receiver:
 
     def take(self, parcel: Parcel) -> None:
         """Give a parcel's variables the values that they have in the program."""
-        own = _survey_of_own_values(parcel)
+        own = _survey_of_own_values(parcel) if parcel.may_keep_own else None
         if own and own.digest == parcel.digest and parcel.allows(own.labels):
-            # The import has made an equal value.  If that is or holds a resource, nothing shows
-            # that the program has replaced or changed its own.
-            self._unpacker.streams.add(map(Stream, own.summary.generators, parcel.seeds))
+            self._keep(parcel, own)  # Its data is equal, and its resources seem unchanged.
         elif parcel.problem:
-            # It is a resource that was replaced or changed, or data that cannot be pickled.
-            self._refuse(parcel, parcel.problem)
+            self._refuse(parcel, parcel.problem)  # A changed resource, or data with no pickle.
         else:
-            # It is other data, so it is copied.  But if it is backed by a file, as a memmap is,
-            # then its pickle only names that file, and loading it opens the same one.
-            self._copy(parcel)
+            self._copy(parcel)  # Other data, or an array on a file.
+
+    def _keep(self, parcel: Parcel, own: Survey) -> None:
+        """Only its generators of random numbers need anything: each gets this task's stream."""
+        self._unpacker.streams.add(map(Stream, own.summary.generators, parcel.seeds))
 
     def _copy(self, parcel: Parcel) -> None:
         if not parcel.is_named and not parcel.modules <= sys.modules.keys():
@@ -94,6 +100,6 @@ def _clear_stale_caches(parcels: list[Parcel]) -> None:
 
 def _survey_of_own_values(parcel: Parcel) -> Survey | None:
     values = [value_of(variable) for variable in parcel.variables]
-    if parcel.digest is None or any(value is ABSENT for value in values):
+    if any(value is ABSENT for value in values):
         return None
     return survey(values, parcel.is_named, kinds=parcel.kinds)

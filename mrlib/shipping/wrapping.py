@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 from mrlib.base.tracebacks import last_line_of
+from mrlib.shipping import arrays
 from mrlib.shipping.digests import summarize
 from mrlib.shipping.generators import Seeds
 from mrlib.shipping.packing import Packer
@@ -19,7 +20,7 @@ from mrlib.shipping.places import Variable
 from mrlib.shipping.program import Program
 from mrlib.shipping.reach import Found
 
-LARGE = 2**20  # bytes.  To load a larger value takes a worker less time than to compare it.
+LARGE = 2**20  # bytes
 
 _UNPICKLABLE = "a worker's import does not make the same value, and it cannot be pickled ({})"
 _UNNAMED = "it is large, and the program may have changed it"
@@ -39,22 +40,23 @@ class ParcelMaker:
     def named(self, found: Mapping[Variable, Found], assigned: set[str]) -> list[Parcel]:
         """`assigned` has the names that the job's own code gives a value to."""
         surveys = {}
+        objects = {}  # the ids of those that each variable holds
         for variable, (value, summary) in found.items():
             surveys[variable] = survey([value], is_named=True, summary=summary)
+            objects[variable] = set(surveys[variable].summary.changeable)
+            if id(value) in self._packer.views:
+                objects[variable].add(id(arrays.whole_of(value)))
             self._parts_of_the_named.update(summary.changeable)
             if id(value) in summary.changeable and not callable(value):
                 self.shared[id(value)] = variable
 
         parcels = []
-        for variables in _groups_that_share(surveys):
+        for variables in _groups_that_share(objects):
             values = [found[variable].value for variable in variables]
             surveyed = surveys[variables[0]]
             if len(variables) > 1:
                 surveyed = survey(values, is_named=True)
             parcel = self._parcel(variables, values, surveyed, self._packer)
-            if surveyed.summary.size > LARGE and not parcel.problem:
-                parcel.is_large = True
-                parcel.digest = None
             for label in parcel.labels:
                 names = {label.attribute, *(variable.last_name for variable in variables)}
                 if names & assigned:
@@ -65,30 +67,24 @@ class ParcelMaker:
     def unnamed(self, variable: Variable, value: Any) -> Parcel:
         surveyed = survey([value], is_named=False)
         if surveyed.is_cut_short:
-            is_trusted = variable.last_name not in self._program.main_block.mentioned
-            digest = surveyed.digest if is_trusted else None
-            return Parcel(
-                [variable], is_named=False, digest=digest, is_large=True, problem=_UNNAMED
-            )
+            parcel = Parcel([variable], is_named=False, digest=surveyed.digest, problem=_UNNAMED)
+            parcel.is_large = True
+            # Only its type and its length can be compared, so the source is asked instead.
+            parcel.may_keep_own = variable.last_name not in self._program.main_block.mentioned
+            return parcel
         packer = self._packer.for_an_unnamed_variable(variable, self.shared)
         parcel = self._parcel([variable], [value], surveyed, packer)
         parcel.modules = packer.needed
-        if not parcel.problem and self._parts_of_the_named & surveyed.summary.changeable.keys():
-            # It shares an object with a named variable.  If a worker replaced that one alone,
-            # the two would no longer share it.
-            parcel.digest = None
         return parcel
 
     def _parcel(
         self, variables: list[Variable], values: list[Any], surveyed: Survey, packer: Packer
     ) -> Parcel:
-        parcel = Parcel(variables, packer.is_for_the_job, surveyed.digest)
+        parcel = Parcel(variables, packer.is_named, surveyed.digest)
         parcel.labels = surveyed.labels
         parcel.kinds = surveyed.kinds
         for generator in surveyed.summary.generators:
             parcel.seeds.append(self._seeds.of(generator, parcel.is_named))
-        if parcel.labels and self._is_replaced_by_the_main_block(variables, values, surveyed):
-            parcel.digest = None
 
         # It does no harm if this fails, as long as the workers' own values are the same.
         parcel.offset = self._file.tell()
@@ -100,26 +96,38 @@ class ParcelMaker:
             parcel.problem = _UNPICKLABLE.format(last_line_of(error))
             if parcel.labels:
                 parcel.problem = CHANGED
-        if parcel.labels and not parcel.problem:
-            # We took it for a resource, but it pickles.  A copy is safer than comparing labels.
-            parcel.digest = None
+        parcel.is_large = surveyed.summary.size > LARGE and not parcel.problem
+        parcel.may_keep_own = self._may_keep_own(parcel, values, surveyed)
         return parcel
 
-    def _is_replaced_by_the_main_block(
-        self, variables: list[Variable], values: list[Any], surveyed: Survey
-    ) -> bool:
+    def _may_keep_own(self, parcel: Parcel, values: list[Any], surveyed: Survey) -> bool:
+        """Tell whether a worker may keep what its import has made, if that seems equal."""
+        if parcel.labels and self._is_replaced_by_the_main_block(parcel, values):
+            return False
+        if parcel.problem:
+            return True  # It has no copy to take instead.
+        if parcel.labels:
+            return False  # We took it for a resource, but it pickles.  A copy is safer.
+        if parcel.is_large:
+            return False  # To load it takes less time than to compare it.
+        if parcel.is_named:
+            return True
+        # If it shares an object with a named variable, it must go on sharing that one's copy.
+        return self._parts_of_the_named.isdisjoint(surveyed.summary.changeable)
+
+    def _is_replaced_by_the_main_block(self, parcel: Parcel, values: list[Any]) -> bool:
         """Two resources may differ and have one label, so the source is asked too."""
         main_block = self._program.main_block
-        for variable, value in zip(variables, values, strict=True):
+        for variable, value in zip(parcel.variables, values, strict=True):
             if main_block.assigns(variable) and summarize(value).resources:
                 return True
-        return any(label.attribute in main_block.attributes for label in surveyed.labels)
+        return any(label.attribute in main_block.attributes for label in parcel.labels)
 
 
-def _groups_that_share(surveys: Mapping[Variable, Survey]) -> list[list[Variable]]:
+def _groups_that_share(objects_of: Mapping[Variable, set[int]]) -> list[list[Variable]]:
     groups: list[tuple[list[Variable], set[int]]] = []  # each with the ids of its objects
-    for variable, surveyed in surveys.items():
-        variables, objects = [variable], set(surveyed.summary.changeable)
+    for variable in objects_of:
+        variables, objects = [variable], set(objects_of[variable])
         apart = []
         for others, their_objects in groups:
             if objects.isdisjoint(their_objects):

@@ -39,12 +39,13 @@ def test_such_a_program_passes_the_check():
     assert python(program("sees.py", "settings.py"), "check").stderr == ""
 
 
+LITTLE_IS_SENT = "sum(path.stat().st_size for path in Path().rglob('*') if path.is_file()) < 10**6"
 CASES = PROGRAMS / "variables"
 LIBRARIES = "cloudpickle", "nltk", "numpy", "pandas", "pydantic", "sklearn", "sqlalchemy", "tqdm"
 QUICK = {"cached_settings", "late_import", "cache_is_cleared", "locale_of_numbers"}
 QUICK |= {"strict_warnings", "overruled_environment", "classes_of_items", "namesakes"}
 QUICK |= {"signer", "hash_through_a_function", "large_unnamed_and_changed"}
-QUICK |= {"removing_a_folder", "rebound_with_one_label"}
+QUICK |= {"removing_a_folder", "rebound_with_one_label", "class_attributes", "views_of_an_array"}
 
 
 def programs_in(folder):
@@ -80,6 +81,28 @@ def test_what_cannot_be_handed_over_is_refused_by_name(path):
 def test_a_program_with_the_workers_hash_seed_may_use_hash(monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "0")
     assert run_case(CASES / "refused" / "hash_at_the_top.py").stdout == "They agree.\n"
+
+
+@pytest.mark.parametrize(
+    ("guard", "rest"),
+    only_first_is_quick(
+        ('__name__ == "__main__"', "else:\n    pass\n"),
+        ('"__main__" == __name__', ""),
+        ('__name__ == "__main__" and compare', ""),
+    ),
+)
+def test_the_main_block_is_known_however_its_guard_is_written(guard, rest):
+    source = (CASES / "refused" / "large_unnamed_and_changed.py").read_text()
+    os.mkdir("edited")
+    write("edited/job.py", source.replace('__name__ == "__main__"', guard) + rest)
+    assert "Write helper.TABLE in the code" in run_case(Path("edited/job.py"), status=1).stderr
+
+
+def test_a_slice_does_not_bring_an_array_that_the_job_does_not_use():
+    pytest.importorskip("numpy")
+    top = "from pathlib import Path; import numpy; ALL = numpy.ones(10**6); FEW = ALL[:7]"
+    script(top, f"int(FEW.sum()) * ({LITTLE_IS_SENT})")
+    assert lines() == ["is\t7"]
 
 
 def test_writes_to_a_memmap_reach_its_file():
@@ -258,8 +281,7 @@ def test_changed_data_that_holds_a_connection_is_refused_by_name():
 
 
 def test_a_variable_that_only_the_main_block_uses_is_not_sent():
-    listing = "sum(path.stat().st_size for path in Path().rglob('*') if path.is_file()) < 10**6"
-    script("from pathlib import Path; PLOT = None", listing, "PLOT = os.urandom(10**7)")
+    script("from pathlib import Path; PLOT = None", LITTLE_IS_SENT, "PLOT = os.urandom(10**7)")
     assert lines() == ["is\tTrue"]
 
 
