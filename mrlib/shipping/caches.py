@@ -12,7 +12,6 @@ from typing import Any
 
 from mrlib.base.errors import MapReduceError
 
-
 # Its arguments, its keywords and its result.  Pickle does plain tuples many times faster.
 Call = tuple[tuple[Any, ...], tuple[tuple[str, Any], ...], Any]
 
