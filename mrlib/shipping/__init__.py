@@ -1,4 +1,4 @@
-"""Getting the user's program to a worker.  A reader can skip this folder.
+"""Getting the user's program to a worker.  The rest of the engine can be read without this.
 
 A job sees the program's variables as they are at its launch, or it is refused by a
 variable's name.  That is harder than it sounds.  A worker is another process, and it gets a

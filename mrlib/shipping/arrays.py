@@ -6,6 +6,7 @@ as a *window* instead: the *whole* array that it was cut from, and its place and
 
 import mmap
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -36,25 +37,32 @@ def recipe_for_a_mapped_array(array: Any) -> tuple[Any, ...] | None:
     return _map_again, (stretch, _window_of(array))
 
 
-def views_among(values: Iterable[Any]) -> set[int]:
+def windows_among(values: Iterable[Any]) -> set[int]:
     """Return the ids of the arrays to send as windows, given the values of a job's variables.
 
     A few rows of an array that the job does not use are copied, and do not bring the rest along.
     """
-    arrays = [value for value in values if is_an_array(value) and _is_plain_memory(whole_of(value))]
-    sent_whole = {id(whole_of(each)) for each in arrays if each.nbytes == whole_of(each).nbytes}
-    views = [each for each in arrays if each is not whole_of(each) and each.size > 0]
-    return {id(view) for view in views if id(whole_of(view)) in sent_whole}
+    families: dict[int, dict[int, Any]] = defaultdict(dict)  # by the id of their whole
+    for array in filter(is_an_array, values):
+        if array.size > 0 and _is_plain_memory(whole_of(array)):
+            families[id(whole_of(array))][id(array)] = array
+
+    windows: set[int] = set()
+    for whole_id, family in families.items():
+        is_used_whole = any(array.nbytes == whole_of(array).nbytes for array in family.values())
+        if is_used_whole and len(family) > 1:
+            windows |= family.keys() - {whole_id}
+    return windows
 
 
 def _is_plain_memory(whole: Any) -> bool:
     """Tell whether a copy by pickle has the same bytes, in the same order."""
-    is_contiguous = is_an_array(whole) and whole.flags.forc
+    is_contiguous = is_an_array(whole) and whole.flags.forc  # in Fortran's order or C's
     return is_contiguous and whole.dtype.isnative and not whole.dtype.hasobject
 
 
-def recipe_for_a_view(view: Any) -> tuple[Any, ...]:
-    return _look_through, (whole_of(view), _window_of(view))
+def recipe_for_a_window(array: Any) -> tuple[Any, ...]:
+    return _look_through, (whole_of(array), _window_of(array))
 
 
 class _Window(NamedTuple):

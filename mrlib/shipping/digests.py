@@ -45,7 +45,7 @@ ATOMS = frozenset({str, bytes, int, float, complex, bool, type(None)})
 _AS_THEY_ARE = frozenset({bytes, int, float, complex, bool, pickle.PickleBuffer})
 _CONTAINERS = list, tuple, dict, set, frozenset, deque
 _LONG = 100  # items
-_CALL_SIZE = 8  # bytes.  No call in a cache is hashed as fewer.
+_CALL_SIZE = 8  # bytes.  Each call in a cache adds at least this many.
 _HAS_DOCSTRING = 0x4000000  # a flag on a function's code, from Python 3.14
 
 Meet = Callable[[Any], None]

@@ -105,7 +105,7 @@ class Packer:
         self.needed: set[str] = set()  # the modules, but for Python's own, that loading imports
         self.classes: dict[ClassName, set[str]] = {}  # the user's that go by name: shape_of()
         self.is_named = True  # False while it packs a variable that the job does not name
-        self.views: Collection[int] = ()  # the ids of arrays that go as windows: see arrays.py
+        self.windows: Collection[int] = ()  # the ids of arrays that go as windows: see arrays.py
         self._imported = imported
         self._seeds = seeds
         self._with_annotations = with_annotations
@@ -232,8 +232,8 @@ class Packer:
         self._need(kind.__module__)
         if recipe := recipe_for(item):
             return recipe
-        if id(item) in self.views:
-            return arrays.recipe_for_a_view(item)
+        if id(item) in self.windows:
+            return arrays.recipe_for_a_window(item)
         if generators.is_generator(item):
             seed = self._seeds.of(item, is_named=self.is_named)
             self._extras.streams.append(Stream(item, seed, is_a_copy=True))

@@ -92,24 +92,6 @@ class Program:
             functions += self._bodies.get(name, [])
         return self._part(statements, functions)
 
-    def assigns_in_the_class(self, cls: type, name: str) -> bool:
-        """Tell whether any of the source gives a value to this attribute of a class."""
-        return not self._assigned_attributes.isdisjoint([(cls.__name__, name), ("cls", name)])
-
-    @cached_property
-    def _assigned_attributes(self) -> set[tuple[str, str]]:
-        """Return each with its owner's name."""
-        assigned = set()
-        for node in ast.walk(ast.Module(self._statements, [])):
-            match node:
-                case ast.Attribute(owner, name, ast.Store()):
-                    assigned.add((_last_name(owner), name))
-                case ast.ClassDef():
-                    body = Part()
-                    body.note_assignments(list(_run_by(node.body)), is_in_a_function=False)
-                    assigned.update((node.name, name) for name in body.variables)
-        return assigned
-
     def calls(self, name: str) -> bool:
         return name in self.top_level.called | self.main_block.called
 
@@ -196,7 +178,7 @@ def without_the_main_block(statements: list[ast.stmt]) -> list[ast.stmt]:
 
 def _is_the_main_guard(statement: ast.stmt) -> TypeGuard[ast.If]:
     match statement:
-        case ast.If(ast.BoolOp(ast.And(), [test, *_])) | ast.If(test):
+        case ast.If(ast.BoolOp(ast.And(), [test, *_]), orelse=[]) | ast.If(test):
             return ast.unparse(test) in ("__name__ == '__main__'", "'__main__' == __name__")
     return False
 

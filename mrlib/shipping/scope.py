@@ -62,7 +62,7 @@ class Scope:
 
     @cached_property
     def unnamed_by_phase(self) -> dict[Phase, dict[Variable, Any]]:
-        return {phase: unnamed_in(reach, self.program) for phase, reach in self.reaches.items()}
+        return {phase: unnamed_in(reach) for phase, reach in self.reaches.items()}
 
     def values(self) -> Iterator[Any]:
         """Yield the values of the variables that the job names, in any module."""

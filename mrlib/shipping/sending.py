@@ -75,7 +75,7 @@ def make_shipment(at_hand: AtHand, scope: Scope, path: str, is_for_a_cluster: bo
     packer = Packer(scope.imported, seeds, bool(scope.names & READING_ANNOTATIONS))
     for module in scope.imported:
         packer.note_module(module)
-    packer.views = arrays.views_among(scope.values())
+    packer.windows = arrays.windows_among(scope.values())
     interpreter = Interpreter.now()
     if is_for_a_cluster:
         interpreter = interpreter._replace(environment=_environment_for_a_cluster(scope))

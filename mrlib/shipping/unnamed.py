@@ -17,13 +17,13 @@ from mrlib.application.inspecting import (
     is_class,
     is_importable,
     is_library,
+    package_of,
 )
 from mrlib.shipping.places import Variable
-from mrlib.shipping.program import Program
 from mrlib.shipping.reach import Reach, is_special, is_the_users, variables_of
 
 
-def unnamed_in(reach: Reach, program: Program) -> dict[Variable, Any]:
+def unnamed_in(reach: Reach) -> dict[Variable, Any]:
     """Return them with their values."""
     namespaces: list[Any] = [sys.modules[module] for module in sorted(_modules_within(reach))]
     seen = set(map(id, namespaces))
@@ -31,7 +31,7 @@ def unnamed_in(reach: Reach, program: Program) -> dict[Variable, Any]:
     for owner in namespaces:  # which grows meanwhile
         for variable, value in variables_of(owner):
             is_named = variable in reach.variables and variable.module in reach.imported
-            if is_named or not _may_be_data(owner, variable.last_name, value, program):
+            if is_named or not _may_be_data(owner, variable.last_name, value):
                 continue
             if not _is_as_it_was_defined(variable, value):
                 found[variable] = value
@@ -63,7 +63,7 @@ def _defines_a_class(module: str) -> bool:
     return any(cls.__module__ == module for cls in classes)
 
 
-def _may_be_data(owner: Any, name: str, value: Any, program: Program) -> bool:
+def _may_be_data(owner: Any, name: str, value: Any) -> bool:
     """Tell the user's own variables from the notes that Python or a library has put there."""
     if is_special(name) or not name.isidentifier():
         return False
@@ -71,12 +71,19 @@ def _may_be_data(owner: Any, name: str, value: Any, program: Program) -> bool:
         return True
     if hasattr(type(value), "__get__"):  # A descriptor is part of its class, and no data.
         return False
-    # A library keeps notes in the user's classes, such as _abc_impl or SQLAlchemy's registry.
-    # Whatever looks like one is the user's own only if the user's source gives it a value.
-    home = type(value).__module__
-    is_a_librarys_object = home != "builtins" and is_library(home)
-    looks_like_a_note = name.startswith("_") or is_a_librarys_object
-    return not looks_like_a_note or program.assigns_in_the_class(owner, name)
+    return package_of(type(value).__module__) not in _libraries_behind(owner)
+
+
+def _libraries_behind(cls: type) -> set[str]:
+    """Return those that have helped to make a class, and may keep their own objects in it.
+
+    One may be the home of a base or of the metaclass.  Or it may have decorated the class, and
+    left a special attribute there, as SQLAlchemy leaves __table__.
+    """
+    kinds = [*cls.__mro__, type(cls)]
+    kinds += [type(value) for name, value in vars(cls).items() if is_special(name)]
+    libraries = {package_of(kind.__module__) for kind in kinds if is_library(kind.__module__)}
+    return libraries - {"builtins"}
 
 
 def _is_as_it_was_defined(variable: Variable, value: Any) -> bool:

@@ -1,7 +1,8 @@
 """A worker's half of handing over the variables.  wrapping.py has the master's.
 
 A worker has imported the user's files, so it starts with the values that an import gives.
-For each parcel, Receiver.take() decides whether those will do.  There are four outcomes:
+For each parcel, Receiver.take() decides whether those will do.  It keeps them, copies the
+master's, or refuses.  So a variable ends in one of four ways:
 
     equal data          is kept, by its digest                                digests.py
     other data          is replaced by the master's copy, or else refused     packing.py
@@ -9,6 +10,7 @@ For each parcel, Receiver.take() decides whether those will do.  There are four 
     an array on a file  is that same file, since its "copy" only names it     arrays.py
 
 To refuse a variable is to put a stand-in in its place, which stops a job that uses it.
+A cached function that holds a resource is emptied afterwards, and opens that again when asked.
 """
 
 import sys
@@ -51,12 +53,12 @@ class Receiver:
         if own and own.digest == parcel.digest and parcel.allows(own.labels):
             self._keep(parcel, own)  # Its data is equal, and its resources seem unchanged.
         elif parcel.problem:
-            self._refuse(parcel, parcel.problem)  # A changed resource, or data with no pickle.
+            self._refuse(parcel, parcel.problem)  # It may differ, and the master has sent no copy.
         else:
             self._copy(parcel)  # Other data, or an array on a file.
 
     def _keep(self, parcel: Parcel, own: Survey) -> None:
-        """Only its generators of random numbers need anything: each gets this task's stream."""
+        """Leave the values as they are, but give each generator among them this task's stream."""
         self._unpacker.streams.add(map(Stream, own.summary.generators, parcel.seeds))
 
     def _copy(self, parcel: Parcel) -> None:

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from mrlib.base.tracebacks import last_line_of
 from mrlib.shipping import arrays
-from mrlib.shipping.digests import summarize
+from mrlib.shipping.digests import Label, summarize
 from mrlib.shipping.generators import Seeds
 from mrlib.shipping.packing import Packer
 from mrlib.shipping.parcels import CHANGED, Parcel, Survey, survey
@@ -40,12 +40,10 @@ class ParcelMaker:
     def named(self, found: Mapping[Variable, Found], assigned: set[str]) -> list[Parcel]:
         """`assigned` has the names that the job's own code gives a value to."""
         surveys = {}
-        objects = {}  # the ids of those that each variable holds
+        objects = {}
         for variable, (value, summary) in found.items():
             surveys[variable] = survey([value], is_named=True, summary=summary)
-            objects[variable] = set(surveys[variable].summary.changeable)
-            if id(value) in self._packer.views:
-                objects[variable].add(id(arrays.whole_of(value)))
+            objects[variable] = self._objects_held(value, surveys[variable])
             self._parts_of_the_named.update(summary.changeable)
             if id(value) in summary.changeable and not callable(value):
                 self.shared[id(value)] = variable
@@ -57,12 +55,16 @@ class ParcelMaker:
             if len(variables) > 1:
                 surveyed = survey(values, is_named=True)
             parcel = self._parcel(variables, values, surveyed, self._packer)
-            for label in parcel.labels:
-                names = {label.attribute, *(variable.last_name for variable in variables)}
-                if names & assigned:
-                    parcel.opened_by_the_job.append(label)
+            parcel.opened_by_the_job = _opened_by_the_job(parcel, assigned)
             parcels.append(parcel)
         return parcels
+
+    def _objects_held(self, value: Any, surveyed: Survey) -> set[int]:
+        """Return the ids of those that another variable may share."""
+        objects = set(surveyed.summary.changeable)
+        if id(value) in self._packer.windows:
+            objects.add(id(arrays.whole_of(value)))
+        return objects
 
     def unnamed(self, variable: Variable, value: Any) -> Parcel:
         surveyed = survey([value], is_named=False)
@@ -110,6 +112,8 @@ class ParcelMaker:
             return False  # We took it for a resource, but it pickles.  A copy is safer.
         if parcel.is_large:
             return False  # To load it takes less time than to compare it.
+        if any(id(value) in self._packer.windows for value in values):
+            return False  # A digest does not show which part of its array a slice is.
         if parcel.is_named:
             return True
         # If it shares an object with a named variable, it must go on sharing that one's copy.
@@ -122,6 +126,13 @@ class ParcelMaker:
             if main_block.assigns(variable) and summarize(value).resources:
                 return True
         return any(label.attribute in main_block.attributes for label in parcel.labels)
+
+
+def _opened_by_the_job(parcel: Parcel, assigned: set[str]) -> list[Label]:
+    """Return the resources whose variable, or attribute, the job's own code gives a value to."""
+    if any(variable.last_name in assigned for variable in parcel.variables):
+        return parcel.labels
+    return [label for label in parcel.labels if label.attribute in assigned]
 
 
 def _groups_that_share(objects_of: Mapping[Variable, set[int]]) -> list[list[Variable]]:

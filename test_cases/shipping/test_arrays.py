@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from mrlib.shipping.arrays import recipe_for_a_view, views_among
+from mrlib.shipping.arrays import recipe_for_a_window, windows_among
 
 numpy = pytest.importorskip("numpy")
 
@@ -15,11 +15,11 @@ COPIED_APART = [">M8[s]", "O"]  # Pickle does not give the same bytes for these.
 
 
 def copy_together(arrays):
-    views = views_among(arrays)
+    windows = windows_among(arrays)
 
     class Pickler(pickle.Pickler):
         def reducer_override(self, item):
-            return recipe_for_a_view(item) if id(item) in views else NotImplemented
+            return recipe_for_a_window(item) if id(item) in windows else NotImplemented
 
     file = io.BytesIO()
     Pickler(file, protocol=5).dump(arrays)

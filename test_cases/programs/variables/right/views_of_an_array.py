@@ -9,6 +9,8 @@ GRID = numpy.zeros(400 * 400).reshape(400, 400)  # It is copied for its size.
 INNER = GRID[1:-1, 1:-1]
 COLUMNS = numpy.zeros((2, 3), order="F")
 BACKWARDS = COLUMNS[::-1, ::-1].T
+ZEROS = numpy.zeros((2, 1))
+ROW = ZEROS[0]
 DAYS = numpy.zeros(3, "datetime64[D]")
 LAST_DAY = DAYS[2:]
 NAMES = numpy.array(["a", "b"], dtype=object)  # Its slices are copied apart.
@@ -21,6 +23,8 @@ def look(key, value):
     GRID[:] = value + 1
     COLUMNS[0, 1] = value + 1
     DAYS[2] = value + 1
+    ROW[0] = value + 1
+    assert ZEROS.tolist() == [[0], [value + 1]]
     assert len(NO_ROWS) == len(HEIGHTS) == 0
     yield key, (INNER.mean(), BACKWARDS.tolist(), LAST_DAY.tolist(), [*NAMES, *LAST_NAME])
 
@@ -32,6 +36,7 @@ class Job(Mapper):
 
 if __name__ == "__main__":
     COLUMNS[1, 0] = DAYS[0] = 9
+    ROW = ZEROS[1]  # which equals the one that a worker's import makes
     NAMES[1] = "c"
     NO_ROWS = NO_ROWS.reshape(0, 1)
     compare(Job)
