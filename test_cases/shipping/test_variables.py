@@ -7,6 +7,7 @@ import random
 import re
 import shutil
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,8 @@ from types import ModuleType
 import pytest
 
 from mrlib.shipping.input_classes import modules_named_in
+from mrlib.shipping.reach import Reach
+from mrlib.shipping.unnamed import unnamed_in
 from mrlib.shuffle import batches
 
 import jobs
@@ -103,6 +106,16 @@ def test_a_slice_does_not_bring_an_array_that_the_job_does_not_use():
     top = "from pathlib import Path; import numpy; ALL = numpy.ones(10**6); FEW = ALL[:7]"
     script(top, f"int(FEW.sum()) * ({LITTLE_IS_SENT})")
     assert lines() == ["is\t7"]
+
+
+@slow
+def test_what_a_library_keeps_in_its_subclass_is_not_handed_over(monkeypatch):
+    pytest.importorskip("sqlalchemy")
+    write("tables.py", "from sqlalchemy import orm\nclass Base(orm.DeclarativeBase): _limit = 1")
+    monkeypatch.syspath_prepend(os.getcwd())
+    unnamed = unnamed_in(Reach([import_module("tables").Base], []))
+    del sys.modules["tables"]
+    assert [each.name for each in unnamed if each.name.startswith("Base.")] == ["Base._limit"]
 
 
 def test_writes_to_a_memmap_reach_its_file():
