@@ -18,6 +18,7 @@ def is_an_array(value: Any) -> bool:
 
 
 def whole_of(array: Any) -> Any:
+    """A slice has the array that it was cut from as its base."""
     while hasattr(array.base, "base"):
         array = array.base
     return array

@@ -20,9 +20,10 @@ def calls_in(cached: Any) -> list[Call]:
     size = cached.cache_info().currsize
     if size == 0:
         return []
+    is_typed = cached.cache_parameters()["typed"]
     calls = []
     for key in _keys_in(cached, size):
-        arguments, keywords = _arguments_in(key, cached.cache_parameters()["typed"])
+        arguments, keywords = _arguments_in(key, is_typed)
         result = cached(*arguments, **keywords)
         calls.append((arguments, tuple(keywords.items()), result))
     return calls

@@ -37,7 +37,8 @@ def modules_named_in(paths: Iterable[str]) -> set[str]:
     for batch in _batches_in(paths):
         for end in _END_OF_A_CLASS.finditer(batch):
             start = max(end.start() - _LONGEST, 0)
-            names.update(module for module, _ in _CLASS.findall(batch, start, end.end()))
+            for module, _class_name in _CLASS.findall(batch, start, end.end()):
+                names.add(module)
     modules = [name.decode("utf-8", "replace") for name in names]
     return set(map(as_in_the_master, modules))
 

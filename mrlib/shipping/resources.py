@@ -29,7 +29,8 @@ _DEPTH = 3  # how far a label follows the lists and dicts among an object's attr
 def kinds_of_resource_in(value: Any, innermost: list[Any]) -> set[str]:
     """A pool holds no resource until it is used.  So the master tells a worker what to look for."""
     summary = _AroundResources(kinds=set()).summarize(value)
-    return {type(resource).__qualname__ for resource in [*summary.resources, *innermost]}
+    resources = summary.resources + innermost
+    return {type(resource).__qualname__ for resource in resources}
 
 
 def summarize_around_resources(value: Any, kinds: Set[str]) -> tuple[Summary, list[Label]]:
@@ -66,7 +67,7 @@ class _AroundResources(Digester):
         own = getattr(value, "__dict__", {})
         self.attributes.update({id(item): name for name, item in own.items()})
         data = {name: item for name, item in own.items() if not _is_made_on_first_use(value, name)}
-        return [data if part is own else part for part in parts]
+        return _with_one_replaced(parts, own, data)
 
     def _parts_of_a_librarys_object(self, value: Any) -> Sequence[Any]:
         inside = summarize(value)
@@ -74,6 +75,13 @@ class _AroundResources(Digester):
             raise IsAResource
         self.generators += inside.generators
         return [inside.digest]
+
+
+def _with_one_replaced(parts: Sequence[Any], old: Any, new: Any) -> list[Any]:
+    replaced = []
+    for part in parts:
+        replaced.append(new if part is old else part)
+    return replaced
 
 
 def _is_made_on_first_use(owner: Any, name: str) -> bool:

@@ -29,9 +29,9 @@ def unnamed_in(reach: Reach) -> dict[Variable, Any]:
     seen = set(map(id, namespaces))
     found = {}
     for owner in namespaces:  # which grows meanwhile
-        for variable, value in variables_of(owner):
+        for variable, value in _users_variables_of(owner):
             is_named = variable in reach.variables and variable.module in reach.imported
-            if is_named or not _may_be_data(owner, variable.last_name, value):
+            if is_named:
                 continue
             if not _is_as_it_was_defined(variable, value):
                 found[variable] = value
@@ -63,15 +63,23 @@ def _defines_a_class(module: str) -> bool:
     return any(cls.__module__ == module for cls in classes)
 
 
-def _may_be_data(owner: Any, name: str, value: Any) -> bool:
-    """Tell the user's own variables from the notes that Python or a library has put there."""
-    if is_special(name) or not name.isidentifier():
-        return False
-    if isinstance(owner, ModuleType) or type(value) in METHOD_TYPES or is_class(value):
+def _users_variables_of(owner: Any) -> Iterator[tuple[Variable, Any]]:
+    """Leave out the notes that Python or a library has put in a module or a class."""
+    is_a_module = isinstance(owner, ModuleType)
+    libraries = set() if is_a_module else _libraries_behind(owner)
+    for variable, value in variables_of(owner):
+        if is_special(variable.last_name) or not variable.last_name.isidentifier():
+            continue
+        if is_a_module or _is_the_users_attribute(value, libraries):
+            yield variable, value
+
+
+def _is_the_users_attribute(value: Any, libraries: set[str]) -> bool:
+    if type(value) in METHOD_TYPES or is_class(value):
         return True
     if hasattr(type(value), "__get__"):  # A descriptor is part of its class, and no data.
         return False
-    return package_of(type(value).__module__) not in _libraries_behind(owner)
+    return package_of(type(value).__module__) not in libraries
 
 
 def _libraries_behind(cls: type) -> set[str]:

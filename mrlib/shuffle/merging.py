@@ -90,7 +90,8 @@ class Merge:
 
     def bytes_done(self) -> int:
         places = list(self._places.values())  # Another thread is adding to them.
-        return int(sum(place() for place in places))
+        done = [place() for place in places]
+        return int(sum(done))
 
     def _by_key(self, groups: Iterator[Group]) -> Iterator[WholeGroup]:
         """Join the neighbours that have one key.  This loop runs once for every group.
